@@ -1,0 +1,1 @@
+"""Fitting a model from the profiles. No I/O."""

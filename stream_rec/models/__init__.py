@@ -1,0 +1,1 @@
+"""The evidence that ranking draws on: counts, factors and content. Arrays only."""

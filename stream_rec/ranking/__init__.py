@@ -1,0 +1,1 @@
+"""Candidates, filters, the blend, diversity and explanations. No I/O."""

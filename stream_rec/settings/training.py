@@ -1,0 +1,34 @@
+"""What the trainer fits, and how often."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Method = Literal["als", "sgd", "svd", "pca"]
+
+
+class TrainingSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    method: Method = Field(
+        default="als",
+        description="The factorization: implicit `als`, `sgd` with biases, truncated `svd`, or `pca`.",
+    )
+    factors: int = Field(default=64, ge=2, le=256, description="Dimensions of an item's factor vector.")
+    min_user_events: int = Field(
+        default=2, ge=1, description="Users with fewer liked items are left out of the factorization."
+    )
+    min_item_events: int = Field(
+        default=2, ge=1, description="Items liked by fewer users are left out of the factorization."
+    )
+    interval_seconds: float = Field(
+        default=300.0, gt=0, description="Seconds between refits of the factors, if there are new events."
+    )
+    growth: float = Field(
+        default=0.2,
+        gt=0,
+        description="Refit early once the events since the last fit reach this share of those before it.",
+    )
+    blend_interval_seconds: float = Field(
+        default=1800.0, gt=0, description="Seconds between refits of the blend, which replay the history."
+    )
