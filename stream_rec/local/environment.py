@@ -1,0 +1,40 @@
+"""Hand settings to other processes."""
+
+import json
+import os
+from typing import Any
+
+from pydantic import SecretStr
+
+from stream_rec.settings import Settings
+
+PREFIX = "STREAM_REC_"
+
+
+def environment(settings: Settings) -> dict[str, str]:
+    """This process's environment, with the variables that give a child exactly these settings."""
+    inherited = {name: value for name, value in os.environ.items() if not name.upper().startswith(PREFIX)}
+    # The processes share the cores, so a thread pool in each would only contend with the others.
+    variables = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"} | inherited
+    for name, value in settings.model_dump(exclude_defaults=True).items():
+        nested = isinstance(value, dict | list | tuple)
+        variables[PREFIX + name.upper()] = json.dumps(value, default=_reveal) if nested else _reveal(value)
+    return variables
+
+
+def shareable(settings: Settings) -> dict[str, Any]:
+    """The settings that differ from the defaults, as JSON values, without addresses and secrets."""
+    values = settings.model_dump(exclude_defaults=True, exclude={"kafka", "redis", "data_dir"})
+    return json.loads(json.dumps(_without_secrets(values), default=str))
+
+
+def _reveal(value: Any) -> str:
+    return value.get_secret_value() if isinstance(value, SecretStr) else str(value)
+
+
+def _without_secrets(values: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: _without_secrets(value) if isinstance(value, dict) else value
+        for name, value in values.items()
+        if not isinstance(value, SecretStr)
+    }

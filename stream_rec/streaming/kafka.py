@@ -1,0 +1,60 @@
+"""Connection options for confluent-kafka clients, and their failures."""
+
+import time
+from typing import Any
+
+from confluent_kafka import KafkaError
+
+from stream_rec.errors import StreamRecError
+from stream_rec.settings import Settings
+
+
+class KafkaUnavailable(StreamRecError):
+    """Kafka did not answer, or did not take what was sent. Trying again later may work."""
+
+
+class ConnectionErrors:
+    """Remembers why a client last failed to connect, because its requests only report a timeout."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._servers = servers(settings)
+        self._last = ""
+        self._noted_at = 0.0
+
+    def note(self, error: KafkaError) -> None:
+        if error.code() != KafkaError._ALL_BROKERS_DOWN:
+            self._last, self._noted_at = error.str(), time.monotonic()
+
+    def unavailable(self, action: str, error: KafkaError) -> KafkaUnavailable:
+        cause = f" ({self._last})" if self._last and time.monotonic() - self._noted_at < 60 else ""
+        return KafkaUnavailable(f"Kafka at {self._servers}: could not {action}. {error.str()}{cause}")
+
+
+def servers(settings: Settings) -> str:
+    if not settings.kafka:
+        raise StreamRecError("No Kafka address. Start `stream-rec up`, or set STREAM_REC_KAFKA.")
+    return settings.kafka
+
+
+def client_config(settings: Settings) -> dict[str, Any]:
+    """The configuration that every confluent-kafka client starts from."""
+    options = settings.kafka_options
+    config = {
+        "bootstrap.servers": servers(settings),
+        "client.id": "stream-rec",
+        "security.protocol": options.security_protocol,
+        "sasl.mechanism": options.sasl_mechanism if options.uses_sasl else None,
+        "sasl.username": options.sasl_username,
+        "sasl.password": options.sasl_password and options.sasl_password.get_secret_value(),
+        "ssl.ca.location": options.ssl_ca_file and str(options.ssl_ca_file),
+        "ssl.certificate.location": options.ssl_cert_file and str(options.ssl_cert_file),
+        "ssl.key.location": options.ssl_key_file and str(options.ssl_key_file),
+        "ssl.key.password": options.ssl_key_password and options.ssl_key_password.get_secret_value(),
+        "allow.auto.create.topics": False,
+        "enable.metrics.push": False,
+        "reconnect.backoff.max.ms": 1000,
+        "socket.nagle.disable": True,
+        # Failures are raised with their cause, so the library's own line for each retry is only noise.
+        "log_level": 2,
+    }
+    return {name: value for name, value in config.items() if value is not None}
