@@ -67,7 +67,7 @@ def kafka_address(request):
 
 @pytest.fixture(scope="session")
 def make_settings(request, redis_url, kafka_address, tmp_path_factory):
-    """`make_settings(**fields)`: settings with a fresh namespace, whose topics exist, on the shared servers."""
+    """`make_settings(**fields)`: a fresh namespace, whose topics exist, on the shared servers."""
 
     def make(**fields):
         defaults = {
