@@ -1,0 +1,159 @@
+"""Validated settings, from a TOML file and `STREAM_REC_*` variables."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from pydantic import Field, SecretStr, ValidationError, model_validator
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from stream_rec.errors import StreamRecError
+from stream_rec.ids import pseudonym
+from stream_rec.settings.events import EventSettings, SignalSettings
+from stream_rec.settings.experiments import ExperimentSettings
+from stream_rec.settings.http import HttpSettings
+from stream_rec.settings.kafka import KafkaSettings
+from stream_rec.settings.monitoring import MonitoringSettings
+from stream_rec.settings.ranking import RankingSettings
+from stream_rec.settings.storage import LimitSettings, ListSettings, PrivacySettings, RedisSettings
+from stream_rec.settings.training import TrainingSettings
+
+
+class Topics(NamedTuple):
+    events: str
+    items: str
+    users: str
+    metrics: str
+    alerts: str
+    dead_letters: str
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="STREAM_REC_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        frozen=True,
+        hide_input_in_errors=True,
+    )
+
+    kafka: str | None = Field(
+        default=None, description="Bootstrap servers, `host:port,...`. Unset: `up` embeds one."
+    )
+    redis: str | None = Field(
+        default=None,
+        repr=False,
+        description="`redis://` or `rediss://` URL of any one node. Unset: `up` embeds one.",
+    )
+    namespace: str = Field(
+        default="rec",
+        pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$",
+        description="Prefix of every topic, group and key.",
+    )
+    data_dir: Path = Field(
+        default=Path(".stream-rec"), description="Where `up` keeps its state and its addresses."
+    )
+    embedded_broker: bool = Field(
+        default=False, description="Set by `up`: the broker lives in memory, so producers pace themselves."
+    )
+    api_key: SecretStr | None = Field(
+        default=None, description="The HTTP key for writing, and for reading too."
+    )
+    read_key: SecretStr | None = Field(default=None, description="An HTTP key that can only read lists.")
+
+    events: EventSettings = EventSettings()
+    signals: SignalSettings = SignalSettings()
+    ranking: RankingSettings = RankingSettings()
+    experiment: ExperimentSettings = ExperimentSettings()
+    training: TrainingSettings = TrainingSettings()
+    lists: ListSettings = ListSettings()
+    privacy: PrivacySettings = PrivacySettings()
+    limits: LimitSettings = LimitSettings()
+    http: HttpSettings = HttpSettings()
+    monitoring: MonitoringSettings = MonitoringSettings()
+    kafka_options: KafkaSettings = KafkaSettings()
+    redis_options: RedisSettings = RedisSettings()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return (init_settings,)  # `load_settings` alone reads the environment
+
+    @model_validator(mode="after")
+    def _check_references(self) -> Self:
+        known = self.signals.weights
+        topic_events = [self.events.names.get(name, name) for name in self.events.topics.values() if name]
+        for name in [*self.events.names.values(), *topic_events, *self.ranking.repeat]:
+            if name not in known:
+                raise ValueError(f"the event {name!r} has no weight in signals.weights")
+        self.experiment.rankings(self.ranking)
+        return self
+
+    @property
+    def topics(self) -> Topics:
+        return Topics(*(f"{self.namespace}.{name.replace('_', '-')}" for name in Topics._fields))
+
+    @property
+    def input_topics(self) -> list[str]:
+        return list(dict.fromkeys([*self.topics[:3], *self.events.topics]))
+
+    @property
+    def pseudonym_key(self) -> str | None:
+        return self.privacy.pseudonym_key.get_secret_value() if self.privacy.pseudonym_key else None
+
+    def stored_id(self, user_id: str) -> str:
+        """The name under which Redis knows a user."""
+        return pseudonym(user_id, self.pseudonym_key)
+
+
+def load_settings(
+    config: Path | None = None, data_dir: Path | None = None, discover: bool = True
+) -> Settings:
+    """Read the settings: `data_dir` wins over the environment, and that over the file.
+
+    With `discover`, addresses that nothing sets are those of the `up` running in the data folder.
+    """
+    try:
+        values = _overlay(
+            tomllib.loads(config.read_text("utf-8-sig")) if config else {}, EnvSettingsSource(Settings)()
+        )
+    except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
+        raise StreamRecError(f"Cannot read the settings file {config}: {error}") from None
+    except SettingsError as error:
+        raise StreamRecError(f"A STREAM_REC_ variable must hold JSON: {error}") from None
+    if data_dir is not None:
+        values["data_dir"] = data_dir
+    endpoints = Path(values.get("data_dir", Settings.model_fields["data_dir"].default), "endpoints.json")
+    if discover and endpoints.exists():
+        running = json.loads(endpoints.read_text())
+        values = {name: running[name] for name in ("kafka", "redis", "namespace") if name in running} | values
+        if values["kafka"] == running["kafka"]:
+            values["embedded_broker"] = running.get("embedded_broker", False)
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        problems = (f"{'.'.join(map(str, e['loc'])) or 'settings'}: {e['msg']}" for e in error.errors())
+        raise StreamRecError(f"Bad settings. {'; '.join(problems)}") from None
+
+
+def _overlay(base: dict[str, Any], top: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for name, value in top.items():
+        below = merged.get(name)
+        merged[name] = (
+            _overlay(below, value) if isinstance(below, dict) and isinstance(value, dict) else value
+        )
+    return merged

@@ -1,0 +1,106 @@
+"""How events are read, and what each is worth."""
+
+import zlib
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from stream_rec.settings.section import Section
+
+# The order is part of the stored format: an event's position here is its code in a profile.
+DEFAULT_WEIGHTS = {
+    "impression": 0.0,
+    "click": 0.3,
+    "watch": 1.0,
+    "skip": -0.25,
+    "view": 0.2,
+    "dwell": 0.8,
+    "purchase": 1.5,
+    "like": 1.0,
+    "dislike": -1.0,
+    "bookmark": 0.8,
+    "rating": 1.0,
+}
+BUILT_IN_KINDS = {name: code for code, name in enumerate(DEFAULT_WEIGHTS)}
+KIND_CODES = 1 << 16
+_FIRST_CUSTOM_KIND = 64
+
+EventField = Literal[
+    "user_id",
+    "item_id",
+    "event",
+    "timestamp",
+    "watch_ratio",
+    "watched_seconds",
+    "duration_seconds",
+    "dwell_seconds",
+    "rating",
+    "event_id",
+    "list_id",
+]
+
+
+def kind_of(name: str) -> int:
+    """An event name's 16-bit code. A custom name's is a hash, so that workers need no shared registry."""
+    if name in BUILT_IN_KINDS:
+        return BUILT_IN_KINDS[name]
+    return _FIRST_CUSTOM_KIND + zlib.crc32(name.encode()) % (KIND_CODES - _FIRST_CUSTOM_KIND)
+
+
+class EventSettings(Section):
+    topics: dict[str, str] = Field(
+        default={},
+        description="More Kafka topics to read events from, each with the event name of its records that "
+        'have none, such as `{clicks = "click", activity = ""}`.',
+    )
+    fields: dict[EventField, str] = Field(
+        default={},
+        description='Your name for each field, with dots for nesting, such as `{user_id = "actor.id"}`.',
+    )
+    names: dict[str, str] = Field(
+        default={}, description='Your event names and ours, such as `{play = "watch"}`.'
+    )
+
+
+class SignalSettings(Section):
+    weights: dict[str, float] = Field(
+        default=DEFAULT_WEIGHTS,
+        description="The worth of each event, from -10 to 10. Given names are added to the defaults.",
+    )
+    rating_min: float = Field(default=1, description="The lowest rating.")
+    rating_max: float = Field(default=5, description="The highest rating.")
+    viewing_seconds: int = Field(
+        default=3 * 3600, gt=0, description="Progress reports at most this far apart belong to one viewing."
+    )
+    bot_events_per_minute: int = Field(
+        default=600, ge=2, le=9000, description="More than this in a minute is a bot."
+    )
+    bot_events_per_hour: int = Field(
+        default=2500, ge=2, le=9000, description="More than this in an hour is a bot."
+    )
+    bot_even_events: int = Field(
+        default=200,
+        ge=3,
+        le=9000,
+        description="This many evenly spaced events, at most 10 s apart, are a bot.",
+    )
+
+    @field_validator("weights")
+    @classmethod
+    def _complete_weights(cls, given: dict[str, float]) -> dict[str, float]:
+        weights = DEFAULT_WEIGHTS | {name.lower(): weight for name, weight in given.items()}
+        names: dict[int, str] = {}
+        for name, weight in weights.items():
+            if abs(weight) > 10:
+                raise ValueError(f"the weight of {name!r} must be between -10 and 10")
+            if (other := names.setdefault(kind_of(name), name)) != name:
+                raise ValueError(f"{name!r} and {other!r} would be stored under one code: rename one")
+        if weights["skip"] > 0 or weights["dislike"] > 0 or weights["impression"] != 0:
+            raise ValueError("skip and dislike cannot be positive, and impression must be 0")
+        return weights
+
+    @model_validator(mode="after")
+    def _check_scale(self) -> Self:
+        if self.rating_min >= self.rating_max:
+            raise ValueError("rating_min must be below rating_max")
+        return self

@@ -1,0 +1,65 @@
+"""What Redis holds, and for how long."""
+
+from typing import Literal
+
+from pydantic import Field, SecretStr
+
+from stream_rec.settings.section import Section
+
+
+class RedisSettings(Section):
+    username: str | None = Field(default=None, description="The ACL user, unless it is in the address.")
+    password: SecretStr | None = Field(default=None, description="The password, unless it is in the address.")
+    ca_file: str | None = Field(
+        default=None, description="The certificate authority to trust for `rediss://`."
+    )
+    cert_file: str | None = Field(default=None, description="A client certificate for `rediss://`.")
+    key_file: str | None = Field(default=None, description="The client certificate's private key.")
+    timeout_seconds: float = Field(
+        default=2, gt=0, description="How long to wait for a connection or an answer."
+    )
+    shards: int = Field(
+        default=16, ge=1, le=1024, description="Hash slots that users are spread over. Fixed at first start."
+    )
+
+
+class ListSettings(Section):
+    size: int = Field(default=50, ge=1, le=500, description="Items in each cached list.")
+    format: Literal["msgpack", "json"] = Field(default="msgpack", description="The encoding of cached lists.")
+    ttl_days: float = Field(
+        default=30, gt=0, description="A cached list that is not rewritten expires after this."
+    )
+    max_age_seconds: float = Field(
+        default=60,
+        gt=0,
+        description="A list older than this, by the wall clock or the stream's, is ranked again.",
+    )
+
+
+class PrivacySettings(Section):
+    idle_days: float = Field(
+        default=180,
+        gt=0,
+        description="A profile that takes no event for this long, by the wall clock, is deleted.",
+    )
+    pseudonym_key: SecretStr | None = Field(
+        default=None, description="Store users under a hash of their id with this key. Fixed at first start."
+    )
+
+
+class LimitSettings(Section):
+    max_items: int = Field(
+        default=1_000_000,
+        ge=10,
+        description="Items a worker keeps, and catalogue entries. The coldest items go first.",
+    )
+    max_training_events: int = Field(
+        default=10_000_000,
+        ge=1,
+        description="Past this many events, the trainer learns from a sample of users.",
+    )
+    max_delta_megabytes: float = Field(
+        default=512,
+        gt=0,
+        description="Ingest pauses when this much is waiting to be folded into a checkpoint.",
+    )

@@ -1,0 +1,43 @@
+"""Taking parts of a batch of profiles, and digesting a whole batch."""
+
+import numpy as np
+from numba import njit
+
+from stream_rec.signals.records import Profiles
+from stream_rec.signals.weights import DIGEST, SignalTable, digest
+
+
+def span(profiles: Profiles, begin: int, end: int) -> Profiles:
+    """Users `begin` to `end`, without a copy."""
+    starts = profiles.starts[begin : end + 1]
+    return Profiles(profiles.headers[begin:end], profiles.records[starts[0] : starts[-1]], starts - starts[0])
+
+
+def before(profiles: Profiles, positions: np.ndarray) -> Profiles:
+    """For each position in `records`, its user's profile up to but without that record."""
+    users = np.searchsorted(profiles.starts, positions, side="right") - 1
+    lengths = positions - profiles.starts[users]
+    starts = np.concatenate([[0], np.cumsum(lengths)])
+    picked = np.arange(starts[-1]) + np.repeat(positions - starts[1:], lengths)
+    return Profiles(profiles.headers[users], profiles.records.take(picked), starts)
+
+
+def only(profiles: Profiles, kept: np.ndarray) -> Profiles:
+    """The same users, with only the records that are flagged in `kept`."""
+    positions = np.flatnonzero(kept)
+    return Profiles(
+        profiles.headers, profiles.records.take(positions), np.searchsorted(positions, profiles.starts)
+    )
+
+
+@njit(cache=True)
+def digest_all(records: np.ndarray, starts: np.ndarray, table: SignalTable) -> tuple[np.ndarray, np.ndarray]:
+    """Every user's `digest`, end to end, and where each user's rows start."""
+    rows, row_starts = np.empty(len(records), DIGEST), np.empty(len(starts), np.int64)
+    row_starts[0] = end = 0
+    for user in range(len(starts) - 1):
+        for row in digest(records[starts[user] : starts[user + 1]], table):
+            rows[end] = row
+            end += 1
+        row_starts[user + 1] = end
+    return rows[:end], row_starts
