@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from stream_rec.events import RECORD_ERRORS, Rejection
+from stream_rec.events import RECORD_ERRORS, BadRecord, Rejection
 from stream_rec.files.cells import as_ids, as_numbers, as_text
 from stream_rec.files.columns import ITEM_HEADERS, Layout
 from stream_rec.files.options import ReadOptions
@@ -59,7 +59,7 @@ def read_items(path: Path | str, options: ReadOptions | None = None) -> ItemFile
         ids, bad = as_ids(columns.pop("item_id"))
         fields = {name: _values(name, column, table.lines, options) for name, column in columns.items()}
         features = {
-            named[1]: _or_text(column, *as_numbers(column, table.lines))
+            named[1].lower(): _or_text(column, *as_numbers(column, table.lines))
             for header, column in zip(table.headers, table.columns, strict=True)
             if (named := _FEATURE_HEADER.fullmatch(header))
         }
@@ -71,6 +71,10 @@ def read_items(path: Path | str, options: ReadOptions | None = None) -> ItemFile
         try:
             if given := {name: values[row] for name, values in features.items() if values[row] is not None}:
                 item["features"] = item.get("features", {}) | given
+            if row == len(ids) - 1 and _is_totals(item):
+                raise BadRecord(
+                    "invalid", "this looks like a row of totals; if it is an item, give it a title"
+                )
             parse_item(item)
             objects.append(item)
         except RECORD_ERRORS as error:
@@ -79,12 +83,16 @@ def read_items(path: Path | str, options: ReadOptions | None = None) -> ItemFile
     return ItemFile(objects, sorted(rejections))
 
 
+def _is_totals(item: dict[str, Any]) -> bool:
+    return "title" not in item and item.get("item_id", "").lower() in ("total", "totals", "grand total")
+
+
 def _values(name: str, column: pl.Series, lines: np.ndarray, options: ReadOptions) -> list[Any]:
     """A column in its wire form. A cell that has none stays as written, for `parse_item` to refuse."""
     if name == "expires_at":
         return _or_text(column, *as_times(column, lines, options))
     if name in ("title", "description"):
-        return as_text(column).to_list()
+        return as_text(column).str.normalize("NFC").to_list()
     if name in ("hidden", "deleted"):
         return [cell and _TRUTH.get(cell.strip().lower(), cell) for cell in as_text(column)]
     read = {"tags": _tags, "features": _features, "embedding": _embedding}[name]

@@ -65,13 +65,15 @@ def as_numbers(column: pl.Series, lines: np.ndarray) -> tuple[pl.Series, pl.Seri
     numbers = text.cast(pl.Float64, strict=False).fill_nan(None)
     unread = numbers.is_null() & text.is_not_null()
     if unread.any():
-        numbers = _spelled_numbers(text.str.normalize("NFKC").str.replace_all(r"[\s']", ""), lines)
+        numbers = _spelled_numbers(text, lines)
         unread = numbers.is_null() & ~no_value(text)
     infinite = numbers.is_infinite().fill_null(False)
     return numbers.set(infinite, None), unread | infinite
 
 
 def _spelled_numbers(text: pl.Series, lines: np.ndarray) -> pl.Series:
+    text = text.str.normalize("NFKC").str.replace_all(r"[\s']", "").str.replace("\u2212", "-")
+    text = text.str.replace(r"^\((.+)\)$|^([\d.,]+)-$", "-${1}${2}")  # an accountant's (3) and 3-
     percent = text.str.ends_with("%")
     text = text.str.strip_suffix("%")
     # 1,234 and 1.234 mean what the column's other cells say that the mark means.

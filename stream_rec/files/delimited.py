@@ -13,6 +13,7 @@ from stream_rec.files.columns import Layout
 
 _UNIT = "\x1f"  # stands in for MovieLens's two-character separator
 _SEPARATORS = (",", "\t", ";", "|", _UNIT)
+_FENCE = "```"  # ends a table copied from Markdown
 _HEADER_WITHIN_LINES = 50
 _CHUNK_ROWS = 500
 MAX_CELL_CHARACTERS = 1 << 20
@@ -43,7 +44,8 @@ def split_rows(
     repeats_header = pl.all_horizontal(
         pl.nth(position).eq_missing(name) for position, name in enumerate(headers) if name
     )
-    keep = frame.select(~(pl.all_horizontal(pl.all().is_null()) | repeats_header)).to_series()
+    blank = pl.nth(0).fill_null(_FENCE).eq(_FENCE) & pl.all_horizontal(pl.exclude("0").is_null())
+    keep = frame.select(~(blank | repeats_header)).to_series()
     return headers, frame.filter(keep), lines[keep.to_numpy()]
 
 

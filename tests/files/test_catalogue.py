@@ -44,10 +44,17 @@ def test_parquet_lists_and_structs(tmp_path):
 
 
 def test_bad_rows_are_reported_and_later_rows_update_earlier_ones(tmp_path):
-    rows = "item_id,title,hidden,feature_x\na,A,,\n,B,,\nc,C,perhaps,\nd,D,,lots\na,,yes,\n"
+    rows = "item_id,title,hidden,feature_x\na,A,,\n,B,,\nc,C,perhaps,\nd,D,,lots\na,,yes,\nTotal,,,3\n```\n"
     (tmp_path / "items").write_text(rows)
     items = read_items(tmp_path / "items")
     assert items.catalogue() == [Item("a", title="A", hidden=True)]
-    assert [row.line for row in items.rejections] == [3, 4, 5]
-    for row, cause in zip(items.rejections, ["item_id", "hidden", "features"], strict=True):
+    assert [row.line for row in items.rejections] == [3, 4, 5, 7]
+    for row, cause in zip(items.rejections, ["item_id", "hidden", "features", "totals"], strict=True):
         assert cause in row.reason
+
+
+def test_spellings_of_numbers(tmp_path):
+    cells = ["\u22121.5", "(1.5)", "1.5-", '"-1,500.0"', "1 500", "15%"]
+    (tmp_path / "items").write_text("ID,FEATURE_X\n" + "".join(f"a,{cell}\n" for cell in cells), "utf-8")
+    numbers = [item["features"]["x"] for item in read_items(tmp_path / "items").objects]
+    assert numbers == [-1.5, -1.5, -1.5, -1500, 1500, 0.15]

@@ -1,0 +1,1 @@
+"""Offline comparison of models on a log, through the code that serves them."""
