@@ -63,7 +63,7 @@ def _words(text: str | None, limit: int) -> Terms:
         return {}
     counts = Counter(_WORD.findall(text.casefold()))
     weights = {word: (1 + math.log(n)) * min(len(word), 6) ** 2 for word, n in counts.items()}
-    return {word: 1.0 for word in heapq.nlargest(limit, weights, key=weights.__getitem__)}
+    return dict.fromkeys(heapq.nlargest(limit, weights, key=weights.__getitem__), 1.0)
 
 
 def _sketch(embedding: Sequence[float] | None) -> Terms:

@@ -2,15 +2,15 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from stream_rec.settings.section import Section
 
 RankingModel = Literal["hybrid", "popularity", "trending", "cooccurrence", "factors", "content"]
 Scorer = Literal["popularity", "trending", "cooccurrence", "factors", "sequence", "content", "history"]
 
 
-class RankingSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
+class RankingSettings(Section):
     model: RankingModel = Field(
         default="hybrid", description="The learned blend of every scorer (`hybrid`), or one scorer alone."
     )

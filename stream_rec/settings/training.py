@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from stream_rec.settings.section import Section
 
 Method = Literal["als", "sgd", "svd", "pca"]
 
 
-class TrainingSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
+class TrainingSettings(Section):
     method: Method = Field(
         default="als",
         description="The factorization: implicit `als`, `sgd` with biases, truncated `svd`, or `pca`.",

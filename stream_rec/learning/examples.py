@@ -1,0 +1,89 @@
+"""Examples for the blend: the candidates and features of a user just before their next item."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from stream_rec.learning.replay import Replay
+from stream_rec.ranking.blend import DEFAULT_BLEND
+from stream_rec.ranking.candidates import Filter, propose
+from stream_rec.ranking.engine import BATCH
+from stream_rec.ranking.features import NAMES, describe
+from stream_rec.ranking.query import Query
+from stream_rec.settings.ranking import RankingSettings
+
+HARD, DRAWN = 15, 24  # rivals kept for each example: the best by the default blend, and a sample of the rest
+SHOWN = 1 + HARD + DRAWN
+TOGETHER_SECONDS = 60  # examples this close share a batch, and the counts as they stood before its first
+
+
+@dataclass
+class Examples:
+    """In time order. Column 0 is the item that the user chose, and the others are its rivals."""
+
+    features: np.ndarray  # (examples, NAMES, SHOWN) float16
+    stands_for: np.ndarray  # (examples, SHOWN): how many candidates each column represents; 0 if empty
+    weights: np.ndarray  # the strength of the user's signal
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Examples":
+        return Examples(self.features[rows], self.stands_for[rows], self.weights[rows])
+
+
+class ExampleStore:
+    """Collects at most `capacity` examples from a replay."""
+
+    def __init__(self, replay: Replay, ranking: RankingSettings, capacity: int) -> None:
+        self._replay, self._ranking = replay, ranking
+        self._random = np.random.default_rng(0)
+        self._count = 0
+        self._all = Examples(
+            np.empty((capacity, len(NAMES), SHOWN), np.float16),
+            np.empty((capacity, SHOWN), np.float32),
+            np.empty(capacity, np.float32),
+        )
+
+    @property
+    def examples(self) -> Examples:
+        return self._all[: self._count]
+
+    def collect(self, places: np.ndarray, weights: np.ndarray) -> None:
+        """Play up to each of these ascending places in the replay's order, and take its event as a target."""
+        replay = self._replay
+        periods = replay.history.records["second"][replay.order[places]] // TOGETHER_SECONDS
+        opens = (np.diff(periods, prepend=-1) != 0) | (np.arange(len(places)) % BATCH == 0)
+        for begin, end in pairwise([*np.flatnonzero(opens).tolist(), len(places)]):
+            replay.advance(int(places[begin]))
+            self._add(replay.order[places[begin:end]], weights[begin:end])
+
+    def _add(self, positions: np.ndarray, weights: np.ndarray) -> None:
+        engine = self._replay.engine
+        evidence = engine.evidence
+        context = engine.context(self._replay.profiles_before(positions), self._ranking)
+        # Items that are hidden today were there to be chosen then.
+        candidates = propose(evidence, context, Filter.of(evidence, Query(), -np.inf), 0)
+        targets = evidence.table.find(self._replay.history.records["item"][positions])
+        chosen = (candidates == targets[:, None]) & (candidates >= 0)
+        usable = np.flatnonzero(chosen.any(axis=1) & (context.likes > 0))
+        if not len(usable):
+            return
+        features = describe(evidence, context, candidates)
+        present = candidates[usable] >= 0
+        priority = np.where(present, DEFAULT_BLEND.logits(features)[usable], -np.inf)
+        priority[chosen[usable]] = np.inf
+        columns = np.argsort(-priority)
+        # Every n-th of the rest from a random start: an even sample that covers strong and weak alike.
+        rest = np.maximum(present.sum(axis=1, keepdims=True) - 1 - HARD, DRAWN)
+        drawn = (np.arange(DRAWN) + self._random.random((len(usable), 1))) * rest / DRAWN
+        ranks = np.hstack([np.tile(np.arange(1 + HARD), (len(usable), 1)), 1 + HARD + drawn.astype(int)])
+        exists = ranks < present.sum(axis=1, keepdims=True)
+        columns = np.take_along_axis(columns, ranks * exists, axis=1)
+
+        added = self._all[self._count : self._count + len(usable)]
+        added.features[:] = features[usable[:, None], :, columns].transpose(0, 2, 1)
+        added.stands_for[:] = exists * np.where(np.arange(SHOWN) > HARD, rest / DRAWN, 1)
+        added.weights[:] = weights[usable]
+        self._count += len(usable)

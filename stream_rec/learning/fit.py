@@ -1,0 +1,90 @@
+"""One run of the trainer: from every profile to a model."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from stream_rec.errors import StreamRecError
+from stream_rec.items import Item
+from stream_rec.learning.blending import MIN_EXAMPLES, learn_blend
+from stream_rec.learning.examples import Examples, ExampleStore
+from stream_rec.learning.interactions import gather
+from stream_rec.learning.replay import Replay
+from stream_rec.learning.targets import choose_targets
+from stream_rec.learning.vectors import fit_vectors
+from stream_rec.ranking.engine import Engine
+from stream_rec.ranking.model import Model
+from stream_rec.settings import Settings
+from stream_rec.signals.records import Profiles
+from stream_rec.signals.weights import SignalTable
+
+STAGES = 3  # refits of the vectors while examples are collected, as there would be live
+
+
+class FitError(StreamRecError):
+    """A fit that must not be published."""
+
+
+def learn(
+    history: Profiles,
+    catalogue: Sequence[Item],
+    settings: Settings,
+    previous: Model | None,
+    blend: bool = True,
+) -> Model:
+    """Fit the item vectors on `history`, and with `blend` the blend too. Raises FitError.
+
+    Without `blend` this is the quick periodic refit, which starts from `previous` and keeps its blend.
+    With it the vectors start afresh, because the examples must be ones that they have not seen.
+    """
+    began, previous = time.perf_counter(), previous or Model()
+    start, report = previous, {name: value for name, value in previous.info.items() if name in _BLEND_REPORT}
+    try:
+        with threadpool_limits(1), np.errstate(all="ignore"):
+            chosen = previous.blend
+            if blend:
+                examples, start = collect_examples(history, catalogue, settings)
+                chosen, report = learn_blend(examples, previous.blend)
+                del examples
+            model = _refit(history, settings, start)
+    except np.linalg.LinAlgError as error:
+        raise FitError(f"The fit failed: {error}") from error
+    info = model.info | report | {"fit_seconds": round(time.perf_counter() - began, 3)}
+    return replace(model, version=previous.version + 1, fitted_at=time.time(), info=info, blend=chosen)
+
+
+def collect_examples(
+    history: Profiles, catalogue: Sequence[Item], settings: Settings
+) -> tuple[Examples, Model]:
+    """Replay the history, taking examples from its end. Also returns the last vectors fitted on the way."""
+    engine = Engine(settings)
+    replay = Replay(history, engine)
+    places, weights = choose_targets(replay, repeats=bool(settings.ranking.repeat))
+    store = ExampleStore(replay, settings.ranking, len(places))
+    if len(places) >= MIN_EXAMPLES:
+        engine.update_catalogue(catalogue)
+        for stage in np.array_split(np.arange(len(places)), STAGES):
+            replay.advance(int(places[stage[0]]))
+            engine.use(_refit(replay.played(), settings, engine.model))
+            store.collect(places[stage], weights[stage])
+    return store.examples, engine.model
+
+
+def _refit(history: Profiles, settings: Settings, start: Model) -> Model:
+    from implicit.recommender_base import ModelFitError
+
+    data = gather(history, SignalTable.of(settings.signals), settings.training)
+    try:
+        model = fit_vectors(data, settings.training, start)
+    except ModelFitError as error:
+        raise FitError(f"The factorization failed: {error}") from error
+    # Checked as they will be stored, since a 16-bit float overflows sooner.
+    if not all(np.isfinite(array).all() for array in model.to_arrays().values()):
+        raise FitError("The fit gave numbers that are not finite. Check the weights in `signals`.")
+    return model
+
+
+_BLEND_REPORT = ("examples", "blend_replaced", "blend_quality", "previous_blend_quality")

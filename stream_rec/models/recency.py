@@ -1,0 +1,22 @@
+"""The ways of weighting a user's latest items, shared by every scorer that reads them."""
+
+import numpy as np
+
+CONTEXT = 20
+VIEWS = ("last", "previous", "recent", "lasting", "session")
+LAST, PREVIOUS, RECENT, LASTING, SESSION = range(len(VIEWS))
+SESSION_SECONDS = 30.0
+
+_AGES = np.arange(CONTEXT)
+_BY_AGE = np.array([_AGES == 0, _AGES == 1, 0.7**_AGES, 0.5 * 0.93**_AGES, 0.6 * 0.93**_AGES], np.float32)
+
+
+def view_weights(present: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+    """(users, VIEWS, CONTEXT) weights, from two (users, CONTEXT) arrays with the newest item first.
+
+    `session` also fades with the time between an item and the newest. No view looks at the time of the
+    request, so a list is as good when read from the cache as when ranked on the spot.
+    """
+    weights = _BY_AGE * present[:, None, :]
+    weights[:, SESSION] /= 1 + np.abs(seconds[:, :1] - seconds) / SESSION_SECONDS
+    return weights

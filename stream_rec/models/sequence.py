@@ -1,0 +1,179 @@
+"""A small network that reads a user's latest items and points at the next one.
+
+The items' vectors are pooled in a few ways (see `recency`), pass through one hidden layer with a
+linear shortcut, and give a query q. An item's score is q . target vector. It is trained by softmax over
+sampled items with the log-Q correction (Bengio and Senecal, 2008), leaving out what the user has seen.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+from stream_rec.models.optimizer import Adam
+from stream_rec.models.recency import CONTEXT, VIEWS, view_weights
+from stream_rec.models.vectors import pool
+
+DIMENSIONS = 64
+HIDDEN = 128
+BATCH = 512
+NEGATIVES = 384
+SEEN_DEPTH = 300
+VECTOR_RATE = 0.15
+LAYER_RATE = 0.004
+WARM_RATE = 0.4
+WARM_MEMORY = 0.05
+
+
+@dataclass
+class Sequences:
+    """Users' items in time order, end to end. `firsts[i]` is where the user of position i begins."""
+
+    items: np.ndarray
+    seconds: np.ndarray
+    firsts: np.ndarray
+
+    def predictable(self) -> np.ndarray:
+        """The positions that have an item before them."""
+        return np.flatnonzero(self.firsts != np.arange(len(self.firsts)))
+
+
+@dataclass
+class SequenceModel:
+    """`sources` and `targets` are (items, DIMENSIONS). A query ends in 1, so a target ends in its bias."""
+
+    sources: np.ndarray
+    targets: np.ndarray
+    hidden: np.ndarray
+    hidden_bias: np.ndarray
+    output: np.ndarray
+    shortcut: np.ndarray
+
+    @classmethod
+    def untrained(cls, items: int) -> "SequenceModel":
+        random = np.random.default_rng(0)
+        inputs = len(VIEWS) * DIMENSIONS
+
+        def noise(scale: float, *shape: int) -> np.ndarray:
+            return scale * random.standard_normal(shape, np.float32)
+
+        vectors = noise(0.05, items, DIMENSIONS)
+        return cls(
+            sources=vectors,
+            targets=vectors.copy(),
+            hidden=noise(inputs**-0.5, inputs, HIDDEN),
+            hidden_bias=np.zeros(HIDDEN, np.float32),
+            output=noise(0.3 * HIDDEN**-0.5, HIDDEN, DIMENSIONS),
+            shortcut=np.tile(0.3 * np.eye(DIMENSIONS, dtype=np.float32), (len(VIEWS), 1)),
+        )
+
+    def carried_over(self, rows: np.ndarray) -> "SequenceModel":
+        """A copy whose item i is this model's `rows[i]`, or an untrained one for -1."""
+        fresh = SequenceModel.untrained(len(rows))
+        fresh.sources[rows >= 0], fresh.targets[rows >= 0] = (
+            self.sources[rows[rows >= 0]],
+            self.targets[rows[rows >= 0]],
+        )
+        layers = (self.hidden, self.hidden_bias, self.output, self.shortcut)
+        return SequenceModel(fresh.sources, fresh.targets, *(layer.copy() for layer in layers))
+
+    def queries(self, context: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """(users, DIMENSIONS) from item rows (users, CONTEXT; -1 for none) and their view weights."""
+        return self._forward(context, weights)[2]
+
+    def _forward(self, context: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        pooled = pool(self.sources, context, weights).reshape(len(context), -1)
+        active = np.maximum(pooled @ self.hidden + self.hidden_bias, 0)
+        queries = active @ self.output + pooled @ self.shortcut
+        queries[:, -1] = 1
+        return pooled, active, queries
+
+    def train(self, data: Sequences, positions: np.ndarray, warm: bool = False) -> None:
+        """One step per BATCH of `positions`, each predicted from those before it. The rate falls to 0.
+
+        A `warm` model takes smaller steps, above all for the items it has already met often.
+        """
+        random = np.random.default_rng(len(positions))
+        uses = np.bincount(data.items, minlength=len(self.targets))
+        chances = np.sqrt(uses + 0.1)
+        chances /= chances.sum()
+        cumulative = np.cumsum(chances)
+        correction = np.log(-np.expm1(NEGATIVES * np.log1p(-0.999 * chances))).astype(np.float32)
+        layers = Adam([self.hidden, self.hidden_bias, self.output, self.shortcut])
+        squares = np.tile(0.1 + warm * WARM_MEMORY * uses, (2, 1)).astype(np.float32)
+        columns = np.full(len(self.targets), -1, np.int32)
+        for begin in range(0, len(positions), BATCH):
+            at = positions[begin : begin + BATCH]
+            pace = (WARM_RATE if warm else 1.0) * (1 - begin / len(positions))
+            context, weights = _contexts(data, at)
+            pooled, active, queries = self._forward(context, weights)
+            wanted = data.items[at]
+            sampled = np.unique(np.searchsorted(cumulative[:-1], random.random(NEGATIVES)))
+            right, wrong = self.targets[wanted], self.targets[sampled]
+            odds = queries @ wrong.T
+            odds -= np.einsum("ij,ij->i", queries, right)[:, None]
+            odds -= correction[sampled]
+            np.exp(np.minimum(odds, 30, out=odds), out=odds)
+            _strike_seen(data.items, data.firsts, at, sampled, columns, odds)
+            total = odds.sum(axis=1, keepdims=True)
+            odds /= 1 + total
+            miss = total / (1 + total)
+
+            d_queries = odds @ wrong - miss * right
+            d_queries[:, -1] = 0
+            d_active = (d_queries @ self.output.T) * (active > 0)
+            d_pooled = d_active @ self.hidden.T + d_queries @ self.shortcut.T
+            layers.step(
+                [pooled.T @ d_active, d_active.sum(axis=0), active.T @ d_queries, pooled.T @ d_queries],
+                LAYER_RATE * pace,
+            )
+            d_sources = weights.transpose(0, 2, 1) @ d_pooled.reshape(len(at), len(VIEWS), DIMENSIONS)
+            step = VECTOR_RATE * pace
+            _adagrad(self.sources, squares[0], context.ravel(), d_sources.reshape(-1, DIMENSIONS), step)
+            _adagrad(self.targets, squares[1], wanted, -miss * queries, step)
+            _adagrad(self.targets, squares[1], sampled.astype(np.int32), odds.T @ queries, step)
+
+
+def _contexts(data: Sequences, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    earlier = at[:, None] - np.arange(1, CONTEXT + 1)
+    present = earlier >= data.firsts[at][:, None]
+    earlier *= present
+    context = np.where(present, data.items[earlier], np.int32(-1))
+    return context, view_weights(present, data.seconds[earlier])
+
+
+@njit(cache=True)
+def _strike_seen(
+    items: np.ndarray,
+    firsts: np.ndarray,
+    at: np.ndarray,
+    sampled: np.ndarray,
+    columns: np.ndarray,
+    odds: np.ndarray,
+) -> None:
+    for column in range(len(sampled)):
+        columns[sampled[column]] = column
+    for example in range(len(at)):
+        position = at[example]
+        for earlier in range(max(firsts[position], position - SEEN_DEPTH), position + 1):
+            if columns[items[earlier]] >= 0:
+                odds[example, columns[items[earlier]]] = 0
+    for item in sampled:
+        columns[item] = -1
+
+
+@njit(cache=True, fastmath=True)
+def _adagrad(
+    vectors: np.ndarray, squares: np.ndarray, rows: np.ndarray, slopes: np.ndarray, rate: float
+) -> None:
+    """Adagrad with one accumulator per vector. Rows of -1 are passed over."""
+    for i in range(len(rows)):
+        row = rows[i]
+        if row >= 0:
+            square = np.float32(0)
+            for d in range(DIMENSIONS):
+                square += slopes[i, d] * slopes[i, d]
+            squares[row] += square / DIMENSIONS
+            step = np.float32(rate / np.sqrt(squares[row]))
+            for d in range(DIMENSIONS):
+                vectors[row, d] -= step * slopes[i, d]

@@ -1,0 +1,175 @@
+"""What each scorer says about each candidate, as named features for a blend."""
+
+import numpy as np
+from numba import njit
+
+from stream_rec.models.neighbours import KINDS
+from stream_rec.models.recency import VIEWS
+from stream_rec.models.table import BORN, CRITICS, FANS, GAIN, NEWEST, TREND
+from stream_rec.models.trends import MAX_LEAD_SECONDS, SPANS
+from stream_rec.models.vectors import dots
+from stream_rec.ranking.context import TASTE_DISLIKED, TASTE_RECENT, Context
+from stream_rec.ranking.evidence import Evidence
+
+# A name begins with its scorer. Each score is divided by the best among the candidates, so it runs
+# from 0 to 1, and enters a second time as a logarithm.
+SCORES = (
+    *(f"cooccurrence.{view}.{kind}" for view in VIEWS for kind in KINDS),
+    *(f"trending.{span}" for span in SPANS),
+    "trending.confirmed",
+    "popularity.users",
+    "content.recent",
+    "content.lasting",
+    "factors.lasting",
+    "factors.recent",
+    "factors.alike",
+    "sequence.chance",
+    "history.strength",
+)
+FACTS = (
+    "popularity.level",
+    "popularity.signal",
+    "popularity.critics",
+    "popularity.relative",
+    "trending.age",
+    "trending.idle",
+    "factors.known",
+    "factors.disliked",
+    "sequence.logit",
+)
+# The same for all of a user's candidates: they tell the blend which scorers to trust.
+SITUATION = ("user.likes", "user.gap", "user.span", "user.last_level", "user.best_after", "user.best_trend")
+NAMES = (*SCORES, *(f"{name}.log" for name in SCORES), *FACTS, *SITUATION)
+ROW = {name: row for row, name in enumerate(NAMES)}
+
+_PAIRS = len(VIEWS) * len(KINDS)
+_SCORES, _FACTS, _SITUATION = len(SCORES), ROW[FACTS[0]], ROW[SITUATION[0]]
+_TRENDS, _USERS, _AFTER = ROW["trending.15m"], ROW["popularity.users"], ROW["cooccurrence.recent.after"]
+
+
+def describe(evidence: Evidence, context: Context, candidates: np.ndarray) -> np.ndarray:
+    """(users, NAMES, candidates) float32."""
+    features = np.zeros((len(candidates), len(NAMES), candidates.shape[1]), np.float32)
+    features[:, :_PAIRS] = evidence.neighbours.scores(context.recent, context.weights, candidates)
+    features[:, ROW["trending.confirmed"]] = evidence.trends.trending(candidates)
+    if context.terms is not None and context.term_weights is not None:
+        scores = evidence.content.scores(context.terms, context.term_weights, candidates)
+        features[:, ROW["content.recent"] : ROW["content.lasting"] + 1] = scores
+    if context.tastes is not None and context.intents is not None:
+        _describe_vectors(features, evidence, context.tastes, context.intents, candidates)
+    returning = ~context.barred & (context.rows["first"] >= 0)
+    if returning.any():
+        features[:, ROW["history.strength"]] = own_values(
+            evidence, context, context.rows["strength"] * returning, candidates
+        )
+    trends = evidence.trends
+    user = (context.recent, context.seconds, context.likes.copy())
+    _complete(features, candidates, evidence.table.stats, trends.fading(), trends.clock.now, *user)
+    return features
+
+
+def own_values(
+    evidence: Evidence, context: Context, values: np.ndarray, candidates: np.ndarray
+) -> np.ndarray:
+    """For each candidate, the value of its row in that user's profile; 0 if it has none."""
+    values = values.astype(np.float32, copy=False)
+    return _own_values(context.slots, context.starts, values, candidates, evidence.marks)
+
+
+def _describe_vectors(
+    features: np.ndarray, evidence: Evidence, tastes: np.ndarray, intents: np.ndarray, candidates: np.ndarray
+) -> None:
+    model, rows = evidence.model, evidence.table.model_rows[candidates]
+    known, inverse = rows >= 0, model.inverse_lengths[rows]
+    products = dots(model.folded, rows, tastes)
+    features[:, ROW["factors.lasting"] : ROW["factors.recent"] + 1] = products[:, : TASTE_RECENT + 1]
+    features[:, ROW["factors.alike"]] = products[:, TASTE_RECENT] * inverse
+    features[:, ROW["factors.known"]] = known
+    disliked = tastes[:, TASTE_DISLIKED]
+    length = np.sqrt((disliked * disliked).sum(axis=1, keepdims=True)) + 1e-9
+    features[:, ROW["factors.disliked"]] = products[:, TASTE_DISLIKED] * inverse / length
+    logits = np.where(known, dots(model.sequence.targets, rows, intents[:, None])[:, 0], -1e9)
+    logits = np.maximum(logits - logits.max(axis=1, keepdims=True), -12) * known
+    features[:, ROW["sequence.logit"]] = logits
+    features[:, ROW["sequence.chance"]] = np.exp(logits) * known
+
+
+@njit(cache=True)
+def _own_values(
+    slots: np.ndarray, starts: np.ndarray, values: np.ndarray, candidates: np.ndarray, marks: np.ndarray
+) -> np.ndarray:
+    found = np.zeros(candidates.shape, np.float32)
+    for user in range(len(candidates)):
+        for row in range(starts[user], starts[user + 1]):
+            marks[slots[row]] = row + 1 if slots[row] >= 0 else 0
+        for c in range(candidates.shape[1]):
+            if marks[candidates[user, c]]:
+                found[user, c] = values[marks[candidates[user, c]] - 1]
+        for row in range(starts[user], starts[user + 1]):
+            marks[slots[row]] = 0
+    return found
+
+
+@njit(cache=True)
+def _log2(x: float) -> float:
+    """Read off the bits of the float: exact at powers of two, linear in between, and very fast."""
+    return np.float32(np.float32(x).view(np.int32) - (127 << 23)) * np.float32(2.0**-23)
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _complete(
+    features: np.ndarray,
+    candidates: np.ndarray,
+    stats: np.ndarray,
+    fading: np.ndarray,
+    now: float,
+    recent: np.ndarray,
+    seconds: np.ndarray,
+    likes: np.ndarray,
+) -> None:
+    """Add what the item table says and the user's situation, then scale the scores and take their logs."""
+    width = candidates.shape[1]
+    bits = features.view(np.int32)
+    situation = np.empty(len(SITUATION), np.float32)
+    for user in range(len(features)):
+        out = features[user]
+        held, usual = 0, 0.0
+        while held < recent.shape[1] and recent[user, held] >= 0:
+            usual += _log2(stats[recent[user, held], FANS] + 1)
+            held += 1
+        usual /= max(held, 1)
+        for c in range(width):
+            slot = candidates[user, c]
+            fans, critics = stats[slot, FANS], stats[slot, CRITICS]
+            for span in range(len(SPANS)):
+                out[_TRENDS + span, c] = max(stats[slot, TREND + span] * fading[span], 1e-12)
+            out[_USERS, c] = fans
+            level = _log2(fans + 1)
+            out[_FACTS, c] = level
+            out[_FACTS + 1, c] = (stats[slot, GAIN] + 0.6) / (fans + 2)
+            out[_FACTS + 2, c] = critics / (fans + critics + 2)
+            out[_FACTS + 3, c] = abs(level - usual)
+            out[_FACTS + 4, c] = (
+                _log2(now + MAX_LEAD_SECONDS + 60 - stats[slot, BORN]) if stats[slot, BORN] else 0
+            )
+            out[_FACTS + 5, c] = _log2(now + MAX_LEAD_SECONDS + 60 - stats[slot, NEWEST]) if fans else 0
+        situation[0] = _log2(likes[user] + 1.0)
+        situation[1] = _log2(seconds[user, 0] - seconds[user, min(1, max(held - 1, 0))] + 1.0)
+        situation[2] = _log2(seconds[user, 0] - seconds[user, min(5, max(held - 1, 0))] + 1.0)
+        situation[3] = _log2(stats[recent[user, 0], FANS] + 1)
+        for row in range(_SCORES):
+            # Positive floats order as their bits do, and a maximum of integers compiles to vector code.
+            top = np.int32(0)
+            for c in range(width):
+                top = max(top, bits[user, row, c])
+            best = np.int32(top).view(np.float32)
+            if row in (_AFTER, _TRENDS):
+                situation[4 if row == _AFTER else 5] = _log2(best + 1e-3)
+            scale = np.float32(1 / (best + 1e-9))
+            for c in range(width):
+                out[row, c] = max(out[row, c], np.float32(0)) * scale
+            for c in range(width):
+                out[_SCORES + row, c] = _log2(out[row, c] + np.float32(1 / 64))
+        for fact in range(len(SITUATION)):
+            for c in range(width):
+                out[_SITUATION + fact, c] = situation[fact]
