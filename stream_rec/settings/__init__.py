@@ -100,6 +100,9 @@ class Settings(BaseSettings):
             if name not in known:
                 raise ValueError(f"the event {name!r} has no weight in signals.weights")
         self.experiment.rankings(self.ranking)
+        tls = self.redis_options.ca_file or self.redis_options.cert_file or self.redis_options.key_file
+        if tls and not (self.redis or "").startswith("rediss://"):
+            raise ValueError("the TLS files in redis_options need a rediss:// address")
         return self
 
     @property
@@ -124,7 +127,7 @@ def load_settings(
 ) -> Settings:
     """Read the settings: `data_dir` wins over the environment, and that over the file.
 
-    With `discover`, addresses that nothing sets are those of the `up` running in the data folder.
+    With `discover`, what none of these sets comes from the `up` running in the data folder, secrets aside.
     """
     try:
         values = _overlay(
@@ -139,9 +142,10 @@ def load_settings(
     endpoints = Path(values.get("data_dir", Settings.model_fields["data_dir"].default), "endpoints.json")
     if discover and endpoints.exists():
         running = json.loads(endpoints.read_text())
-        values = {name: running[name] for name in ("kafka", "redis", "namespace") if name in running} | values
-        if values["kafka"] == running["kafka"]:
-            values["embedded_broker"] = running.get("embedded_broker", False)
+        # Someone who names another Redis means another system, whatever runs in this folder.
+        if values.get("redis", running["redis"]) == running["redis"]:
+            found = running.get("settings", {}) | {"kafka": running["kafka"], "redis": running["redis"]}
+            values = _overlay(found, values)
     try:
         return Settings(**values)
     except ValidationError as error:

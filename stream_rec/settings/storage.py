@@ -1,6 +1,6 @@
 """What Redis holds, and for how long."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, SecretStr
 
@@ -21,6 +21,19 @@ class RedisSettings(Section):
     shards: int = Field(
         default=16, ge=1, le=1024, description="Hash slots that users are spread over. Fixed at first start."
     )
+
+    def client_options(self) -> dict[str, Any]:
+        """These settings as keyword arguments of redis-py."""
+        options = {
+            "username": self.username,
+            "password": self.password and self.password.get_secret_value(),
+            "ssl_ca_certs": self.ca_file,
+            "ssl_certfile": self.cert_file,
+            "ssl_keyfile": self.key_file,
+            "socket_timeout": self.timeout_seconds,
+            "socket_connect_timeout": self.timeout_seconds,
+        }
+        return {name: value for name, value in options.items() if value is not None}
 
 
 class ListSettings(Section):

@@ -1,0 +1,34 @@
+"""The id of a served list. It carries the variant and the order of the items, so nothing has to be stored.
+
+The form is `<variant>.<base64url>`, holding 3 random bytes, the first item's position in 2 bytes, and a
+16-bit hash of each of the first TRACKED items.
+"""
+
+import base64
+import random
+import struct
+from collections.abc import Sequence
+from zlib import crc32
+
+TRACKED = 20
+SHARED = (
+    "~shared"  # stands for the variant in lists that are the same for everyone; no variant can be so named
+)
+
+
+def make_list_id(variant: str, items: Sequence[str], offset: int = 0) -> str:
+    """`offset` is the number of items on earlier pages."""
+    hashes = [crc32(item.encode()) & 0xFFFF for item in items[:TRACKED]]
+    body = struct.pack(f"<3sH{len(hashes)}H", random.randbytes(3), offset, *hashes)
+    return f"{variant}.{base64.urlsafe_b64encode(body).rstrip(b'=').decode()}"
+
+
+def read_list_id(list_id: str, item: str) -> tuple[str, int]:
+    """The list's variant, and the item's position from 1, or 0 if it is not among those tracked."""
+    variant, _, text = list_id.partition(".")
+    try:
+        body = base64.urlsafe_b64decode(text + "==")
+        offset, *hashes = struct.unpack(f"<3x{(len(body) - 3) // 2}H", body)
+        return variant, offset + hashes.index(crc32(item.encode()) & 0xFFFF) + 1
+    except (ValueError, struct.error):
+        return variant, 0

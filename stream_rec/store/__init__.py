@@ -1,0 +1,119 @@
+"""The only code that knows Redis. It moves bytes; what they mean is decided above it."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from stream_rec.errors import StreamRecError
+from stream_rec.store.catalogue import Catalogue
+from stream_rec.store.connection import Connection, Unavailable, translated_errors
+from stream_rec.store.coordination import Lease, Listener, Progress, Workers
+from stream_rec.store.feeds import Feeds
+from stream_rec.store.format import Format
+from stream_rec.store.keys import Keys
+from stream_rec.store.ledger import Commit, View
+from stream_rec.store.lists import Lists
+from stream_rec.store.queue import Queue
+from stream_rec.store.shards import Shards
+from stream_rec.store.snapshots import Snapshots
+
+if TYPE_CHECKING:
+    from stream_rec.settings import Settings
+
+__all__ = ["Store", "Unavailable"]
+
+_NOTE_SECONDS = 30 * 86400
+
+
+class Store:
+    """One namespace in Redis. Any call may raise `Unavailable`. Safe to share between threads."""
+
+    def __init__(self, settings: "Settings") -> None:
+        if settings.redis is None:
+            raise StreamRecError(
+                f"No running `stream-rec up` in {settings.data_dir}. "
+                "Start one, name its folder with --data-dir, or set STREAM_REC_REDIS and STREAM_REC_KAFKA."
+            )
+        self._settings = settings
+        self.keys = keys = Keys(settings.namespace)
+        self.connection = connection = Connection(settings.redis, **settings.redis_options.client_options())
+        self.shards = Shards(connection, keys, settings.redis_options.shards)
+        self.queue = Queue(connection, self.shards)
+        self.catalogue = Catalogue(connection, keys.catalogue)
+        self.ledgers = [*self.shards.keys, keys.catalogue]
+        self.feeds = Feeds(connection)
+        self.snapshots = Snapshots(connection, keys)
+        self.progress = Progress(connection, keys)
+        self.workers = Workers(connection, keys)
+        list_days = min(settings.lists.ttl_days, settings.privacy.idle_days)
+        self.lists = Lists(connection, keys, settings.lists.format, list_days * 86400)
+
+    def open(self) -> "Store":
+        """Refuse a Redis that may evict, or data that this release or these settings would misread."""
+        for info in self._memory_info():
+            if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
+                raise StreamRecError(
+                    f"Redis has maxmemory-policy {policy}, which would silently drop state when it is full. "
+                    "Set it to noeviction."
+                )
+        ours = Format.current(len(self.shards), self._settings.pseudonym_key)
+        stored = self.connection.call("GET", self.keys.format)
+        if stored is None:
+            self.connection.call("SETNX", self.keys.format, ours.encode())
+            stored = self.connection.call("GET", self.keys.format)
+        Format.decode(stored).require(ours)
+        return self
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def views(self, sources: Sequence[str]) -> list[View]:
+        """The state of each of `ledgers`: the shards, then the catalogue."""
+        replies = self.connection.run([View.request(keys, sources) for keys in self.ledgers])
+        return [View.of(keys, sources, reply) for keys, reply in zip(self.ledgers, replies, strict=True)]
+
+    def commit(self, commits: Sequence[Commit]) -> list[bool]:
+        """Try each commit on its own. False where what it was made from has changed."""
+        return [bool(made) for made in self.connection.run([commit.command() for commit in commits])]
+
+    def counters(self) -> Counter[str]:
+        """All totals, summed over the ledgers. A name such as `applied:click` also adds to `applied`."""
+        totals: Counter[str] = Counter()
+        for counts in self.connection.run([("HGETALL", keys.counters) for keys in self.ledgers]):
+            for name, amount in counts.items():
+                family, colon, _ = name.decode().partition(":")
+                totals[name.decode()] += int(amount)
+                if colon:
+                    totals[family] += int(amount)
+        return totals
+
+    def count(self, counts: Mapping[str, int]) -> None:
+        """Add to totals that need not be atomic with anything."""
+        key = self.keys.catalogue.counters
+        self.connection.run([("HINCRBY", key, name, amount) for name, amount in counts.items() if amount])
+
+    def feedback(self, experiment: str) -> list[dict[str, int]]:
+        """Each shard's click-through totals."""
+        replies = self.connection.run([("HGETALL", keys.feedback(experiment)) for keys in self.shards.keys])
+        return [{name.decode(): int(amount) for name, amount in counts.items()} for counts in replies]
+
+    def memory(self) -> list[tuple[int, int]]:
+        """Bytes used and allowed (0: no limit) on each primary."""
+        return [(info["used_memory"], info.get("maxmemory", 0)) for info in self._memory_info()]
+
+    def lease(self, name: str, seconds: float) -> Lease:
+        return Lease(self.connection, self.keys.lease(name), seconds)
+
+    def listen(self) -> Listener:
+        return Listener(self.connection, self.keys)
+
+    def note(self, name: str) -> Any:
+        return json.loads(self.connection.call("GET", self.keys.note(name)) or "null")
+
+    def set_note(self, name: str, document: Any) -> None:
+        self.connection.call("SET", self.keys.note(name), json.dumps(document), "EX", _NOTE_SECONDS)
+
+    def _memory_info(self) -> list[dict[str, Any]]:
+        with translated_errors():
+            return [node.info("memory") for node in self.connection.nodes()]

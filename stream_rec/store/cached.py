@@ -1,0 +1,35 @@
+"""The value of a cached list, as apps read it."""
+
+import msgpack
+import msgspec
+
+
+class CachedList(msgspec.Struct, gc=False):
+    v: str  # the stamp: 16 digits that order a key's writes. It stays first, for write_lists.lua
+    items: list[str]
+    scores: list[float]
+    at: float  # wall time of ranking, epoch seconds
+    list_id: str
+    source: str  # "personal", "trending" or "similar"
+    clock: int  # the stream's clock at ranking
+    model: int  # the version of the model used
+    blocks: str  # the catalogue's `blocks` value at ranking: while it holds, no item here is hidden
+    expires: float | None  # when the first of these items expires
+
+
+_from_json = msgspec.json.Decoder(CachedList).decode
+_from_msgpack = msgspec.msgpack.Decoder(CachedList).decode
+
+
+def decode_list(value: bytes) -> CachedList:
+    return _from_json(value) if value[:1] == b"{" else _from_msgpack(value)
+
+
+def encode_list(cached: CachedList, encoding: str) -> bytes:
+    if encoding == "json":
+        return msgspec.json.encode(
+            msgspec.structs.replace(cached, scores=[float(f"{s:.4g}") for s in cached.scores])
+        )
+    # Single floats keep a list under 1 KB, but are too coarse for times.
+    scores = msgspec.Raw(msgpack.packb(cached.scores, use_single_float=True))
+    return msgspec.msgpack.encode(msgspec.structs.replace(cached, scores=scores))

@@ -1,0 +1,80 @@
+"""Every Redis key, with what bounds it. This is stored format 1.
+
+A script may touch one hash slot only, so keys that change together share a `{tag}`.
+"""
+
+
+class LedgerKeys:
+    """Data that changes in atomic commits, together with the Kafka offsets that it reflects."""
+
+    def __init__(self, namespace: str, tag: str, entries: str) -> None:
+        self.prefix = f"{namespace}:{{{tag}}}:"
+        # Hash: version, feed position, erasure count, and an offset for each of `Keys.sources`.
+        self.state = self.prefix + "state"
+        # Hash. Profiles expire after privacy.idle_days; items are capped by limits.max_items.
+        self.entries = self.prefix + entries
+        # Stream. Deltas are trimmed at checkpoints and capped by limits.max_delta_megabytes;
+        # the catalogue's keeps its latest 1,000 changes.
+        self.feed = self.prefix + "feed"
+        # Hash of totals, with a fixed set of fields for each configured event name.
+        self.counters = self.prefix + "counters"
+
+
+class ShardKeys(LedgerKeys):
+    """The users whose id hashes to one shard."""
+
+    def __init__(self, namespace: str, shard: int) -> None:
+        super().__init__(namespace, str(shard), "profiles")
+        self.accounts = self.prefix + "accounts"  # hash of interests and merges; goes with the profile
+        self.erased = self.prefix + "erased"  # sorted set of hashed ids by time; privacy.idle_days
+        self.changed = self.prefix + "changed"  # sorted set of users by oldest event not in their list
+        self.stale = (
+            self.prefix + "stale"
+        )  # set of users to rank in spare time; like `changed`, one a profile
+        self.claims = self.prefix + "claims"  # hash of batches being ranked; given back after seconds
+
+    def feedback(self, experiment: str) -> str:
+        """Hash of click-through totals. Expires privacy.idle_days after its last write."""
+        return f"{self.prefix}feedback:{experiment}"
+
+
+class CatalogueKeys(LedgerKeys):
+    def __init__(self, namespace: str) -> None:
+        super().__init__(namespace, "items", "catalogue")
+        self.blocked = self.prefix + "blocked"  # sorted set of items by the time they go; one an entry
+        self.blocks = self.prefix + "blocks"  # string that changes whenever `blocked` does
+
+
+class Keys:
+    def __init__(self, namespace: str) -> None:
+        self.namespace = namespace
+        # Strings that apps read. Each expires lists.ttl_days after its last write.
+        self.user_prefix = f"{namespace}:user:"
+        self.similar_prefix = f"{namespace}:similar:"
+        self.trending = f"{namespace}:trending"
+
+        self.format = f"{namespace}:format"  # string: the version, and the settings fixed at first start
+        self.progress = f"{namespace}:progress"  # hash: offset applied, for each of `sources`
+        self.sources = f"{namespace}:sources"  # sorted set of partitions by last use; privacy.idle_days
+        self.workers = f"{namespace}:workers"  # hash of heartbeats; a silent one goes after a day
+        self.wake = f"{namespace}:wake"  # a channel, not a key
+        self.catalogue = CatalogueKeys(namespace)
+
+    def shard(self, shard: int) -> ShardKeys:
+        return ShardKeys(self.namespace, shard)
+
+    def snapshot(self, name: str) -> str:
+        """Hash holding `counts` or `model`, each replaced whole. Bounded by limits.max_items."""
+        return f"{self.namespace}:{{{name}}}:snapshot"
+
+    def staging(self, name: str, token: str) -> str:
+        """A snapshot being written. Expires in minutes if its writer dies."""
+        return f"{self.namespace}:{{{name}}}:staging:{token}"
+
+    def lease(self, name: str) -> str:
+        """String naming the one process that may do a job. Expires in seconds."""
+        return f"{self.namespace}:{{{name}}}:lease"
+
+    def note(self, name: str) -> str:
+        """String in which a role keeps a small JSON document across restarts. Expires after 30 days."""
+        return f"{self.namespace}:note:{name}"

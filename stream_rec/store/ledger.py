@@ -1,0 +1,103 @@
+"""Optimistic, atomic commits: read a ledger, decide in Python, and write only if what was read still holds."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgpack
+
+from stream_rec.store.connection import Command, script
+from stream_rec.store.keys import LedgerKeys
+
+_STATE_FIELDS = ("version", "erasures", "written", "trimmed")
+
+
+def mark_field(source: str) -> str:
+    return f"mark:{source}"
+
+
+@dataclass
+class View:
+    """A ledger's state at one moment."""
+
+    keys: LedgerKeys
+    version: bytes
+    erasures: bytes
+    feed_bytes: int  # in the feed and not yet trimmed
+    marks: dict[str, int | None]  # for each source, the first offset that is not applied here
+
+    @staticmethod
+    def request(keys: LedgerKeys, sources: Sequence[str]) -> Command:
+        return ("HMGET", keys.state, *_STATE_FIELDS, *map(mark_field, sources))
+
+    @classmethod
+    def of(cls, keys: LedgerKeys, sources: Sequence[str], reply: list[bytes | None]) -> "View":
+        version, erasures, written, trimmed, *marks = reply
+        offsets = {
+            source: mark if mark is None else int(mark) for source, mark in zip(sources, marks, strict=True)
+        }
+        return cls(keys, version or b"", erasures or b"", int(written or 0) - int(trimmed or 0), offsets)
+
+
+class Commit:
+    """Writes to one ledger. It fails if an offset in the view, or an entry it relies on, has changed."""
+
+    def __init__(self, view: View, exclusive: bool = False) -> None:
+        """An `exclusive` commit fails if there has been any other since the view."""
+        self.view = view
+        self.feed_entry = b""
+        self._keys = [view.keys.state, view.keys.entries, view.keys.feed]
+        self._guards = {
+            mark_field(s): b"" if mark is None else b"%d" % mark for s, mark in view.marks.items()
+        }
+        self._guards["erasures"] = view.erasures
+        if exclusive:
+            self._guards["version"] = view.version
+        self._read: tuple[list[str], list[bytes]] = ([], [])
+        self._writes: list[tuple[str, int, int]] = []
+        self._arguments: list[Any] = []
+        self._state: dict[str, Any] = {}
+
+    def write(self, command: str, key: str, arguments: Sequence[Any]) -> None:
+        """Add a command, if it has arguments. A long one is run in pieces of an even length."""
+        if arguments:
+            if key not in self._keys:
+                self._keys.append(key)
+            self._writes.append((command, self._keys.index(key) + 1, len(arguments)))
+            self._arguments += arguments
+
+    def replace(self, names: list[str], old: Sequence[bytes | None], new: Sequence[bytes] | None) -> None:
+        """Set entries that were read as `old`, or with None delete them. Their first 8 bytes are a revision."""
+        self._read[0].extend(names)
+        self._read[1].extend([value[:8] if value else b"" for value in old])
+        self._state["version"] = secrets.token_hex(8)
+        if new is None:
+            self.write("HDEL", self.view.keys.entries, names)
+        else:
+            self.write("HSET", self.view.keys.entries, interleave(names, new))
+
+    def count(self, key: str, counts: Mapping[str, int]) -> None:
+        for field, amount in counts.items():
+            if amount:
+                self.write("HINCRBY", key, (field, amount))
+
+    def advance(self, ends: Mapping[str, int]) -> None:
+        """Record that everything before these offsets is applied here. A mark never goes back."""
+        for source, end in ends.items():
+            mark = self.view.marks[source]
+            if mark is None or mark < end:
+                self._state[mark_field(source)] = end
+
+    def command(self) -> Command:
+        """The finished commit. Its reply is 1 if it was made."""
+        self.write("HSET", self.view.keys.state, interleave(list(self._state), list(self._state.values())))
+        plan = {"guards": self._guards, "version": self.view.version, "writes": self._writes}
+        packed = (msgpack.packb(part, use_bin_type=False) for part in (plan, self._read))
+        return script("commit", self._keys, *packed, self.feed_entry, *self._arguments)
+
+
+def interleave(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
+    both: list[Any] = [None] * (2 * len(first))
+    both[::2], both[1::2] = first, second
+    return both

@@ -1,0 +1,85 @@
+"""The users whose lists are out of date. Any number of rank workers claim from it."""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from stream_rec.store.connection import Connection, script
+from stream_rec.store.shards import Shards
+
+CLAIM_SECONDS = 5
+MAX_CLAIM = 2000  # users of one shard
+
+
+@dataclass(frozen=True)
+class Claim:
+    shard: int
+    token: str
+    stamp: str  # Redis's clock in µs when the profiles were read: orders the lists made from them
+    erasures: bytes
+    users: list[str]
+    since: list[float]  # when each user's oldest waiting event was produced; 0 if none waits
+    profiles: list[bytes | None]
+    accounts: list[bytes | None]
+
+
+class Queue:
+    def __init__(self, connection: Connection, shards: Shards) -> None:
+        self._connection = connection
+        self._shards = shards
+
+    def claim(self, shards: Iterable[int], limit: int) -> list[Claim]:
+        """Up to `limit` users from each of these shards, longest waiting first."""
+        return self._claim({shard: [] for shard in shards}, limit)
+
+    def claim_users(self, users: Iterable[str]) -> list[Claim]:
+        """These users, queued or not: at most MAX_CLAIM."""
+        return self._claim(self._by_shard(users), 0)
+
+    def _claim(self, wanted: Mapping[int, list[str]], limit: int) -> list[Claim]:
+        token = secrets.token_hex(8)
+        commands = []
+        for shard, users in wanted.items():
+            k = self._shards.keys[shard]
+            keys = (k.state, k.entries, k.accounts, k.changed, k.stale, k.claims)
+            commands.append(script("claim", keys, token, limit, CLAIM_SECONDS, *users))
+        claims = []
+        for shard, reply in zip(wanted, self._connection.run(commands), strict=True):
+            if reply:
+                stamp, erasures, names, since, profiles, accounts = reply
+                users, seconds = [name.decode() for name in names], [float(ms) / 1000 for ms in since]
+                claims.append(
+                    Claim(shard, token, stamp.decode(), erasures, users, seconds, profiles, accounts)
+                )
+        return claims
+
+    def settle(self, claims: Iterable[Claim]) -> None:
+        """Close claims whose lists are written."""
+        commands = []
+        for claim in claims:
+            k = self._shards.keys[claim.shard]
+            keys = (k.state, k.stale, k.claims)
+            commands.append(script("settle", keys, claim.token, claim.erasures, *claim.users))
+        self._connection.run(commands)
+
+    def add(self, users: Iterable[str]) -> None:
+        """Have these users ranked again in spare time."""
+        keys = self._shards.keys
+        self._connection.run(
+            [("SADD", keys[shard].stale, *names) for shard, names in self._by_shard(users).items()]
+        )
+
+    def backlog(self) -> dict[str, int]:
+        """Users `changed` by events, users `stale` for other reasons, and `claims` in progress."""
+        kinds = {"changed": "ZCARD", "stale": "SCARD", "claims": "HLEN"}
+        sizes = self._connection.run(
+            [(command, getattr(keys, kind)) for keys in self._shards.keys for kind, command in kinds.items()]
+        )
+        return {kind: sum(sizes[at :: len(kinds)]) for at, kind in enumerate(kinds)}
+
+    def _by_shard(self, users: Iterable[str]) -> dict[int, list[str]]:
+        grouped = defaultdict(list)
+        for user in users:
+            grouped[self._shards.of(user)].append(user)
+        return grouped

@@ -1,0 +1,73 @@
+"""Named arrays that are replaced as a whole: the model, and the checkpoint of the shared counts."""
+
+import io
+import json
+import secrets
+from dataclasses import dataclass
+from typing import Any
+
+from stream_rec.store.connection import Connection, script
+from stream_rec.store.keys import Keys
+
+COUNTS, MODEL = "counts", "model"
+
+_CHUNK_BYTES = 1 << 20  # small enough not to hold up other clients
+_STAGING_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Manifest:
+    token: str
+    chunks: int
+    size: int  # compressed bytes
+    details: dict[str, Any]
+
+
+class Snapshots:
+    def __init__(self, connection: Connection, keys: Keys) -> None:
+        self._connection = connection
+        self._keys = keys
+
+    def manifest(self, name: str) -> Manifest | None:
+        token, manifest = self._connection.call("HMGET", self._keys.snapshot(name), "token", "manifest")
+        return Manifest(token.decode(), **json.loads(manifest)) if token else None
+
+    def load(self, name: str) -> tuple[Manifest, dict[str, Any]] | None:
+        """The live snapshot. If it is replaced while being read, the new one."""
+        import cramjam
+        import numpy as np
+
+        while manifest := self.manifest(name):
+            compressed = bytearray()
+            for chunk in range(manifest.chunks):
+                token, data = self._connection.call("HMGET", self._keys.snapshot(name), "token", chunk)
+                if token != manifest.token.encode():
+                    break
+                compressed += data
+            else:
+                with np.load(cramjam.zstd.decompress(compressed)) as archive:
+                    return manifest, dict(archive)
+        return None
+
+    def publish(
+        self, name: str, arrays: dict[str, Any], details: dict[str, Any], follows: Manifest | None
+    ) -> bool:
+        """Swap in a snapshot atomically. False if `follows` is no longer the live one."""
+        import cramjam
+        import numpy as np
+
+        archive = io.BytesIO()
+        np.savez(archive, allow_pickle=False, **arrays)
+        data = memoryview(cramjam.zstd.compress(archive.getbuffer(), level=3))
+        starts = range(0, len(data), _CHUNK_BYTES)
+        token = secrets.token_hex(8)
+        staging = self._keys.staging(name, token)
+        fields: dict[Any, Any] = {chunk: data[at : at + _CHUNK_BYTES] for chunk, at in enumerate(starts)}
+        fields["token"] = token
+        fields["manifest"] = json.dumps({"chunks": len(starts), "size": len(data), "details": details})
+        for field, value in fields.items():
+            self._connection.call(*script("stage", (staging,), field, value, _STAGING_SECONDS))
+        keys = (self._keys.snapshot(name), staging)
+        return bool(
+            self._connection.call(*script("publish", keys, follows.token if follows else "", len(fields)))
+        )
