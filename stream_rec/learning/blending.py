@@ -66,6 +66,7 @@ def _fit(examples: Examples, hidden: int) -> LearnedBlend:
     spread = sample.std(axis=(0, 2), dtype=np.float64).astype(np.float32)
     # A feature that never varied gets no weight, so it can do no harm once it starts to.
     mean, scale = sample.mean(axis=(0, 2)), (spread > 1e-3) / np.maximum(spread, np.float32(0.05))
+    low, high = sample.min(axis=(0, 2)), sample.max(axis=(0, 2))
     linear, bias, output = (np.zeros(size, np.float32) for size in (len(NAMES), hidden, hidden))
     layer = random.standard_normal((hidden, len(NAMES)), np.float32) * len(NAMES) ** -0.5
     optimizer = Adam([linear, layer, bias, output])
@@ -88,7 +89,7 @@ def _fit(examples: Examples, hidden: int) -> LearnedBlend:
         ]
         optimizer.step(gradients, RATE * (1 - step / steps), DECAY)
     layer *= scale
-    return LearnedBlend(linear * scale, layer, bias - layer @ mean, output)
+    return LearnedBlend(linear * scale, layer, bias - layer @ mean, output, low, high)
 
 
 # numba has no 16-bit floats, and numpy converts them slowly: look each one up by its bits.

@@ -77,7 +77,7 @@ def _pack(rows: np.ndarray, column: np.ndarray, mapping: np.ndarray) -> np.ndarr
 def _unpack(packed: np.ndarray, column: np.ndarray, mapping: np.ndarray) -> None:
     at = number = shift = 0
     for byte in packed:
-        number |= np.int64(byte & 127) << shift
+        number |= (byte & 127) << shift
         shift += 7
         if byte < 128:
             column[at] = mapping[number] if len(mapping) else number

@@ -159,8 +159,10 @@ def _offer(
     for user in range(len(sources)):
         count = _spread(sources[user], weights[user], holders, items, profile, buckets)
         for bucket in buckets[:count]:
-            # A term that only one item has can lead nowhere but back to it, unless the user stated it.
-            profile[bucket] *= holders[bucket] > 1 or sources[user, 0, 0] != 0
+            # A term that only one item has leads back to that item, unless the user stated it. One that
+            # many have lists only a few of them, and those are less likely to be the best.
+            useful = holders[bucket] > 1 or sources[user, 0, 0] != 0
+            profile[bucket] *= useful * np.sqrt(POSTINGS / max(holders[bucket], POSTINGS))
         for _ in range(PROBES):
             best, weight = 0, np.float32(0)
             for bucket in buckets[:count]:

@@ -74,8 +74,8 @@ def _offer(
                 places[slot] = place
                 closeness = 2 * counts[at, AFTER] + counts[at, BEFORE] + 8 * counts[at, USERS]
                 scores[np.uint64(place - 1)] += weight * np.float32(closeness)
-        for at in range(starts[user], end):
-            places[np.uint32(slots[at])] = 0
+        for offer in range(starts[user], end):
+            places[np.uint32(slots[offer])] = 0
         starts[user + 1] = end
     return slots, scores, starts
 

@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import combinations
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from stream_rec.items import Interests, Item
 MAX_TERMS = 32
 TITLE_WEIGHT = 0.7
 DESCRIPTION_WEIGHT = 0.5
-SKETCH_DIRECTIONS = 128
+SKETCH_DIRECTIONS = 256
 SKETCH_TERMS = 12
 
 _WORD = re.compile(r"\w{2,}")
@@ -69,7 +70,7 @@ def _words(text: str | None, limit: int) -> Terms:
 def _sketch(embedding: Sequence[float] | None) -> Terms:
     """The random directions that an embedding points along most (Dasgupta, Stevens and Navlakha, 2017).
 
-    Close embeddings share most of them. Combinations of the first three are rarer terms, which find
+    Close embeddings share most of them. Pairs of the first four are rarer terms, which find
     the closest items in a large catalogue.
     """
     if not embedding or not any(embedding):
@@ -78,8 +79,7 @@ def _sketch(embedding: Sequence[float] | None) -> Terms:
     along = _directions(len(vector)) @ (vector / np.abs(vector).max())
     best = np.argsort(-along)[:SKETCH_TERMS].tolist()
     terms = {f"~{direction}": 1 - place / (2 * SKETCH_TERMS) for place, direction in enumerate(best)}
-    a, b, c = sorted(best[:3])
-    return terms | dict.fromkeys((f"~{a},{b}", f"~{a},{c}", f"~{b},{c}", f"~{a},{b},{c}"), 0.5)
+    return terms | {f"~{a},{b}": 0.5 for a, b in combinations(sorted(best[:4]), 2)}
 
 
 @lru_cache(maxsize=8)

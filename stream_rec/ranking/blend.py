@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import get_args
 
 import numpy as np
+from numba import njit
 
 from stream_rec.ranking.features import NAMES, ROW
 from stream_rec.settings.ranking import Scorer
@@ -42,13 +43,13 @@ _TIE_BREAK = 1e-4  # trending orders the items that the chosen scorers say nothi
 class FixedBlend:
     """The score is a weighted sum of features that run from 0 to 1."""
 
-    def __init__(self, weights: Mapping[str, float], focus: str = "") -> None:
+    def __init__(self, weights: Mapping[str, float], focus: tuple[str, ...] = ()) -> None:
         self._weights = np.zeros(len(NAMES), np.float32)
         self._weights[[ROW[name] for name in weights]] = list(weights.values())
         self._weights /= self._weights.sum() or 1
         self._weights[ROW["trending.confirmed"]] += _TIE_BREAK
         self.shares = as_shares(MEMBERS @ self._weights)
-        self.focus = focus or max(self.shares, key=self.shares.__getitem__)  # see `propose`
+        self.focus = focus or (max(self.shares, key=self.shares.__getitem__),)  # see `propose`
 
     def logits(self, features: np.ndarray) -> np.ndarray:
         """(users, candidates), from features of (users, NAMES, candidates)."""
@@ -67,16 +68,23 @@ def fixed_blend(*weights: tuple[str, float]) -> FixedBlend:
 
 @dataclass
 class LearnedBlend:
-    """logit = linear . x + output . relu(hidden x + bias), for features x in the order of NAMES."""
+    """logit = linear . x + output . relu(hidden x + bias), for features x in the order of NAMES.
+
+    Each feature is first clipped to the range it had in training. Outside it the network is only guessing,
+    and could put a kind of item it never met at the top of every list.
+    """
 
     linear: np.ndarray
     hidden: np.ndarray
     bias: np.ndarray
     output: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
     shares: dict[str, float] = field(default_factory=dict)  # measured on held-out examples
-    focus = ""
+    focus = ()
 
     def logits(self, features: np.ndarray) -> np.ndarray:
+        features = _clipped(features, self.low, self.high)
         active = self.hidden @ features
         # max(a + b, 0) = max(a, -b) + b, and a constant does not change the order: one pass less.
         np.maximum(active, -self.bias[:, None], out=active)
@@ -92,6 +100,17 @@ class LearnedBlend:
 Blend = FixedBlend | LearnedBlend
 
 
+@njit(cache=True, fastmath=True)
+def _clipped(features: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    clipped = np.empty(features.shape, np.float32)
+    for user in range(len(features)):
+        for row in range(len(low)):
+            least, most = low[row], high[row]
+            for c in range(features.shape[2]):
+                clipped[user, row, c] = min(max(features[user, row, c], least), most)
+    return clipped
+
+
 def as_shares(amounts: np.ndarray) -> dict[str, float]:
     """One amount for each of SCORERS, as named shares of their sum. Those of 0 are left out."""
     total = float(amounts.sum())
@@ -104,5 +123,5 @@ DEFAULT_BLEND = fixed_blend(*DEFAULT_WEIGHTS.items())
 TRENDING_BLEND = fixed_blend(("trending", 1.0))
 # Only evidence that one user cannot make up: `together` leaves a lone user out, and trending does too.
 SIMILAR_BLEND = FixedBlend(
-    {"cooccurrence.last.together": 1.0, "content.recent": 0.5, "factors.alike": 0.3}, "factors"
+    {"cooccurrence.last.together": 1.0, "content.recent": 0.5, "factors.alike": 0.3}, ("factors", "content")
 )

@@ -48,7 +48,9 @@ def excluded_keys(query: Query) -> np.ndarray:
     )
 
 
-def propose(evidence: Evidence, context: Context, allowed: Filter, k: int, focus: str = "") -> np.ndarray:
+def propose(
+    evidence: Evidence, context: Context, allowed: Filter, k: int, focus: tuple[str, ...] = ()
+) -> np.ndarray:
     """(users, width) distinct eligible slots, where width is at least k unless there are fewer items.
 
     A row ends in -1 only when the user has no other eligible item. A `focus` on factors or on content
@@ -77,7 +79,7 @@ def propose(evidence: Evidence, context: Context, allowed: Filter, k: int, focus
         weights = context.weights[:, RECENT, :OFFER_SOURCES].copy()
         take(NEIGHBOUR_SHARE, *evidence.neighbours.offers(sources, weights))
         if context.tastes is not None and context.intents is not None and len(evidence.head):
-            if focus != "factors":
+            if "factors" not in focus:
                 scores = context.intents @ evidence.head_targets
                 scores = np.exp(scores - scores.max(axis=1, keepdims=True))
             else:
@@ -93,7 +95,7 @@ def propose(evidence: Evidence, context: Context, allowed: Filter, k: int, focus
             take(REPEAT_SHARE, context.slots, context.rows["strength"] * returning, context.starts)
     if context.terms is not None and context.term_weights is not None:
         # With no history, content is all there is to go on.
-        share = CONTENT_SHARE * np.where((context.likes == 0) | (focus == "content"), 5, 1)
+        share = CONTENT_SHARE * np.where((context.likes == 0) | ("content" in focus), 4, 1)
         take(share, *evidence.content.offers(context.terms, context.term_weights[:, 0].copy()))
     if table.size:
         draws = (context.seeds[:, None] + np.arange(NEWCOMERS) / NEWCOMERS) % 1
@@ -152,8 +154,7 @@ def _take(
                     following[np.uint64(at)], heads[band] = heads[band], at
         else:
             heads[0] = begin
-        for band_head in heads:
-            at = np.int64(band_head)
+        for at in heads:
             while 0 <= at < end and count < limit:
                 slot = slots[at]
                 if (

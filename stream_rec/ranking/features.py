@@ -1,5 +1,7 @@
 """What each scorer says about each candidate, as named features for a blend."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -111,7 +113,7 @@ def _own_values(
 
 
 @njit(cache=True)
-def _log2(x: float) -> float:
+def _log2(x: Any) -> Any:
     """Read off the bits of the float: exact at powers of two, linear in between, and very fast."""
     return np.float32(np.float32(x).view(np.int32) - (127 << 23)) * np.float32(2.0**-23)
 
@@ -128,7 +130,7 @@ def _complete(
     likes: np.ndarray,
 ) -> None:
     """Add what the item table says and the user's situation, then scale the scores and take their logs."""
-    width = candidates.shape[1]
+    width, latest = candidates.shape[1], now + MAX_LEAD_SECONDS
     bits = features.view(np.int32)
     situation = np.empty(len(SITUATION), np.float32)
     for user in range(len(features)):
@@ -149,10 +151,10 @@ def _complete(
             out[_FACTS + 1, c] = (stats[slot, GAIN] + 0.6) / (fans + 2)
             out[_FACTS + 2, c] = critics / (fans + critics + 2)
             out[_FACTS + 3, c] = abs(level - usual)
-            out[_FACTS + 4, c] = (
-                _log2(now + MAX_LEAD_SECONDS + 60 - stats[slot, BORN]) if stats[slot, BORN] else 0
-            )
-            out[_FACTS + 5, c] = _log2(now + MAX_LEAD_SECONDS + 60 - stats[slot, NEWEST]) if fans else 0
+            # An item without events counts as born this moment.
+            born = stats[slot, BORN] or latest
+            out[_FACTS + 4, c] = _log2(latest + 60 - born)
+            out[_FACTS + 5, c] = _log2(latest + 60 - max(stats[slot, NEWEST], born))
         situation[0] = _log2(likes[user] + 1.0)
         situation[1] = _log2(seconds[user, 0] - seconds[user, min(1, max(held - 1, 0))] + 1.0)
         situation[2] = _log2(seconds[user, 0] - seconds[user, min(5, max(held - 1, 0))] + 1.0)

@@ -12,6 +12,9 @@ from stream_rec.models.sequence import SequenceModel
 from stream_rec.ranking.blend import DEFAULT_BLEND, Blend, LearnedBlend
 from stream_rec.ranking.features import NAMES
 
+# The arrays of a learned blend, by what their last axis runs over.
+_BY_FEATURE, _BY_UNIT = ("linear", "hidden", "low", "high"), ("bias", "output")
+
 
 @dataclass(frozen=True)
 class Model:
@@ -62,9 +65,7 @@ class Model:
         }
         if isinstance(self.blend, LearnedBlend):
             about |= {"features": NAMES, "shares": self.blend.shares}
-            arrays |= {
-                f"blend_{name}": getattr(self.blend, name) for name in ("linear", "hidden", "bias", "output")
-            }
+            arrays |= {f"blend_{name}": getattr(self.blend, name) for name in _BY_FEATURE + _BY_UNIT}
         return arrays | {"about": np.frombuffer(msgspec.json.encode(about), np.uint8)}
 
     @classmethod
@@ -78,10 +79,9 @@ class Model:
         blend: Blend = DEFAULT_BLEND
         if "features" in about and set(about["features"]) <= set(NAMES):
             placing = np.array([[old == new for new in NAMES] for old in about["features"]], np.float32)
-            linear, hidden = floats("blend_linear") @ placing, floats("blend_hidden") @ placing
-            blend = LearnedBlend(
-                linear, hidden, floats("blend_bias"), floats("blend_output"), about["shares"]
-            )
+            parts = {name: floats(f"blend_{name}") @ placing for name in _BY_FEATURE}
+            parts |= {name: floats(f"blend_{name}") for name in _BY_UNIT}
+            blend = LearnedBlend(**parts, shares=about["shares"])
         sequence = SequenceModel(*(floats(f"sequence_{part.name}") for part in fields(SequenceModel)))
         keys = arrays["keys"].copy()
         return cls(
