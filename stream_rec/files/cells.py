@@ -13,7 +13,7 @@ from stream_rec.errors import StreamRecError
 
 # How R, pandas, SQL dumps and people write "no value". Never applied to ids: NA is a country.
 _NO_VALUE = ["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-"]
-_EXACT_FLOATS = {pl.Float32: 2**24, pl.Float64: 2**53}
+_EXACT_FLOATS: dict[type, int] = {pl.Float32: 2**24, pl.Float64: 2**53}
 _COMMA_GROUPS = r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
 _POINT_GROUPS = r"^[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$"
 _ONE_GROUP = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"

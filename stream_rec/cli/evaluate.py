@@ -1,0 +1,132 @@
+"""`stream-rec evaluate`: compare models on a log, with no server."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from stream_rec.cli.read_options import report_rejections, with_read_options
+from stream_rec.errors import StreamRecError
+from stream_rec.evaluation.plan import Plan, Protocol
+from stream_rec.files.options import ReadOptions
+from stream_rec.settings import Settings, load_settings
+
+if TYPE_CHECKING:
+    from stream_rec.evaluation.report import Report
+
+MAX_K = 100
+
+
+@with_read_options
+def evaluate(
+    file: Annotated[Path, typer.Argument(help="The event log; - is standard input.", allow_dash=True)],
+    read_options: ReadOptions,
+    items: Annotated[Path | None, typer.Option(help="A catalogue, for the models that use content.")] = None,
+    protocol: Annotated[Protocol, typer.Option(help="What is held back and predicted.")] = Plan.protocol,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="A model to compare, or 'all'. Repeatable.", show_default="the hybrid and its scorers"
+        ),
+    ] = None,
+    vary: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A ranking setting to try. Repeatable.")
+    ] = None,
+    k: Annotated[int, typer.Option("--k", "-k", min=1, max=MAX_K, help="The length of a list.")] = Plan.k,
+    test_share: Annotated[
+        float | None,
+        typer.Option(min=0.001, max=0.9, help="The share held back.", show_default="0.1; 0.2 in a holdout"),
+    ] = None,
+    targets: Annotated[
+        int | None,
+        typer.Option(min=1, help="The most lists asked of a model.", show_default="6000 in a replay; 20000"),
+    ] = None,
+    refits: Annotated[int, typer.Option(min=1, max=1000, help="Fits during a replay's test.")] = Plan.refits,
+    min_user_items: Annotated[int, typer.Option(min=1, help="Drop users with fewer items.")] = 1,
+    min_item_users: Annotated[int, typer.Option(min=1, help="Drop items with fewer users.")] = 1,
+    seed: Annotated[int, typer.Option(min=0, help="For sampling and the random holdout.")] = Plan.seed,
+    html: Annotated[Path | None, typer.Option(dir_okay=False, help="Also write a page with plots.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
+    config: Annotated[Path | None, typer.Option(help="A TOML file of settings.")] = None,
+) -> None:
+    """Compare models offline on a log. Needs no server."""
+    plan = Plan(
+        protocol,
+        model or (),
+        vary or (),
+        k,
+        test_share,
+        targets,
+        refits,
+        min_user_items,
+        min_item_users,
+        seed,
+    )
+    settings = load_settings(config, discover=False)
+    plan.contenders(settings.ranking, items is not None)  # a misspelt name should not wait for the file
+    if html and not html.parent.is_dir():
+        raise StreamRecError(f"Cannot write {html}: there is no such folder.")
+    report = _run(file, items, read_options, settings, plan)
+    if as_json:
+        typer.echo(json.dumps(report.as_json(), indent=2))
+    else:
+        _print(report)
+    if html:
+        from stream_rec.evaluation.page import render
+
+        try:
+            html.write_text(render(report, f"Evaluation of {file.name}"), "utf-8", "replace")
+        except OSError as error:
+            raise StreamRecError(f"Cannot write {html}: {error.strerror}.") from error
+
+
+def _run(file: Path, items: Path | None, options: ReadOptions, settings: Settings, plan: Plan) -> "Report":
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from stream_rec.evaluation import run
+    from stream_rec.evaluation.history import History
+    from stream_rec.files import read_events, read_items
+
+    catalogue = []
+    if items:
+        # The options that name columns describe the log, not the catalogue.
+        entries = read_items(items, ReadOptions(encoding=options.encoding, date_order=options.date_order))
+        report_rejections(entries.rejections)
+        catalogue = entries.catalogue()
+    log = read_events(file, settings, options)
+    report_rejections(log.rejections)
+    history = History.of(log.batch, settings)
+    del log
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Preparing", total=1)
+        return run.evaluate(
+            history,
+            catalogue,
+            settings,
+            plan,
+            lambda doing, done: bar.update(task, description=doing, completed=done),
+        )
+
+
+def _print(report: "Report") -> None:
+    from rich.box import SIMPLE_HEAD
+    from rich.console import Console
+    from rich.table import Table
+
+    console = Console(markup=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 160
+    console.print(report.summary(), end="\n\n")
+    for title, header, rows in report.tables():
+        table = Table(
+            title=title, title_justify="left", box=SIMPLE_HEAD, pad_edge=False, collapse_padding=True
+        )
+        for position, heading in enumerate(header):
+            table.add_column(heading, justify="right" if position else "left", overflow="fold")
+        for row in rows:
+            table.add_row(*row)
+        console.print(table)

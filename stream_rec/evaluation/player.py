@@ -1,0 +1,121 @@
+"""Plays a split through the production engine and trainer, and collects each model's lists.
+
+It is given the events to play and the moments to ask at, and never the answers.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stream_rec import classic
+from stream_rec.classic.base import ClassicModel
+from stream_rec.ids import item_key
+from stream_rec.items import Item
+from stream_rec.learning.fit import learn
+from stream_rec.learning.replay import Replay
+from stream_rec.ranking.engine import Engine
+from stream_rec.ranking.query import Query
+from stream_rec.settings import Settings
+from stream_rec.settings.ranking import RankingSettings
+from stream_rec.signals.records import BOT, Profiles
+
+Progress = Callable[[str, float], None]  # what is being done, and the share of it that is finished
+
+_AT_ONCE = 512
+_NEVER_EXPIRED = -math.inf  # what is hidden or expired today was there to be chosen then
+
+
+@dataclass(frozen=True)
+class Asking:
+    """One model's questions: for user `users[q]` with records up to `ends[q]`, after `places[q]` events."""
+
+    model: str
+    ranking: RankingSettings | None  # None for a classic model
+    users: np.ndarray
+    ends: np.ndarray
+    places: np.ndarray
+
+
+class Player:
+    """Plays `played` once. `names` gives the id of each item key."""
+
+    def __init__(
+        self, played: Profiles, names: Mapping[int, str], catalogue: Sequence[Item], settings: Settings
+    ) -> None:
+        self.engine = Engine(settings)
+        self.engine.update_catalogue(catalogue)
+        self._replay = Replay(played, self.engine, names)
+        self._catalogue, self._settings = catalogue, settings
+        self._classic: dict[str, ClassicModel] = {}
+
+    def play(
+        self, askings: Sequence[Asking], fit_places: Sequence[int], k: int, progress: Progress
+    ) -> list[np.ndarray]:
+        """For each asking, item keys of shape (questions, k), with 0 where a list is short.
+
+        The models are refitted at `fit_places`, which ascend and start no later than the first question.
+        """
+        lists = [np.zeros((len(asking.places), k), np.uint64) for asking in askings]
+        due: dict[int, list[tuple[Asking, np.ndarray, np.ndarray]]] = {place: [] for place in fit_places}
+        for asking, answers in zip(askings, lists, strict=True):
+            order = np.argsort(asking.places, kind="stable")
+            places, starts = np.unique(asking.places[order], return_index=True)
+            for place, questions in zip(places.tolist(), np.split(order, starts[1:]), strict=True):
+                for begin in range(0, len(questions), _AT_ONCE):
+                    due.setdefault(place, []).append((asking, questions[begin : begin + _AT_ONCE], answers))
+
+        done, total = 0, sum(map(len, lists))
+        for place in sorted(due):
+            if place in fit_places:
+                progress("Training", done / total)
+            self._replay.advance(place)
+            if place in fit_places:
+                self._fit(askings, first=place == fit_places[0])
+            for asking, questions, answers in due[place]:
+                profiles = _prefixes(self._replay.history, asking.users[questions], asking.ends[questions])
+                for question, keys in zip(questions, self._ask(asking, profiles, k), strict=True):
+                    answers[question, : len(keys)] = keys
+                done += len(questions)
+                progress("Ranking", done / total)
+        return lists
+
+    def _fit(self, askings: Sequence[Asking], first: bool) -> None:
+        """Refit on what has been played. The blend is slow to learn and to change, so it is learned once."""
+        played = _without_future_flags(self._replay.played())
+        engine_models = {asking.ranking.model for asking in askings if asking.ranking}
+        if engine_models - {"popularity", "trending", "cooccurrence"}:
+            blend = first and "hybrid" in engine_models
+            self.engine.use(learn(played, self._catalogue, self._settings, self.engine.model, blend=blend))
+        for name in {asking.model for asking in askings if asking.ranking is None}:
+            if first or name not in classic.CONTENT_MODELS:
+                self._classic[name] = classic.fit(name, played, self._catalogue, self._settings)
+
+    def _ask(self, asking: Asking, profiles: Profiles, k: int) -> list[list[int]]:
+        if asking.ranking is None:
+            return [self._ask_classic(asking.model, profiles[user], k) for user in range(len(profiles))]
+        listings = self.engine.rank(profiles, k, asking.ranking, _NEVER_EXPIRED)
+        return [list(map(item_key, listing.items)) for listing in listings]
+
+    def _ask_classic(self, name: str, profile: Profiles, k: int) -> list[int]:
+        """Topped up from trending, as it is when served."""
+        keys = self._classic[name].top(profile, k)[0]
+        if len(keys) == k:
+            return keys.tolist()
+        rest = self.engine.trending(Query(k - len(keys), exclude_keys=keys), _NEVER_EXPIRED, profile)
+        return [*keys.tolist(), *map(item_key, rest.items)]
+
+
+def _prefixes(profiles: Profiles, users: np.ndarray, ends: np.ndarray) -> Profiles:
+    parts = [profiles.records[profiles.starts[user] : end] for user, end in zip(users, ends, strict=True)]
+    records = np.concatenate([part.view(np.uint8) for part in parts]).view(profiles.records.dtype)
+    return Profiles(profiles.headers[users], records, np.cumsum([0, *map(len, parts)]))
+
+
+def _without_future_flags(played: Profiles) -> Profiles:
+    """Headers describe the whole log, so they would give away who is going to turn out to be a bot."""
+    flagged = np.flatnonzero(played.records["flags"] & BOT)
+    headers = played.headers.copy()
+    headers["bot_until"][np.diff(np.searchsorted(flagged, played.starts)) == 0] = 0
+    return replace(played, headers=headers)

@@ -1,0 +1,88 @@
+"""One evaluation, from a history to a report."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from stream_rec import classic
+from stream_rec.evaluation.estimates import mean
+from stream_rec.evaluation.history import History
+from stream_rec.evaluation.measures import Judge
+from stream_rec.evaluation.plan import ENGINE_MODELS, Plan
+from stream_rec.evaluation.player import Asking, Player, Progress
+from stream_rec.evaluation.ratings import rating_errors
+from stream_rec.evaluation.report import Report, Row
+from stream_rec.evaluation.splits import Split, make_split
+from stream_rec.items import Item
+from stream_rec.settings import Settings
+
+
+def quietly(activity: str, finished: float) -> None:
+    """The progress callback that shows nothing."""
+
+
+def evaluate(
+    history: History, catalogue: Sequence[Item], settings: Settings, plan: Plan, progress: Progress = quietly
+) -> Report:
+    """The same input gives the same report."""
+    contenders = plan.contenders(settings.ranking, bool(catalogue))
+    history = history.filtered(plan.min_user_items, plan.min_item_users)
+    split = make_split(history, plan)
+    fresh = {
+        name: Asking(name, how, split.users, split.ends, split.places) for name, how in contenders.items()
+    }
+    cached = {
+        name: replace(asking, places=split.cached_places)
+        for name, asking in fresh.items()
+        if name in ENGINE_MODELS and split.cached_places is not None  # classic lists are never cached
+    }
+    player = Player(split.played, history.names, catalogue, settings)
+    with threadpool_limits(1):  # the products are small, and threads only wait for each other
+        lists = player.play([*fresh.values(), *cached.values()], fit_places(split, plan), plan.k, progress)
+
+    progress("Scoring", 1)
+    rows = _rows(
+        Judge(history, split, catalogue),
+        split,
+        dict(zip(fresh, lists[: len(fresh)], strict=True)),
+        dict(zip(cached, lists[len(fresh) :], strict=True)),
+    )
+    predictors = [name for name in classic.RATING_MODELS if name in contenders or not plan.models]
+    counts = {
+        "events": len(history),
+        "users": len(np.unique(history.users)),
+        "items": len(history.keys),
+        "lists": len(split),
+        "users_asked": len(np.unique(split.users)),
+    }
+    return Report(
+        plan.protocol.value,
+        plan.k,
+        counts,
+        rows,
+        rating_errors(predictors, history, split.tested, settings),
+        player.engine.model.blend_weights() if "hybrid" in contenders else {},
+    )
+
+
+def fit_places(split: Split, plan: Plan) -> list[int]:
+    """How many events have been played at each fit: evenly spread over the test period, from its start."""
+    places = np.linspace(split.start, len(split.played.records), plan.refits, endpoint=False)
+    return np.unique(places.astype(np.int64)).tolist()
+
+
+def _rows(
+    judge: Judge, split: Split, fresh: Mapping[str, np.ndarray], cached: Mapping[str, np.ndarray]
+) -> dict[str, Row]:
+    first = next(iter(fresh))
+    reference = judge.ndcg(fresh[first])
+    return {
+        name: Row(
+            judge.score(lists),
+            None if name == first else mean(judge.ndcg(lists) - reference, split.users),
+            judge.score(cached[name]) if name in cached else None,
+        )
+        for name, lists in fresh.items()
+    }
