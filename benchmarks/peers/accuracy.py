@@ -52,13 +52,20 @@ class Rtrec:
     """Takes each event at once, and refits the items that have new events."""
 
     def __init__(self, task: Task) -> None:
-        self._task, self._model, self._fitted = task, new_slim(), 0
+        self._task, self._model = task, new_slim()
+        self._fitted, self._last_item = 0, -1
 
     def _events(self, events: slice) -> list[tuple]:
         return interactions(*(self._task[column][events] for column in ("users", "items", "times")))
 
     def observe(self, events: slice) -> None:
-        self._model.add_interactions(self._events(events), update_interaction=True)
+        arrived = self._events(events)
+        self._model.add_interactions(arrived, update_interaction=True)
+        # It cannot recommend while it holds an item numbered beyond its last fit.
+        beyond = [event for event in arrived if event[1] > self._last_item]
+        if beyond and self._fitted:
+            self._model.fit(beyond, update_interaction=True, progress_bar=False)
+        self._last_item = max((event[1] for event in beyond), default=self._last_item)
 
     def fit(self, known: int) -> None:
         self._model.fit(self._events(slice(self._fitted, known)), update_interaction=True, progress_bar=False)

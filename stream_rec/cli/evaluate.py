@@ -1,12 +1,14 @@
 """`stream-rec evaluate`: compare models on a log, with no server."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stream_rec.cli.read_options import report_rejections, with_read_options
+from stream_rec.cli.options import AsJson, Config, DataDir
+from stream_rec.cli.read_options import column_map, report_rejections, with_read_options
 from stream_rec.errors import StreamRecError
 from stream_rec.evaluation.plan import Plan, Protocol
 from stream_rec.files.options import ReadOptions
@@ -14,6 +16,7 @@ from stream_rec.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from stream_rec.evaluation.report import Report
+    from stream_rec.items import Item
 
 MAX_K = 100
 
@@ -23,11 +26,18 @@ def evaluate(
     file: Annotated[Path, typer.Argument(help="The event log; - is standard input.", allow_dash=True)],
     read_options: ReadOptions,
     items: Annotated[Path | None, typer.Option(help="A catalogue, for the models that use content.")] = None,
-    protocol: Annotated[Protocol, typer.Option(help="What is held back and predicted.")] = Plan.protocol,
+    item_column: Annotated[
+        list[str] | None, typer.Option(metavar="FIELD=HEADER", help="As --column, for the catalogue.")
+    ] = None,
+    protocol: Annotated[
+        Protocol, typer.Option(metavar="NAME", help=f"What is held back: {', '.join(Protocol)}.")
+    ] = Plan.protocol,
     model: Annotated[
         list[str] | None,
         typer.Option(
-            help="A model to compare, or 'all'. Repeatable.", show_default="the hybrid and its scorers"
+            metavar="NAME",
+            help="A model to compare, or 'all'. Repeatable.",
+            show_default="the hybrid and its scorers",
         ),
     ] = None,
     vary: Annotated[
@@ -47,8 +57,9 @@ def evaluate(
     min_item_users: Annotated[int, typer.Option(min=1, help="Drop items with fewer users.")] = 1,
     seed: Annotated[int, typer.Option(min=0, help="For sampling and the random holdout.")] = Plan.seed,
     html: Annotated[Path | None, typer.Option(dir_okay=False, help="Also write a page with plots.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
-    config: Annotated[Path | None, typer.Option(help="A TOML file of settings.")] = None,
+    as_json: AsJson = False,
+    config: Config = None,
+    data_dir: DataDir = None,
 ) -> None:
     """Compare models offline on a log. Needs no server."""
     plan = Plan(
@@ -63,11 +74,14 @@ def evaluate(
         min_item_users,
         seed,
     )
-    settings = load_settings(config, discover=False)
+    settings = load_settings(config, data_dir, discover=False)
     plan.contenders(settings.ranking, items is not None)  # a misspelt name should not wait for the file
     if html and not html.parent.is_dir():
         raise StreamRecError(f"Cannot write {html}: there is no such folder.")
-    report = _run(file, items, read_options, settings, plan)
+    catalogue = (
+        _catalogue(items, replace(read_options, columns=column_map(item_column), header=())) if items else []
+    )
+    report = _run(file, read_options, catalogue, settings, plan)
     if as_json:
         typer.echo(json.dumps(report.as_json(), indent=2))
     else:
@@ -81,20 +95,24 @@ def evaluate(
             raise StreamRecError(f"Cannot write {html}: {error.strerror}.") from error
 
 
-def _run(file: Path, items: Path | None, options: ReadOptions, settings: Settings, plan: Plan) -> "Report":
+def _catalogue(path: Path, options: ReadOptions) -> list["Item"]:
+    from stream_rec.files import read_items
+
+    entries = read_items(path, options)
+    report_rejections(entries.rejections)
+    return entries.catalogue()
+
+
+def _run(
+    file: Path, options: ReadOptions, catalogue: list["Item"], settings: Settings, plan: Plan
+) -> "Report":
     from rich.console import Console
     from rich.progress import Progress
 
     from stream_rec.evaluation import run
     from stream_rec.evaluation.history import History
-    from stream_rec.files import read_events, read_items
+    from stream_rec.files import read_events
 
-    catalogue = []
-    if items:
-        # The options that name columns describe the log, not the catalogue.
-        entries = read_items(items, ReadOptions(encoding=options.encoding, date_order=options.date_order))
-        report_rejections(entries.rejections)
-        catalogue = entries.catalogue()
     log = read_events(file, settings, options)
     report_rejections(log.rejections)
     history = History.of(log.batch, settings)
@@ -120,13 +138,19 @@ def _print(report: "Report") -> None:
     console = Console(markup=False, highlight=False)
     if not console.is_terminal:
         console.width = 160
-    console.print(report.summary(), end="\n\n")
+    console.print(report.summary())
     for title, header, rows in report.tables():
         table = Table(
-            title=title, title_justify="left", box=SIMPLE_HEAD, pad_edge=False, collapse_padding=True
+            title=title,
+            title_justify="left",
+            box=SIMPLE_HEAD,
+            show_edge=False,
+            pad_edge=False,
+            collapse_padding=True,
         )
         for position, heading in enumerate(header):
             table.add_column(heading, justify="right" if position else "left", overflow="fold")
         for row in rows:
             table.add_row(*row)
+        console.print()
         console.print(table)

@@ -19,6 +19,14 @@ def _option(*names: str, metavar: str | None = None, help: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, rich_help_panel="Reading the file")
 
 
+def column_map(given: Sequence[str] | None) -> dict[str, str]:
+    """Each field's header, from values such as `user_id=customer`."""
+    pairs = [pair.partition("=") for pair in given or ()]
+    if not all(field.strip() and header.strip() for field, _, header in pairs):
+        raise typer.BadParameter("name a column as FIELD=HEADER, such as item_id=sku")
+    return {field.strip(): header.strip() for field, _, header in pairs}
+
+
 def _read_options(
     column: Annotated[
         list[str] | None,
@@ -35,12 +43,8 @@ def _read_options(
     ] = None,
     timezone: Annotated[str, _option(metavar="ZONE", help="The zone of times without an offset.")] = "UTC",
 ) -> ReadOptions:
-    pairs = [pair.partition("=") for pair in column or ()]
-    if not all(field.strip() and name.strip() for field, _, name in pairs):
-        raise typer.BadParameter("write FIELD=HEADER, such as user_id=customer", param_hint="--column")
-    columns = {field.strip(): name.strip() for field, _, name in pairs}
     names = [name.strip() for name in header.split(",")] if header else []
-    return ReadOptions(columns, names, event, encoding, date_order, time_format, timezone)
+    return ReadOptions(column_map(column), names, event, encoding, date_order, time_format, timezone)
 
 
 def with_read_options(command: Callable[..., None]) -> Callable[..., None]:

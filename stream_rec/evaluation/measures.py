@@ -114,7 +114,7 @@ class Judge:
         total = np.zeros((len(items), _SKETCH), np.float32)
         for column in items.T:
             total += self._audiences[column]
-        alike = (total**2).sum(axis=1) - self._audiences.any(axis=1)[items].sum(axis=1)
+        alike = (total**2).sum(axis=1) - (self._audiences**2).sum(axis=1)[items].sum(axis=1)
         pairs = places * (places - 1)
         return pairs - alike, pairs
 

@@ -2,6 +2,7 @@
 
 import io
 from html import escape
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -16,7 +17,7 @@ body { max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
 h1 { overflow-wrap: anywhere } h2 { margin-top: 2rem; font-size: 1.15rem }
 svg { width: 100%; height: auto } section { overflow-x: auto }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
-th, td { padding: .3rem .6rem; text-align: right; border-bottom: 1px solid #d8dee6; white-space: nowrap }
+th, td { padding: .3rem .6rem; text-align: right; border-bottom: 1px solid #d8dee6 } td { white-space: nowrap }
 th:first-child, td:first-child { text-align: left } dt { font-weight: 600 } dd { margin: 0 0 .5rem }
 """
 _GLOSSARY = {
@@ -56,10 +57,11 @@ def _table(table: Table) -> str:
 
 def _plots(report: Report) -> str:
     bars_height = 1 + 0.32 * len(report.rows)
-    style = {"axes.spines.top": False, "axes.spines.right": False, "text.parse_math": False}
+    style: Any = {"axes.spines.top": False, "axes.spines.right": False, "text.parse_math": False}
     with matplotlib.rc_context(style):
         figure = Figure(figsize=(10, bars_height + 3.4), layout="constrained")
-        top, bottom = figure.subfigures(2, height_ratios=[bars_height, 3.4])
+        grid = figure.add_gridspec(2, height_ratios=[bars_height, 3.4])
+        top, bottom = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
         colours = [
             f"C{n}" if n < 10 else matplotlib.colormaps["tab20b"](n % 20) for n in range(len(report.rows))
         ]
@@ -87,6 +89,6 @@ def _plot_ndcg(axes: Axes, report: Report, colours: list) -> None:
         axes.scatter(
             list(cached.values()), list(cached), c="white", edgecolors="black", zorder=3, label="as cached"
         )
-        axes.legend(loc="best", frameon=False)
+        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
     axes.invert_yaxis()
     axes.set(title=f"NDCG@{report.k}, with 95% intervals", xlim=(0, None))

@@ -63,7 +63,7 @@ class Report:
 
         accuracy = {
             "NDCG": [with_margin(row.scores.ndcg) for row in rows],
-            "As cached": [_value(row.cached and row.cached.ndcg, ".3f") for row in rows],
+            "As cached": [_value(row.cached.ndcg if row.cached else None, ".3f") for row in rows],
             "Precision": measure("precision", ".3f"),
             "Recall": measure("recall", ".3f"),
             "MRR": measure("mrr", ".3f"),
@@ -73,15 +73,17 @@ class Report:
             "Popularity bias": measure("popularity_bias", ".2f"),
             "Variety": measure("variety", ".3f"),
             "New items": measure("new_items", ".1%"),
-            "Later skipped": measure("later_skipped", ".2%"),
-            "Skipped when met": measure("skipped_when_met", ".1%"),
         }
-        if not any(row.scores.later_skipped and row.scores.later_skipped.value for row in rows):
-            del character["Later skipped"], character["Skipped when met"]
         change = {"NDCG change": [with_margin(row.ndcg_change, "+.4f") for row in rows]}
         names = list(self.rows)
         title = f"Costs and gains, against {names[0]}" if len(names) > 1 else "What the lists hold"
         tables = [_table(f"Accuracy at {self.k}", names, accuracy), _table(title, names, change | character)]
+        if any(row.scores.later_skipped and row.scores.later_skipped.value for row in rows):
+            skips = {
+                "Later skipped": [with_margin(row.scores.later_skipped, ".2%") for row in rows],
+                "Skipped when met": [with_margin(row.scores.skipped_when_met, ".1%") for row in rows],
+            }
+            tables.append(_table("Skips", names, skips))
         if self.rmse:
             tables.append(
                 _table("Ratings", list(self.rmse), {"RMSE": list(map(with_margin, self.rmse.values()))})

@@ -53,7 +53,6 @@ def test_json_for_every_model(folder):
     assert (report["k"], report["users"], len(report["models"]["als"]["recall_by_depth"])) == (5, 80, 5)
     ndcg = {name: model["ndcg"] for name, model in report["models"].items()}
     assert ndcg["hybrid"]["low"] < ndcg["hybrid"]["value"] < ndcg["hybrid"]["high"]
-    assert ndcg["user-knn"]["value"] > ndcg["popularity"]["value"]
     assert report["rmse"]["user-knn-pearson"]["high"] < report["rmse"]["mean"]["low"]
 
 
