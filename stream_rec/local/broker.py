@@ -1,6 +1,7 @@
 """The embedded Kafka-protocol broker: the mock cluster inside librdkafka, run in this process."""
 
 import ctypes
+import time
 from typing import Any
 
 from confluent_kafka import cimpl
@@ -39,17 +40,21 @@ class Broker:
     def create_topics(self, settings: Settings) -> None:
         """Create those of the settings' topics that are missing."""
         for name, spec in topic_specs(settings).items():
-            self._library.rd_kafka_mock_topic_create(self._cluster, name.encode(), spec.partitions, 1)
+            self._call("topic_create", name.encode(), spec.partitions, 1)
 
     def control(self, operation: str, *arguments: Any) -> None:
         """Call `rd_kafka_mock_<operation>` of rdkafka_mock.h, one of those that return an error code."""
-        code = getattr(self._library, f"rd_kafka_mock_{operation}")(self._cluster, *arguments)
-        if code:
+        if code := self._call(operation, *arguments):
             raise StreamRecError(f"The embedded broker refused {operation}: {cimpl.KafkaError(code).str()}")
 
     def close(self) -> None:
-        self._library.rd_kafka_mock_cluster_destroy(self._cluster)
+        self._call("cluster_destroy")
         self._library.rd_kafka_destroy(self._client)
+
+    def _call(self, operation: str, *arguments: Any) -> int:
+        # A request on the heels of another can miss the broker thread's wake-up, and then waits a second.
+        time.sleep(0.002)
+        return getattr(self._library, f"rd_kafka_mock_{operation}")(self._cluster, *arguments)
 
     def _new(self, constructor: str, *arguments: Any) -> ctypes.c_void_p:
         function = getattr(self._library, constructor)

@@ -22,19 +22,5 @@ def environment(settings: Settings) -> dict[str, str]:
     return variables
 
 
-def shareable(settings: Settings) -> dict[str, Any]:
-    """The settings that differ from the defaults, as JSON values, without addresses and secrets."""
-    values = settings.model_dump(exclude_defaults=True, exclude={"kafka", "redis", "data_dir"})
-    return json.loads(json.dumps(_without_secrets(values), default=str))
-
-
 def _reveal(value: Any) -> str:
     return value.get_secret_value() if isinstance(value, SecretStr) else str(value)
-
-
-def _without_secrets(values: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: _without_secrets(value) if isinstance(value, dict) else value
-        for name, value in values.items()
-        if not isinstance(value, SecretStr)
-    }

@@ -44,9 +44,10 @@ class KafkaSettings(Section):
         "Unset: 10, or 4 on the embedded broker.",
     )
     stall_seconds: float = Field(
-        default=60.0,
+        default=30.0,
         ge=5,
-        description="Seconds without progress, while Kafka and Redis answer, before a worker is restarted.",
+        description="Seconds without progress, while Kafka and Redis answer, before ingest ends itself. "
+        "`up` restarts any worker that is silent for twice as long.",
     )
     timeout_seconds: float = Field(
         default=10.0,

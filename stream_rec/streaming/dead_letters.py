@@ -45,9 +45,11 @@ class DeadLetterWriter:
     def __init__(self, settings: Settings) -> None:
         self._topic = settings.topics.dead_letters
         self._writer = JsonWriter(settings)
+        self._last_written: set[tuple[str, int, int, float]] = set()
 
     def __call__(self, rejected: "list[DeadLetter]") -> None:
         now = time.time()
+        origins = {(one.topic, one.partition, one.offset, one.time): one for one in rejected}
         letters = [
             Letter(
                 at=now,
@@ -61,9 +63,11 @@ class DeadLetterWriter:
                 value=one.value and one.value[:MAX_VALUE_BYTES],
                 truncated=len(one.key or b"") > MAX_KEY_BYTES or len(one.value or b"") > MAX_VALUE_BYTES,
             )
-            for one in rejected
+            for origin, one in origins.items()
+            if origin not in self._last_written  # a batch is retried for as long as Redis refuses it
         ]
         self._writer.write(self._topic, letters)
+        self._last_written = set(origins)
 
 
 def read_letters(settings: Settings, last: int | None = None) -> Iterator[Letter]:

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
-from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
+from confluent_kafka import KafkaError, Message, TopicPartition
 
 from stream_rec.settings import Settings
-from stream_rec.streaming.kafka import KafkaUnavailable, client_config
+from stream_rec.streaming.kafka import KafkaUnavailable, reader
 from stream_rec.streaming.sender import Sender
 from stream_rec.streaming.topics import Admin
 
@@ -50,16 +50,7 @@ class JsonTail:
         if backlog is not None:
             starts = {one: max(starts[one], ends[one] - backlog) for one in partitions}
         self._unread = {one.partition: ends[one] for one in partitions if starts[one] < ends[one]}
-        self._consumer = Consumer(
-            client_config(settings)
-            | {
-                "group.id": f"{settings.namespace}.tail",  # required by the library, never joined
-                "enable.auto.commit": False,
-                "enable.partition.eof": True,
-                "auto.offset.reset": "earliest",
-                "fetch.wait.max.ms": 200,
-            }
-        )
+        self._consumer = reader(settings, "earliest")
         self._consumer.assign([TopicPartition(*one, offset) for one, offset in starts.items()])
 
     def poll(self, timeout: float = 1.0) -> list[dict[str, Any]]:

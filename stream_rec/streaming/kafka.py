@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from confluent_kafka import KafkaError
+from confluent_kafka import Consumer, KafkaError
 
 from stream_rec.errors import StreamRecError
 from stream_rec.settings import Settings
@@ -58,3 +58,17 @@ def client_config(settings: Settings) -> dict[str, Any]:
         "log_level": 2,
     }
     return {name: value for name, value in config.items() if value is not None}
+
+
+def reader(settings: Settings, when_out_of_range: str) -> Consumer:
+    """A consumer for partitions assigned by hand. It commits nothing, and reports reaching an end."""
+    return Consumer(
+        client_config(settings)
+        | {
+            "group.id": f"{settings.namespace}.reader",  # required by the library, never joined
+            "enable.auto.commit": False,
+            "enable.partition.eof": True,
+            "auto.offset.reset": when_out_of_range,
+            "fetch.wait.max.ms": 200,
+        }
+    )

@@ -29,19 +29,17 @@ class Sender:
     def __init__(self, settings: Settings, timeout: float | None = None) -> None:
         timeout = timeout or settings.kafka_options.timeout_seconds
         self._errors = ConnectionErrors(settings)
-        self._producer = Producer(
-            client_config(settings)
-            | {
-                "error_cb": self._errors.note,
-                "partitioner": "murmur2_random",
-                "enable.idempotence": True,
-                "compression.type": "lz4",
-                # `send` ends with a flush, so this delay only serves to fill batches.
-                "linger.ms": 50,
-                "message.timeout.ms": max(100, int(timeout * 1000)),
-                "queue.buffering.max.messages": 0,
-            }
-        )
+        self._config = client_config(settings) | {
+            "error_cb": self._errors.note,
+            "partitioner": "murmur2_random",
+            "enable.idempotence": True,
+            "compression.type": "lz4",
+            # `send` ends with a flush, so this delay only serves to fill batches.
+            "linger.ms": 50,
+            "message.timeout.ms": max(100, int(timeout * 1000)),
+            "queue.buffering.max.messages": 0,
+        }
+        self._producer = Producer(self._config)
 
     def send(self, topic: str, records: Sequence[Record]) -> dict[int, int]:
         """Return, for each partition written to, the offset after the last of these records.
@@ -56,15 +54,17 @@ class Sender:
                 ends[message.partition()] = message.offset() + 1  # type: ignore[index,operator]
             outcomes.append(error)
 
-        produce = self._producer.produce
+        producer = self._producer
         try:
             for key, value, *time in records:
                 stamp = max(0, round(time[0] * 1000)) if time else 0
-                produce(topic, value, key, on_delivery=delivered, timestamp=stamp)
+                producer.produce(topic, value, key, on_delivery=delivered, timestamp=stamp)
         except KafkaException as error:
+            if error.args[0].code() == KafkaError._FATAL:  # an idempotent producer that lost its place
+                self._producer = Producer(self._config)
             raise self._errors.unavailable(f"write to {topic}", error.args[0]) from None
         while len(outcomes) < len(records):
-            self._producer.flush(0.005)  # briefly, since a flush also waits for other threads' records
+            producer.flush(0.005)  # briefly, since a flush also waits for other threads' records
         if failure := next((error for error in outcomes if error is not None), None):
             raise self._errors.unavailable(f"write to {topic}", failure)
         return ends

@@ -2,7 +2,8 @@
 
 import hashlib
 import time
-from collections.abc import Container, Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from stream_rec.errors import StreamRecError
 from stream_rec.settings import Settings
-from stream_rec.streaming.kafka import ConnectionErrors, KafkaUnavailable, client_config
+from stream_rec.streaming.kafka import ConnectionErrors, KafkaUnavailable, client_config, reader
 
 _DAY_MS = 86_400_000
 
@@ -59,17 +60,15 @@ class TopicInfo(NamedTuple):
     def partitions(self) -> list[Partition]:
         return [Partition(self.name, number) for number in range(self.partition_count)]
 
-    def source(self, partition: int, marks: Container[str], renew: bool = False) -> str:
+    def source(self, partition: int, marks: Iterable[str], renew: bool = False) -> str:
         """The name on which Redis hangs its mark for one partition, given the names that have marks.
 
         A log that was cut back below its mark reuses offsets, so it is read under the next name of
         a series. `renew` gives that next name; it becomes the current one once it has a mark.
         """
-        prefix = f"{self.name}:{partition}:{self.identity}"
-        generation = 0
-        while f"{prefix}.{generation + 1}" in marks:
-            generation += 1
-        return f"{prefix}.{generation + renew}"
+        prefix = f"{self.name}:{partition}:{self.identity}."
+        latest = max((int(name.removeprefix(prefix)) for name in marks if name.startswith(prefix)), default=0)
+        return f"{prefix}{latest + renew}"
 
 
 class Admin:
@@ -89,8 +88,10 @@ class Admin:
 
     def describe(self, names: Iterable[str]) -> dict[str, TopicInfo]:
         """Those of the topics that exist."""
-        cluster = self._cluster()
-        answers = self._client.describe_topics(TopicCollection(list(names)), request_timeout=self._timeout)
+        cluster, wanted = self._cluster(), list(names)
+        if not wanted:
+            return {}
+        answers = self._client.describe_topics(TopicCollection(wanted), request_timeout=self._timeout)
         found = {}
         for name, answer in answers.items():
             try:
@@ -130,6 +131,25 @@ class Admin:
     def ends(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
         """The offset after the last record of each partition, open transactions aside."""
         return self._offsets(partitions, OffsetSpec.latest())
+
+    def shorter_than(self, offsets: Mapping[Partition, int]) -> set[Partition]:
+        """The partitions whose log ends before these offsets."""
+        ends = self.ends(offsets)
+        suspects = {one for one, offset in offsets.items() if offset > ends[one]}
+        if not suspects:
+            return suspects
+        # Some brokers understate their ends, so only a refused fetch is taken as proof.
+        refused = set()
+        with closing(reader(self._settings, "error")) as consumer:
+            consumer.assign([TopicPartition(*one, offsets[one]) for one in suspects])
+            deadline = time.monotonic() + self._timeout
+            while suspects and time.monotonic() < deadline:
+                if (answer := consumer.poll(0.05)) is not None:
+                    one, error = Partition(answer.topic() or "", answer.partition() or 0), answer.error()
+                    suspects.discard(one)
+                    if error is not None and error.code() == KafkaError._AUTO_OFFSET_RESET:
+                        refused.add(one)
+        return refused
 
     def _offsets(self, partitions: Iterable[Partition], which: OffsetSpec) -> dict[Partition, int]:
         request = {TopicPartition(*partition): which for partition in partitions}

@@ -1,0 +1,55 @@
+"""The folder of an `up`: who may use it, and how commands find the servers."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from stream_rec.errors import StreamRecError
+from stream_rec.settings import Settings
+
+ENDPOINTS = "endpoints.json"
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Hold the folder against any other `up`. The kernel lets go of it however this process ends."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = (folder / "lock").open("a+")
+    except OSError as error:
+        raise StreamRecError(f"Cannot use {folder} as the data folder: {error.strerror}") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.seek(0)
+            raise StreamRecError(
+                f"Another `stream-rec up` (process {lock.read()}) is using {folder}. "
+                "Stop it, or choose another --data-dir."
+            ) from None
+        lock.truncate(0)
+        lock.write(str(os.getpid()))
+        lock.flush()
+        (folder / ENDPOINTS).unlink(missing_ok=True)  # left by an `up` that was killed
+        try:
+            yield
+        finally:
+            (folder / ENDPOINTS).unlink(missing_ok=True)
+
+
+def write_endpoints(settings: Settings, http: str) -> None:
+    """The file appears whole. Only its owner can read it, since a Redis URL may hold a password."""
+    endpoints = {
+        "kafka": settings.kafka,
+        "redis": settings.redis,
+        "http": http,
+        "namespace": settings.namespace,
+        "embedded_broker": settings.embedded_broker,
+    }
+    draft = settings.data_dir / f"{ENDPOINTS}.new"
+    draft.touch(mode=0o600)
+    draft.write_text(json.dumps(endpoints, indent=2) + "\n")
+    draft.replace(settings.data_dir / ENDPOINTS)

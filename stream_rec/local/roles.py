@@ -1,0 +1,45 @@
+"""Run one role in this process."""
+
+import signal
+import threading
+from importlib import import_module
+
+from stream_rec.settings import Settings
+
+# Each module has `run(settings, stop, pulse)`, and is imported only by the process that plays it.
+ROLES = {
+    "ingest": "stream_rec.streaming.worker",
+    "rank": "stream_rec.service.rank",
+    "train": "stream_rec.service.train",
+    "monitor": "stream_rec.monitoring.monitor",
+    "serve": "stream_rec.web.server",
+}
+
+
+def stop_on_signals() -> threading.Event:
+    """An event that Ctrl-C, SIGTERM and a closed terminal set. Call from the main thread."""
+    stop = threading.Event()
+
+    def handle(_number: int, _frame: object) -> None:
+        # From another thread, because the code that was interrupted may hold the event's own lock.
+        threading.Thread(target=stop.set).start()
+
+    signal.signal(signal.SIGINT, handle)
+    signal.signal(signal.SIGTERM, handle)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as it is under nohup
+        signal.signal(signal.SIGHUP, handle)
+    return stop
+
+
+def run_role(role: str, settings: Settings) -> None:
+    """Play a role until a signal ends it."""
+    from stream_rec.monitoring import logs, probes
+    from stream_rec.service.pulse import Pulse
+
+    stop = stop_on_signals()
+    logs.configure(settings)
+    pulse = Pulse(role, settings)
+    if role != "serve":  # it answers probes on its own port
+        probes.start(role, settings, pulse)
+    import_module(ROLES[role]).run(settings, stop, pulse)
+    pulse.close()

@@ -1,0 +1,126 @@
+"""The whole system on one machine, as `up` and `demo` run it."""
+
+import logging
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any, Self
+
+from stream_rec.errors import StreamRecError
+from stream_rec.local import data_dir, warmup
+from stream_rec.local.broker import Broker
+from stream_rec.local.processes import ProcessGroup
+from stream_rec.local.supervisor import Supervisor
+from stream_rec.local.valkey import LOOPBACK, Valkey
+from stream_rec.settings import Settings
+from stream_rec.store import Store
+from stream_rec.streaming.topics import Admin, topic_specs
+
+log = logging.getLogger(__name__)
+
+_SERVING_ROLES = ("ingest", "rank", "serve")
+
+
+class Interrupted(StreamRecError):
+    """`stop` was set before the stack was ready."""
+
+
+class Stack:
+    """Entering starts every role, and a broker and a Valkey unless addresses are set, and returns when
+    events flow to lists. A thread then restarts whatever dies. Leaving stops it all.
+
+    Inside, `settings` has the addresses in use and `url` that of the HTTP API. The workers' output goes
+    to the file `log`, or else to this process's. `say` is told of slow steps. `stop` cuts the start short.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        log: Path | None = None,
+        say: Callable[[str], None] = log.info,
+        stop: threading.Event | None = None,
+    ) -> None:
+        self.settings = settings
+        self.url = ""
+        self._log, self._say, self._stop = log, say, stop or threading.Event()
+        self._valkey: Valkey | None = None
+        self._closing = threading.Event()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as cleanup:
+            self._start(cleanup)
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self._cleanup.close()
+
+    def _start(self, cleanup: ExitStack) -> None:
+        cleanup.enter_context(data_dir.claimed(self.settings.data_dir))
+        self._choose_port()
+        group = cleanup.enter_context(closing(ProcessGroup()))
+        output = cleanup.enter_context(self._log.open("ab")) if self._log else None
+        if self.settings.redis is None:
+            self._valkey = Valkey(self.settings.data_dir / "valkey", group)
+            cleanup.callback(self._valkey.stop)
+            self._set(redis=self._valkey.url)
+        store = cleanup.enter_context(closing(Store(self.settings))).open()
+        if self.settings.kafka is None:
+            broker = cleanup.enter_context(closing(Broker()))
+            broker.create_topics(self.settings)
+            self._set(kafka=broker.address, embedded_broker=True)
+        else:
+            Admin(self.settings).ensure(topic_specs(self.settings))
+
+        if not warmup.is_done():
+            self._say("First run: compiling the numeric code. This takes about a minute, once.")
+            compiling = group.spawn(warmup.command(), stdout=output, stderr=output)
+            self._wait_until(lambda: compiling.poll() is not None)
+
+        supervisor = Supervisor(self.settings, store, group, output)
+        cleanup.callback(supervisor.stop)
+        self._wait_until(lambda: supervisor.ready(_SERVING_ROLES))
+        data_dir.write_endpoints(self.settings, self.url)
+        watcher = threading.Thread(target=self._watch, args=(supervisor, group), name="supervisor")
+        watcher.start()
+        cleanup.callback(watcher.join)
+        cleanup.callback(self._closing.set)
+
+    def _watch(self, supervisor: Supervisor, group: ProcessGroup) -> None:
+        while not self._closing.wait(0.5):
+            try:
+                group.keep_guard()
+                if self._valkey and self._valkey.process.poll() is not None:
+                    log.warning(
+                        "Valkey ended with status %d. Restarting it.", self._valkey.process.returncode
+                    )
+                    self._valkey.start()
+                supervisor.check()
+            except (StreamRecError, OSError) as error:
+                log.error("%s", error)
+                self._closing.wait(5)
+
+    def _choose_port(self) -> None:
+        """Settle on the HTTP port first, so that a taken one is reported before anything starts."""
+        http = self.settings.http
+        family = socket.AF_INET6 if ":" in http.host else socket.AF_INET
+        try:
+            with socket.create_server((http.host, http.port), family=family) as probe:
+                port = probe.getsockname()[1]
+        except OSError as error:
+            raise StreamRecError(
+                f"Cannot listen on {http.host} port {http.port}: {error.strerror}. Choose another with --port."
+            ) from None
+        self._set(http=http.model_copy(update={"port": port}))
+        host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(http.host, http.host)
+        self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+    def _set(self, **fields: Any) -> None:
+        self.settings = self.settings.model_copy(update=fields)
+
+    def _wait_until(self, done: Callable[[], bool]) -> None:
+        while not done():
+            if self._stop.wait(0.05):
+                raise Interrupted("Stopped before it was ready.")

@@ -1,0 +1,104 @@
+"""Keep one process running for each role."""
+
+import logging
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import IO
+
+from stream_rec.errors import StreamRecError
+from stream_rec.local.environment import environment
+from stream_rec.local.processes import ProcessGroup, stop
+from stream_rec.local.roles import ROLES
+from stream_rec.settings import Settings
+from stream_rec.store import Store, Unavailable
+
+log = logging.getLogger(__name__)
+
+_MAX_PAUSE_SECONDS = 10.0
+_SETTLED_SECONDS = 10.0  # a process that lasted this long is restarted at once
+_FRESH_SECONDS = 10.0
+_TRAINER_NICENESS = 10
+
+
+def command_of(role: str) -> list[str]:
+    # -P keeps a module in the user's working folder from shadowing one of ours.
+    return [sys.executable, "-P", "-m", "stream_rec", *([] if role == "serve" else ["worker"]), role]
+
+
+@dataclass
+class _Child:
+    process: subprocess.Popen[bytes]
+    started_at: float
+    heard_at: float
+    pause: float = 0.0
+    restart_at: float | None = None
+
+
+def _name(role: str, child: _Child) -> str:
+    """What the child's Pulse calls itself."""
+    return f"{role}@{socket.gethostname()}:{child.process.pid}"
+
+
+class Supervisor:
+    """Starts every role. `check` restarts those that have died or gone silent."""
+
+    def __init__(
+        self, settings: Settings, store: Store, group: ProcessGroup, output: IO[bytes] | None
+    ) -> None:
+        self._store, self._group, self._output = store, group, output
+        self._environment = environment(settings)
+        self._silence_limit = 2 * settings.kafka_options.stall_seconds
+        self._children = {role: self._start(role) for role in ROLES}
+
+    def ready(self, roles: Iterable[str]) -> bool:
+        """Whether these roles are making progress. Raises if any role has ended."""
+        for role, child in self._children.items():
+            if (status := child.process.poll()) is not None:
+                raise StreamRecError(f"The {role} process ended with status {status} while starting.")
+        return self._beating().issuperset(roles)
+
+    def check(self) -> None:
+        now, beating = time.monotonic(), self._beating()
+        for role, child in self._children.items():
+            # If nobody is heard, the fault is Redis's.
+            if role in beating or not beating:
+                child.heard_at = now
+            if child.process.poll() is None:
+                if now - child.heard_at > self._silence_limit:
+                    log.warning("The %s process has made no progress for %g s.", role, self._silence_limit)
+                    child.process.kill()
+            elif child.restart_at is None:
+                settled = now - child.started_at > _SETTLED_SECONDS
+                child.pause = 0.0 if settled else min(_MAX_PAUSE_SECONDS, 2 * child.pause or 0.5)
+                child.restart_at = now + child.pause
+                log.warning(
+                    "The %s process ended with status %d. Restarting it.", role, child.process.returncode
+                )
+            if child.restart_at is not None and now >= child.restart_at:
+                self._children[role] = self._start(role, child.pause)
+
+    def stop(self) -> None:
+        stop((child.process for child in self._children.values()), grace_seconds=6)
+
+    def _start(self, role: str, pause: float = 0.0) -> _Child:
+        process = self._group.spawn(
+            command_of(role), env=self._environment, stdout=self._output, stderr=self._output
+        )
+        if role == "train":  # a refit must not delay events or lists
+            niceness = os.getpriority(os.PRIO_PROCESS, 0) + _TRAINER_NICENESS
+            os.setpriority(os.PRIO_PROCESS, process.pid, niceness)
+        now = time.monotonic()
+        return _Child(process, now, now, pause)
+
+    def _beating(self) -> set[str]:
+        try:
+            beats = self._store.workers.read()
+        except Unavailable:
+            return set()
+        fresh = {name for name, beat in beats.items() if time.time() - beat["at"] < _FRESH_SECONDS}
+        return {role for role, child in self._children.items() if _name(role, child) in fresh}

@@ -1,0 +1,96 @@
+"""Have numba compile the hot loops once, before several processes would each do so at the same time.
+
+Run as a module, this fills numba's cache and leaves a stamp beside it.
+"""
+
+import hashlib
+import json
+import os
+import sys
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent.parent
+
+
+def command() -> list[str]:
+    return [sys.executable, "-P", "-m", __name__]
+
+
+def is_done() -> bool:
+    """Whether the cache was filled for this Python and these sources."""
+    stamp = _stamp()
+    return stamp.exists() and stamp.read_text() == _fingerprint()
+
+
+def _stamp() -> Path:
+    """In the folder that numba itself chooses."""
+    own = _PACKAGE / "__pycache__" if os.access(_PACKAGE, os.W_OK) else Path.home() / ".cache" / "numba"
+    return Path(
+        os.environ.get("NUMBA_CACHE_DIR") or own, f"stream-rec.{sys.implementation.cache_tag}.compiled"
+    )
+
+
+def _fingerprint() -> str:
+    compiled = [path for path in sorted(_PACKAGE.rglob("*.py")) if b"\n@njit" in path.read_bytes()]
+    facts = [version("numba"), *(f"{path} {path.stat().st_mtime_ns}" for path in compiled)]
+    return hashlib.sha256("\n".join(facts).encode()).hexdigest()
+
+
+def _exercise() -> None:
+    """Take a tiny log through every step that an event or a request waits for.
+
+    The trainer compiles its own code, under `nice`, while the rest already works.
+    """
+    import numpy as np
+
+    from stream_rec.events import EventParser
+    from stream_rec.items import Interests, Item
+    from stream_rec.learning.fit import learn
+    from stream_rec.ranking.engine import Engine
+    from stream_rec.ranking.query import Query
+    from stream_rec.service.deltas import decode_deltas, encode_deltas
+    from stream_rec.settings import Settings
+    from stream_rec.signals.deltas import Deltas
+    from stream_rec.signals.encode import to_records
+    from stream_rec.signals.merge import merge
+    from stream_rec.signals.records import Profiles
+
+    settings, now, users = Settings(), time.time(), 30
+    owners = np.repeat(np.arange(users), 10)
+    events = [
+        {"user_id": int(user), "item_id": n * 7 % 41, "event": "click"} for n, user in enumerate(owners)
+    ]
+    times = [now - 60 * (len(events) - n) for n in range(len(events))]
+    batch, _ = EventParser(settings).parse_records([json.dumps(event).encode() for event in events], times)
+
+    engine = Engine(settings)
+    merged = merge(Profiles.unpack([None] * users), owners, to_records(batch), engine.signals, now)
+    merged.hits["voter"] = owners
+    engine.fold(decode_deltas([encode_deltas(Deltas(merged.hits, merged.chain, batch.items))]))
+    Engine(settings).load_counts(engine.dump_counts())
+    catalogue = [Item(str(n), title=f"Item {n % 5}", tags=(f"tag {n % 3}",)) for n in range(45)]
+    profiles = Profiles.unpack(merged.profiles.pack())
+    ranking = settings.ranking
+    engine.rank(profiles, 10, ranking, now)
+    engine.update_catalogue(catalogue)
+    engine.use(learn(profiles, catalogue, settings, None, blend=False))
+    engine.rank(profiles, 10, ranking, now)
+    engine.similar_lists(engine.take_changed(10), 10, now)
+    engine.trending(Query(), now, profiles[0], ranking)
+    engine.rerank(profiles[0], ["1", "2"], ranking, now)
+    query = Query(tags=("tag 1",), exclude=("1",), explain=True)
+    diverse = ranking.model_copy(update={"diversity": 0.5})
+    engine.recommend(profiles[0], query, diverse, now, Interests(tags=("tag 1",)))
+
+
+def main() -> None:
+    fingerprint = _fingerprint()
+    _exercise()
+    _stamp().parent.mkdir(parents=True, exist_ok=True)
+    _stamp().write_text(fingerprint)
+
+
+if __name__ == "__main__":
+    main()

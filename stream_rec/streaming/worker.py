@@ -1,0 +1,92 @@
+"""The ingest role: run the Faust app, and end the process if it stops making progress."""
+
+import asyncio
+import logging
+import threading
+import time
+from concurrent.futures import Future
+
+import uvloop
+
+from stream_rec.errors import StreamRecError
+from stream_rec.service.ingest import Ingestor
+from stream_rec.service.pulse import Pulse
+from stream_rec.settings import Settings
+from stream_rec.store import Store, Unavailable
+from stream_rec.streaming.dead_letters import DeadLetterWriter
+from stream_rec.streaming.faust_app import IngestApp
+from stream_rec.streaming.feed import Feed
+from stream_rec.streaming.kafka import KafkaUnavailable
+from stream_rec.streaming.lag import LagMeter
+from stream_rec.streaming.topics import Admin, topic_specs
+
+_HEALTHY_SECONDS = 3.0
+_STOP_SECONDS = 5.0
+
+
+class Stalled(StreamRecError):
+    """The consumer stands still although Kafka and Redis answer. A new process will resume from the marks."""
+
+
+def run(settings: Settings, stop: threading.Event, pulse: Pulse) -> None:
+    """Ingest until `stop` is set. Outages of Kafka or Redis after the start are waited out."""
+    for name in ("faust", "mode", IngestApp.__module__):
+        logging.getLogger(name).setLevel(logging.ERROR)  # they narrate every start, stop and late timer
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # ten lines a second during an outage
+    store = Store(settings)
+    store.open()
+    Admin(settings).ensure(topic_specs(settings))
+    admin = Admin(settings, timeout=3)
+    feed = Feed(admin, store, Ingestor(settings, store, DeadLetterWriter(settings)))
+
+    finish = threading.Event()
+    outcome: Future[None] = Future()
+    consuming = _consume(settings, feed, admin.in_memory, finish, outcome)
+    thread = threading.Thread(target=uvloop.run, args=[consuming], name="faust", daemon=True)
+    thread.start()
+    try:
+        _watch(settings, feed, LagMeter(settings, store), pulse, stop, outcome)
+    finally:
+        finish.set()
+        thread.join(_STOP_SECONDS)  # leaving the group is a courtesy, and hangs while Kafka is down
+
+
+async def _consume(
+    settings: Settings, feed: Feed, in_memory: bool, finish: threading.Event, outcome: Future[None]
+) -> None:
+    try:
+        app = IngestApp(settings, feed, in_memory)
+        await app.start()
+        while not finish.is_set() and not app.failure:
+            await asyncio.sleep(0.2)
+        if app.failure:
+            outcome.set_exception(app.failure)
+        else:
+            feed.close()
+        await app.stop()
+    except Exception as error:
+        if not outcome.done():
+            outcome.set_exception(error)
+
+
+def _watch(
+    settings: Settings, feed: Feed, lag: LagMeter, pulse: Pulse, stop: threading.Event, outcome: Future[None]
+) -> None:
+    limit = settings.kafka_options.stall_seconds
+    excused_at = time.monotonic()
+    while not stop.wait(0.5 if feed.positions and feed.healthy_at > 0 else 0.1):
+        if outcome.done():
+            outcome.result()
+        now = time.monotonic()
+        still = now - max(feed.healthy_at, feed.blocked_at, excused_at)
+        if now - feed.healthy_at < _HEALTHY_SECONDS:
+            pulse.beat(partitions=len(feed.positions))
+        elif still > limit / 2:
+            try:
+                lag.total()  # answers only if Redis and the leader of every partition do
+            except (Unavailable, KafkaUnavailable):
+                excused_at = time.monotonic()
+            else:
+                if still > limit:
+                    raise Stalled(f"Ingest has not moved for {limit:g} s although Kafka and Redis answer.")
+                stop.wait(0.5)

@@ -1,0 +1,9 @@
+"""The same as `stream-rec worker train`, with the same options."""
+
+import sys
+
+from stream_rec.cli import main
+
+if __name__ == "__main__":
+    sys.argv[1:1] = ["worker", "train"]
+    main()
