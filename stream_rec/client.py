@@ -5,7 +5,6 @@ import time
 from collections.abc import Generator, Iterable
 from typing import Any, Self
 
-
 from stream_rec.ids import item_key, pseudonym, shard_of
 from stream_rec.store.async_connection import AsyncConnection
 from stream_rec.store.cached import CachedList, decode_list

@@ -1,6 +1,7 @@
 """One way to run commands, on a single node or a cluster."""
 
 import hashlib
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from typing import Any
 import redis
 from redis.backoff import NoBackoff
 from redis.connection import parse_url
-from redis.exceptions import NoScriptError, RedisClusterException, RedisError
+from redis.exceptions import NoPermissionError, NoScriptError, RedisClusterException, RedisError
 from redis.retry import Retry
 
 from stream_rec.errors import StreamRecError
@@ -38,8 +39,9 @@ def translated_errors() -> Iterator[None]:
     try:
         yield
     except (RedisError, RedisClusterException) as error:
-        # What follows the first sentence may quote a key, and with it a user's id.
-        cause = str(error).rpartition("caused error: ")[2].split("'")[0][:200]
+        cause = str(error)
+        if isinstance(error, NoPermissionError):  # it may quote a key, and with it a user's id
+            cause = re.sub(r"'.*' key", "namespace's keys", cause, flags=re.DOTALL)
         raise Unavailable(f"Redis is unavailable ({type(error).__name__}): {cause}") from None
 
 
