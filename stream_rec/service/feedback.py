@@ -75,7 +75,7 @@ class Feedback:
         outcomes: np.ndarray,
         counts: Mapping[int, Counter[str]],
     ) -> None:
-        """Check a sample of first positive events against the lists cached before them, and add to `counts`."""
+        """Check a sample of first positive events against the lists cached before them. Adds to `counts`."""
         now = time.monotonic()
         self._allowance = min(
             self._allowance + (now - self._allowed_at) * SAMPLES_PER_SECOND, SAMPLES_PER_SECOND

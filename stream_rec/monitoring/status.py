@@ -1,0 +1,49 @@
+"""The body of /v1/status and of `stream-rec status`."""
+
+from contextlib import suppress
+from typing import Any
+
+from stream_rec.monitoring.alerts import Alert
+from stream_rec.monitoring.reading import Reading
+from stream_rec.settings import Settings
+from stream_rec.store import Store
+from stream_rec.streaming.kafka import KafkaUnavailable
+from stream_rec.streaming.lag import LagMeter
+
+NOTE = "monitor"
+_KAFKA_SECONDS = 1.0
+
+
+class Status:
+    """Thread-safe, and meant to be kept: it holds a connection to Kafka."""
+
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self.settings, self.store = settings, store
+        self._meter = LagMeter(settings, store, _KAFKA_SECONDS) if settings.kafka else None
+
+    def read(self) -> dict[str, Any]:
+        """Totals as of now, and the monitor's `recent` figures and `alerts`. Raises the store's Unavailable.
+
+        `lag` is None if Kafka gives no answer within a second. With no monitor at work, `recent` is None
+        and that is itself the one alert.
+        """
+        return self.report(self.reading())
+
+    def report(self, reading: Reading) -> dict[str, Any]:
+        note = self.store.note(NOTE)
+        if note is None or reading.at > note["valid_until"]:
+            message = "No monitor is reporting, so no other alert can be raised."
+            alert = Alert("worker_missing", "monitor", message, note["at"] if note else reading.at)
+            note = {"recent": None, "alerts": [alert.as_dict()]}
+        return reading.totals(self.settings) | {"recent": note["recent"], "alerts": note["alerts"]}
+
+    def reading(self) -> Reading:
+        lag = None
+        with suppress(KafkaUnavailable):
+            lag = self._meter.total() if self._meter else None
+        return Reading.take(self.store, lag)
+
+
+def status(settings: Settings, store: Store) -> dict[str, Any]:
+    """One `Status.read`."""
+    return Status(settings, store).read()
