@@ -17,7 +17,8 @@ body { max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
 h1 { overflow-wrap: anywhere } h2 { margin-top: 2rem; font-size: 1.15rem }
 svg { width: 100%; height: auto } section { overflow-x: auto }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
-th, td { padding: .3rem .6rem; text-align: right; border-bottom: 1px solid #d8dee6 } td { white-space: nowrap }
+th, td { padding: .3rem .6rem; text-align: right; border-bottom: 1px solid #d8dee6 }
+td { white-space: nowrap }
 th:first-child, td:first-child { text-align: left } dt { font-weight: 600 } dd { margin: 0 0 .5rem }
 """
 _GLOSSARY = {

@@ -29,6 +29,8 @@ def as_text(column: pl.Series) -> pl.Series:
 def _text(value: Any) -> str | None:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
+    if type(value) in (int, float):
+        return str(value)
     return value if value is None or isinstance(value, str) else json.dumps(value, default=str)
 
 

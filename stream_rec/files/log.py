@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import count, repeat
 from pathlib import Path
 from typing import Any
 
@@ -76,10 +76,8 @@ def read_events(path: Path | str, settings: Settings, options: ReadOptions | Non
         row: _given(frame.columns, frame.row(row)) | unread.get(row, {})
         for row in [*unread, *incomplete.arg_true()]
     }
-    cells = (frame[name].to_list() if name in frame.columns else repeat(None) for name in _FIELDS)
-    events: list[Any] = list(map(WireEvent, *cells))
-    for row, event in irregular.items():
-        events[row] = event
+    cells = (_cells(frame[name]) if name in frame.columns else repeat(None) for name in _FIELDS)
+    events = map(irregular.get, count(), map(WireEvent, *cells))
     batch, rejected = EventParser(settings).parse_objects(events)
     if np.any(np.diff(batch.times) < 0):
         batch = batch.take(np.argsort(batch.times, kind="stable"))
@@ -89,6 +87,15 @@ def read_events(path: Path | str, settings: Settings, options: ReadOptions | Non
         record = msgspec.json.encode(irregular.get(row) or _given(frame.columns, frame.row(row)))
         rejections.append(BadRow(int(table.lines[row]), code, reason, record))
     return EventLog(batch, sorted(rejections), frame, irregular)
+
+
+def _cells(column: pl.Series) -> list[Any]:
+    """Equal texts share one object, which saves memory and later hashing."""
+    if column.dtype != pl.String:
+        return column.to_list()
+    distinct = column.drop_nulls().unique()
+    codes = column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1)
+    return np.array([*distinct.to_list(), None], object)[codes.to_numpy()].tolist()
 
 
 def _given(names: list[str], row: tuple[Any, ...]) -> dict[str, Any]:
