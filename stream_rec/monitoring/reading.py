@@ -50,6 +50,7 @@ class Reading:
         applied, duplicate = family(counters, "applied"), family(counters, "duplicate")
         return {
             "at": round(self.at, 3),
+            "label": settings.monitoring.label,
             "lag": self.lag,
             "events": {outcome: counters[outcome] for outcome in OUTCOMES},
             "events_by_type": {
