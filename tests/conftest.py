@@ -19,9 +19,14 @@ from stream_rec.local.valkey import Valkey
 from stream_rec.settings import Settings
 from stream_rec.streaming.topics import Admin, topic_specs
 from tests.support.servers import Cluster, system_redis
+from tests.support.up import Up
 
 OWN_KAFKA = os.environ.get("STREAM_REC_TEST_KAFKA")
 OWN_REDIS = os.environ.get("STREAM_REC_TEST_REDIS", "")
+
+
+def fresh_namespace():
+    return f"test-{uuid.uuid4().hex[:10]}"
 
 
 def pytest_configure():
@@ -73,7 +78,7 @@ def make_settings(request, redis_url, kafka_address, tmp_path_factory):
         defaults = {
             "kafka": kafka_address,
             "redis": redis_url,
-            "namespace": f"test-{uuid.uuid4().hex[:10]}",
+            "namespace": fresh_namespace(),
             "data_dir": tmp_path_factory.mktemp("data"),
             "embedded_broker": not OWN_KAFKA,
         }
@@ -90,6 +95,29 @@ def make_settings(request, redis_url, kafka_address, tmp_path_factory):
 @pytest.fixture
 def settings(make_settings):
     return make_settings()
+
+
+@pytest.fixture(scope="session")
+def start_up(request, process_group, tmp_path_factory):
+    """`with start_up(**fields) as up`: a `stream-rec up` of your own, which takes seconds. See `Up`."""
+
+    def start(**fields):
+        defaults = {
+            "kafka": OWN_KAFKA,
+            "redis": request.getfixturevalue("redis_url") if OWN_REDIS else None,
+            "namespace": fresh_namespace() if OWN_KAFKA or OWN_REDIS else "rec",
+            "data_dir": tmp_path_factory.mktemp("up"),
+        }
+        return Up(process_group, Settings(**defaults | fields))
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def stack(start_up):
+    """One `stream-rec up` with default settings for all tests: use ids of your own, and do not break it."""
+    with start_up() as up:
+        yield up
 
 
 @pytest.fixture(scope="session")

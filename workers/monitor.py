@@ -5,5 +5,4 @@ import sys
 from stream_rec.cli import main
 
 if __name__ == "__main__":
-    sys.argv[1:1] = ["worker", "monitor"]
-    main()
+    main(["worker", "monitor", *sys.argv[1:]])

@@ -75,7 +75,7 @@ class Stack:
             Admin(self.settings).ensure(topic_specs(self.settings))
 
         if not warmup.is_done():
-            self._say("First run: compiling the numeric code. This takes about a minute, once.")
+            self._say("First run: compiling the numeric code. This takes up to a minute, once.")
             compiling = group.spawn(warmup.command(), stdout=output, stderr=output)
             self._wait_until(lambda: compiling.poll() is not None)
 
@@ -111,7 +111,7 @@ class Stack:
                 port = probe.getsockname()[1]
         except OSError as error:
             raise StreamRecError(
-                f"Cannot listen on {http.host} port {http.port}: {error.strerror}. Choose another with --port."
+                f"Cannot listen on {http.host} port {http.port}: {error.strerror}. Try another --port."
             ) from None
         self._set(http=http.model_copy(update={"port": port}))
         host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(http.host, http.host)

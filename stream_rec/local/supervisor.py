@@ -39,11 +39,6 @@ class _Child:
     restart_at: float | None = None
 
 
-def _name(role: str, child: _Child) -> str:
-    """What the child's Pulse calls itself."""
-    return f"{role}@{socket.gethostname()}:{child.process.pid}"
-
-
 class Supervisor:
     """Starts every role. `check` restarts those that have died or gone silent."""
 
@@ -53,6 +48,7 @@ class Supervisor:
         self._store, self._group, self._output = store, group, output
         self._environment = environment(settings)
         self._silence_limit = 2 * settings.kafka_options.stall_seconds
+        self._began = time.time()  # an earlier `up` may have had the same process ids
         self._children = {role: self._start(role) for role in ROLES}
 
     def ready(self, roles: Iterable[str]) -> bool:
@@ -97,8 +93,11 @@ class Supervisor:
 
     def _beating(self) -> set[str]:
         try:
-            beats = self._store.workers.read()
+            beats = self._store.workers.read().values()
         except Unavailable:
             return set()
-        fresh = {name for name, beat in beats.items() if time.time() - beat["at"] < _FRESH_SECONDS}
-        return {role for role, child in self._children.items() if _name(role, child) in fresh}
+        since, host = time.time() - _FRESH_SECONDS, socket.gethostname()
+        alive = {
+            beat["pid"] for beat in beats if beat["at"] > max(since, self._began) and beat["host"] == host
+        }
+        return {role for role, child in self._children.items() if child.process.pid in alive}

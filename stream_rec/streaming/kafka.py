@@ -36,11 +36,12 @@ def servers(settings: Settings) -> str:
     return settings.kafka
 
 
-def client_config(settings: Settings) -> dict[str, Any]:
+def client_config(settings: Settings, errors: ConnectionErrors | None = None) -> dict[str, Any]:
     """The configuration that every confluent-kafka client starts from."""
     options = settings.kafka_options
     config = {
         "bootstrap.servers": servers(settings),
+        "error_cb": errors and errors.note,
         "client.id": "stream-rec",
         "security.protocol": options.security_protocol,
         "sasl.mechanism": options.sasl_mechanism if options.uses_sasl else None,

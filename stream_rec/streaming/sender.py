@@ -29,8 +29,7 @@ class Sender:
     def __init__(self, settings: Settings, timeout: float | None = None) -> None:
         timeout = timeout or settings.kafka_options.timeout_seconds
         self._errors = ConnectionErrors(settings)
-        self._config = client_config(settings) | {
-            "error_cb": self._errors.note,
+        self._config = client_config(settings, self._errors) | {
             "partitioner": "murmur2_random",
             "enable.idempotence": True,
             "compression.type": "lz4",

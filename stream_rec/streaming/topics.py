@@ -78,7 +78,7 @@ class Admin:
         self._settings = settings
         self._timeout = timeout or settings.kafka_options.timeout_seconds
         self._errors = ConnectionErrors(settings)
-        self._client = AdminClient(client_config(settings) | {"error_cb": self._errors.note})
+        self._client = AdminClient(client_config(settings, self._errors))
         self._cluster_id: str | None = None
 
     @property
@@ -191,7 +191,7 @@ class Admin:
                     raise self._failure(f"create the topic {name}", error) from None
                 elif cause.code() != KafkaError.TOPIC_ALREADY_EXISTS:
                     raise StreamRecError(
-                        f"Missing Kafka topics: {', '.join(names)}. Creating {name} was refused: {cause.str()}"
+                        f"Missing Kafka topics: {', '.join(names)}. Kafka refused {name}: {cause.str()}"
                     ) from None
 
     def _create_by_asking(self, name: str) -> None:

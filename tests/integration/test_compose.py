@@ -1,0 +1,99 @@
+"""docker-compose.yml, checked by Compose itself, and its commands run without Docker."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import httpx
+import pytest
+import redis
+
+from stream_rec.local.broker import Broker
+from stream_rec.local.processes import stop
+from stream_rec.local.valkey import LOOPBACK, Valkey, free_port
+from tests.support.polling import eventually
+from tests.support.records import clicks
+from tests.support.up import STREAM_REC
+
+ROOT = Path(__file__).parents[2]
+KEY = "compose-test-key"
+
+
+@pytest.fixture(scope="module")
+def services():
+    compose = shutil.which("docker-compose") or pytest.skip("docker-compose is not installed")
+    command = [compose, "--file", ROOT / "docker-compose.yml", "config", "--format", "json"]
+    resolved = subprocess.check_output(command, env=os.environ | {"STREAM_REC_API_KEY": KEY})
+    return json.loads(resolved)["services"]
+
+
+def test_every_service_is_checked_restarted_and_kept_off_the_network(services):
+    assert set(services) == {"kafka", "redis", "ingest", "rank", "train", "monitor", "api"}
+    for service in services.values():
+        assert service["healthcheck"]["test"]
+        assert service["restart"] == "unless-stopped"
+        assert all(port["host_ip"] == LOOPBACK for port in service.get("ports", []))
+        if "build" in service:
+            assert service["user"] not in ("0", "root")
+            assert f"USER {service['user']}\n" in (ROOT / "Dockerfile").read_text()
+
+
+def test_its_commands_settings_and_health_checks_work_on_the_embedded_servers(
+    services, process_group, tmp_path
+):
+    """Only addresses change: each container's own become loopback ports. The roles create the topics."""
+    with closing(Broker()) as broker:
+        valkey = Valkey(tmp_path / "redis", process_group, services["redis"]["command"][1:])
+        running, checks, http_port = [valkey.process], [], free_port()
+        try:
+            for name, service in services.items():
+                if "build" not in service:
+                    continue
+                addresses = {
+                    "8720": str(http_port),
+                    "8721": str(free_port()),
+                    "kafka:19092": broker.address,
+                    "redis://redis:6379": valkey.url,
+                    "0.0.0.0": LOOPBACK,
+                }
+                variables = {key: moved(value, addresses) for key, value in service["environment"].items()}
+                with (tmp_path / f"{name}.log").open("wb") as log:
+                    command = [*STREAM_REC, *service["command"]]
+                    running.append(process_group.spawn(command, env=os.environ | variables, stderr=log))
+                kind, program, *arguments = service["healthcheck"]["test"]
+                assert (kind, program) == ("CMD", "python")
+                checks.append([sys.executable, *(moved(argument, addresses) for argument in arguments)])
+
+            def healthy(check):
+                assert all(process.poll() is None for process in running)
+                return subprocess.run(check, capture_output=True).returncode == 0
+
+            for check in checks:
+                eventually(lambda check=check: healthy(check), 200, check[-1], interval=0.3)
+
+            url = f"http://{LOOPBACK}:{http_port}/v1/events?wait=true"
+            events = [json.loads(value) for _, value in clicks(200)]
+            assert httpx.post(url, json=events).status_code == 401
+            answer = httpx.post(url, json=events, headers={"X-API-Key": KEY}, timeout=60)
+            assert answer.json()["accepted"] == 200
+            eventually(lambda: redis.Redis.from_url(valkey.url).exists("rec:user:u1", "rec:trending") == 2)
+        finally:
+            stop(running[1:])
+            valkey.stop()
+
+
+def moved(text, addresses):
+    return re.sub("|".join(map(re.escape, addresses)), lambda found: addresses[found[0]], text)
+
+
+@pytest.mark.parametrize("role", ["ingest", "rank", "train", "monitor"])
+def test_the_worker_scripts_launch_their_role(role, tmp_path):
+    script = [sys.executable, ROOT / "workers" / f"{role}.py", "--data-dir", tmp_path]
+    done = subprocess.run(script, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert f"No running `stream-rec up` in {tmp_path}" in done.stderr
