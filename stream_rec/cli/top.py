@@ -68,6 +68,9 @@ def _records(settings: Settings) -> Generator[dict[str, Any] | None]:
         heard_at = time.monotonic()
         while True:
             records = [record for record in tail.poll(0.5) if is_report(record)]
-            if records or time.monotonic() - heard_at > _SILENT_SECONDS:
-                yield from records or [None]
+            yield from records
+            silent = not records and time.monotonic() - heard_at > _SILENT_SECONDS
+            if silent:
+                yield None
+            if records or silent:
                 heard_at = time.monotonic()

@@ -20,7 +20,7 @@ class Pulse:
     def __init__(self, role: str, settings: Settings) -> None:
         self.role = role
         # Containers can share both a host name and a process id.
-        self.name = f"{role}-{secrets.token_hex(4)}"
+        self.name = f"{role}-{secrets.token_hex(4)}:{os.getpid()}"
         self.about: dict[str, Any] = {
             "host": socket.gethostname(),
             "pid": os.getpid(),
