@@ -8,10 +8,10 @@ import numpy as np
 
 from stream_rec.evaluation.estimates import Estimate, ratio, ratio_change
 from stream_rec.service.list_ids import SHARED
+from stream_rec.service.responses import MEASURES, read_total_name
 from stream_rec.settings import Settings
 from stream_rec.store import Store
 
-MEASURES = ("impressions", "clicks", "completions", "skips")
 RATES = {
     "ctr": ("clicks", "impressions"),
     "completion_rate": ("completions", "clicks"),
@@ -34,11 +34,11 @@ def summarise(settings: Settings, shards: Sequence[Mapping[str, int]]) -> dict[s
     positions: dict[str, dict[Any, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for shard, counts in enumerate(shards):
         for name, count in counts.items():
-            variant, cell, measure = name.split("|")
-            if cell[0] == "g":
-                groups[variant][shard, cell][measure] += count
+            variant, axis, number, measure = read_total_name(name)
+            if axis == "g":
+                groups[variant][shard, number][measure] += count
             else:
-                positions[variant][int(cell[1:])][measure] += count
+                positions[variant][number][measure] += count
     control, *others = settings.experiment.rankings(settings.ranking)
     variants = {}
     for variant in [control, *others, *([SHARED] if SHARED in groups else [])]:

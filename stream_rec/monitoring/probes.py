@@ -58,5 +58,5 @@ def start(role: str, settings: Settings, pulse: Pulse) -> ThreadingTCPServer:
             f"Change monitoring.probe_ports.{role} or monitoring.probe_host."
         ) from None
     pulse.about["probe_port"] = server.server_address[1]
-    threading.Thread(target=server.serve_forever, args=[2], name="probes", daemon=True).start()
+    threading.Thread(target=server.serve_forever, name="probes", daemon=True).start()
     return server

@@ -8,11 +8,12 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from stream_rec.monitoring.experiments import MEASURES, results
+from stream_rec.monitoring.experiments import results
 from stream_rec.monitoring.reading import Reading, family
 from stream_rec.monitoring.status import Status
 from stream_rec.service.latency import LATENCY_MILLIS
 from stream_rec.service.pulse import Pulse
+from stream_rec.service.responses import MEASURES
 from stream_rec.store import Unavailable
 
 CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4

@@ -44,7 +44,9 @@ class Window:
             "events_per_second": ratio(taken_in(step), last.at - before.at, 1),
             "lists_per_second": ratio(step["lists"] - step["lists:similar"], last.at - before.at, 1),
             "latency_ms": {f"p{rank}": percentile(waits, rank / 100) for rank in (50, 90, 99)},
-            "fallback_share": ratio(growth["served:trending"], growth["served"]),
+            "fallback_share": ratio(
+                growth["served:trending"], growth["served:trending"] + growth["served:personal"]
+            ),
             "accuracy": {
                 "samples": growth["live_samples"],
                 "hit_rate": ratio(growth["live_hits"], growth["live_samples"]),

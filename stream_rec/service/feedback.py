@@ -3,16 +3,19 @@
 Both are counted in the commits of the events themselves, so each event counts once here too.
 """
 
+import math
 import random
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import product
 
 import numpy as np
 
 from stream_rec.events import EventBatch
-from stream_rec.ids import user_digest
-from stream_rec.service.list_ids import SHARED, read_list_id
+from stream_rec.service.attribution import checksums, places
+from stream_rec.service.list_ids import SHARED
+from stream_rec.service.responses import MEASURES, Axis, total_name
 from stream_rec.settings import Settings
 from stream_rec.signals.merge import COMPLETED, DISCOVERED, FLAGGED, OPENED
 from stream_rec.signals.records import IMPRESSION, SKIP
@@ -20,46 +23,58 @@ from stream_rec.store import Store
 from stream_rec.store.shards import ShardCommit
 
 MAX_POSITION = 50  # later and unknown positions are counted together, as position 0
-GROUPS = 4  # of users in each shard. Groups are independent, as events of one user are not
+GROUPS = 32  # of users, at least, over all shards. Groups are independent, as events of one user are not
 SAMPLES_PER_SECOND = 200  # for live accuracy, in each ingest worker
 TOP = 10
-_GROUP = 2  # the purpose of the hash that picks a user's group
+
+
+def group_of(users: Sequence[str], shards: int) -> np.ndarray:
+    """Each user's group within their shard, from the part of the hash that did not pick the shard."""
+    return checksums(users) // shards % _groups_in_each(shards)
+
+
+def _groups_in_each(shards: int) -> int:
+    return math.ceil(GROUPS / shards)
 
 
 class Feedback:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._settings, self._store = settings, store
-        self._variants = {*settings.experiment.rankings(settings.ranking), SHARED}
+        self._variants = [*settings.experiment.rankings(settings.ranking), SHARED]
+        self._cells: list[tuple[Axis, int]] = [("p", position) for position in range(MAX_POSITION + 1)]
+        self._cells += [("g", group) for group in range(_groups_in_each(len(store.shards)))]
+        self._names = [
+            total_name(variant, *cell, measure)
+            for variant, cell, measure in product(self._variants, self._cells, MEASURES)
+        ]
         self._allowance, self._allowed_at = float(SAMPLES_PER_SECOND), time.monotonic()
 
     def responses(
         self, batch: EventBatch, rows: np.ndarray, shards: np.ndarray, outcomes: np.ndarray
-    ) -> dict[int, Counter[str]]:
-        """By shard, counts named `<variant>|p<position>|<measure>` and `<variant>|g<group>|<measure>`.
+    ) -> dict[int, dict[str, int]]:
+        """By shard, what these rows of the batch add to each of the totals of `responses`.
 
         A viewing is one click and at most one completion, however many events report it.
         """
-        counts: dict[int, Counter[str]] = defaultdict(Counter)
         if not any(batch.list_ids):
-            return counts
-        columns = (rows, shards, outcomes, batch.kinds[rows])
-        for row, shard, outcome, kind in zip(*(column.tolist() for column in columns), strict=True):
-            list_id = batch.list_ids[row]
-            if not list_id or not outcome or outcome & FLAGGED:
-                continue
-            variant, position = read_list_id(list_id, batch.items[row])
-            if variant not in self._variants:
-                continue
-            group = user_digest(batch.users[row], _GROUP) % GROUPS
-            for measure, happened in (
-                ("impressions", kind == IMPRESSION),
-                ("clicks", outcome & OPENED),
-                ("completions", outcome & COMPLETED),
-                ("skips", kind == SKIP),
-            ):
-                if happened:
-                    counts[shard][f"{variant}|p{position if position <= MAX_POSITION else 0}|{measure}"] += 1
-                    counts[shard][f"{variant}|g{group}|{measure}"] += 1
+            return {}
+        variants, positions = places([one or "" for one in batch.list_ids], batch.items, self._variants)[
+            :, rows
+        ]
+        positions[positions > MAX_POSITION] = 0
+        groups = MAX_POSITION + 1 + group_of(batch.users, len(self._store.shards))[rows]
+        kinds, counted = batch.kinds[rows], (variants >= 0) & (outcomes != 0) & (outcomes & FLAGGED == 0)
+        happened = (kinds == IMPRESSION, outcomes & OPENED != 0, outcomes & COMPLETED != 0, kinds == SKIP)
+        measures, events = np.nonzero(np.array(happened) & counted)
+        bases = (shards * len(self._variants) + variants)[events] * len(self._cells)
+        fields = np.concatenate(
+            [(bases + cells[events]) * len(MEASURES) + measures for cells in (positions, groups)]
+        )
+        totals = np.bincount(fields)
+        used = np.flatnonzero(totals)
+        counts: dict[int, dict[str, int]] = defaultdict(dict)
+        for field, total in zip(used.tolist(), totals[used].tolist(), strict=True):
+            counts[field // len(self._names)][self._names[field % len(self._names)]] = total
         return counts
 
     def record(self, commit: ShardCommit, counts: Mapping[str, int]) -> None:

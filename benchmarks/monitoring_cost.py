@@ -1,0 +1,121 @@
+"""The share of ingest's CPU time that monitoring takes: `python -m benchmarks.monitoring_cost [LOG]`.
+
+The same batches go in turn through two ingestors on one Valkey. One is as shipped; in the other, the
+class that counts click-through and samples live accuracy is replaced by one that does nothing. Time is
+that of this thread and of Valkey. Faust's own work is left out, which can only overstate the share.
+The monitor is a process of its own, and its time is set against one core that ingests without a pause.
+"""
+
+import json
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+from benchmarks.logs import locate
+from benchmarks.rig import Figures, Rig
+from stream_rec.files import read_events
+from stream_rec.files.log import EventLog
+from stream_rec.local.audience import SHOWN, Audience
+from stream_rec.service.ingest import Chunk, Ingestor
+from stream_rec.service.list_ids import make_list_id
+from stream_rec.service.rank import RankWorker
+from stream_rec.settings.experiments import DEFAULT_VARIANT
+from stream_rec.store import Store
+
+EVENTS = 300_000
+BATCH = 5000  # about what one fetch brings when ingest is the bottleneck
+MONITOR_SECONDS = 20
+
+
+class _NoFeedback:
+    def __init__(self, *_: object) -> None:
+        pass
+
+    def responses(self, *_: object) -> dict[int, Any]:
+        return {}
+
+    record = sample_accuracy = __init__
+
+
+def monitoring_cost(folder: Path, log: EventLog) -> Figures:
+    """Shares of CPU time, the monitor's included.
+
+    `monitoring_share` is for the log. `monitoring_share_list_ids` is for simulated traffic in which nearly
+    every event names its list, and so counts toward click-through.
+    """
+    with Rig(folder) as rig:
+        plain = _ingest_share(rig, "log", (value for _, value in log.payloads()))
+        listed = _ingest_share(rig, rig.settings.namespace, _responses())
+        monitor = _monitor_share(rig)
+    return {
+        "monitoring_share": plain + monitor,
+        "monitoring_share_list_ids": listed + monitor,
+        "monitor_cores": monitor,
+    }
+
+
+def _ingest_share(rig: Rig, namespace: str, values: Iterator[bytes]) -> float:
+    def pipeline(name: str) -> tuple[Ingestor, RankWorker, str]:
+        settings = rig.settings.model_copy(update={"namespace": name})
+        ingestor = Ingestor(settings, Store(settings), lambda letters: None)
+        ingestor.resume("source")
+        return ingestor, RankWorker(settings, Store(settings)), settings.topics.events
+
+    def cpu() -> float:
+        used = rig.store.connection.client.info("cpu")
+        return time.thread_time() + used["used_cpu_sys"] + used["used_cpu_user"]
+
+    with patch("stream_rec.service.profiles.Feedback", _NoFeedback):
+        bare = pipeline(f"{namespace}-bare")
+    pipelines, spent = (pipeline(namespace), bare), [0.0, 0.0]
+    for turn in range(EVENTS // BATCH):
+        batch: list[bytes | None] = list(islice(values, BATCH))
+        first, size = turn * BATCH, len(batch)
+        for side in (turn % 2, 1 - turn % 2) if batch else ():
+            ingestor, ranker, topic = pipelines[side]
+            offsets = list(range(first, first + size))
+            chunk = Chunk(
+                "source", topic, 0, offsets, batch, [None] * size, [time.time()] * size, first + size
+            )
+            before = cpu()
+            ingestor.apply([chunk])
+            spent[side] += cpu() - before if turn else 0  # the first turn loads code
+            # So that the samples find lists to read. The time that this takes lets ingest sample more
+            # events than it would if it never paused.
+            ranker.turn(set())
+    return 1 - spent[1] / spent[0]
+
+
+def _responses() -> Iterator[bytes]:
+    """What an audience does with lists of the videos that the viewers before them found."""
+    audience, now = Audience(size=20_000), time.time() - 86400
+    found = [event["item_id"] for event in audience.history(now, each=1)[::2]]
+    for visit in range(EVENTS):
+        items = list(dict.fromkeys(found[visit % (len(found) - 20) :][:20]))
+        [viewer] = audience.visitors(1)
+        events = audience.react(viewer, items[:SHOWN], make_list_id(DEFAULT_VARIANT, items), now + visit / 10)
+        yield from (json.dumps(event).encode() for event in events)
+
+
+def _monitor_share(rig: Rig) -> float:
+    """Of one core, while the totals move, so that the click-through results are worked out on every turn."""
+    rig.start("monitor")
+    time.sleep(2 * rig.settings.monitoring.interval_seconds)
+    before, began = rig.cpu("monitor", "redis"), time.monotonic()
+    for _ in range(MONITOR_SECONDS):
+        rig.store.count({"applied:click": 1})
+        time.sleep(1)
+    return (rig.cpu("monitor", "redis") - before) / (time.monotonic() - began)
+
+
+if __name__ == "__main__":
+    from stream_rec.settings import Settings
+
+    with tempfile.TemporaryDirectory() as scratch:
+        path = locate(sys.argv[1] if sys.argv[1:] else "kuairand-pure", Path(scratch))
+        print(json.dumps(monitoring_cost(Path(scratch), read_events(path, Settings())), indent=2))
