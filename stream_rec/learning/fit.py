@@ -22,6 +22,7 @@ from stream_rec.signals.records import Profiles
 from stream_rec.signals.weights import SignalTable
 
 STAGES = 3  # refits of the vectors while examples are collected, as there would be live
+_BLEND_REPORT = ("examples", "blend_replaced", "blend_quality", "previous_blend_quality")
 
 
 class FitError(StreamRecError):
@@ -49,7 +50,7 @@ def learn(
                 examples, start = collect_examples(history, catalogue, settings)
                 chosen, report = learn_blend(examples, previous.blend)
                 del examples
-            model = _refit(history, settings, start)
+            model = _refit(history, settings, start, thorough=blend)
     except np.linalg.LinAlgError as error:
         raise FitError(f"The fit failed: {error}") from error
     info = model.info | report | {"fit_seconds": round(time.perf_counter() - began, 3)}
@@ -65,26 +66,26 @@ def collect_examples(
     places, weights = choose_targets(replay, repeats=bool(settings.ranking.repeat))
     store = ExampleStore(replay, settings.ranking, len(places))
     if len(places) >= MIN_EXAMPLES:
+        stages, models = np.array_split(np.arange(len(places)), STAGES), [Model()]
+        # All the fits come first, so that they and the counts never need memory at the same time.
+        for stage in stages:
+            models.append(_refit(replay.played(int(places[stage[0]])), settings, models[-1]))
         engine.update_catalogue(catalogue)
-        for stage in np.array_split(np.arange(len(places)), STAGES):
-            replay.advance(int(places[stage[0]]))
-            engine.use(_refit(replay.played(), settings, engine.model))
+        for stage in stages:
+            engine.use(models.pop(1))
             store.collect(places[stage], weights[stage])
     return store.examples, engine.model
 
 
-def _refit(history: Profiles, settings: Settings, start: Model) -> Model:
+def _refit(history: Profiles, settings: Settings, start: Model, thorough: bool = False) -> Model:
     from implicit.recommender_base import ModelFitError
 
     data = gather(history, SignalTable.of(settings.signals), settings.training)
     try:
-        model = fit_vectors(data, settings.training, start)
+        model = fit_vectors(data, settings.training, start, thorough)
     except ModelFitError as error:
         raise FitError(f"The factorization failed: {error}") from error
     # Checked as they will be stored, since a 16-bit float overflows sooner.
     if not all(np.isfinite(array).all() for array in model.to_arrays().values()):
         raise FitError("The fit gave numbers that are not finite. Check the weights in `signals`.")
     return model
-
-
-_BLEND_REPORT = ("examples", "blend_replaced", "blend_quality", "previous_blend_quality")

@@ -43,10 +43,11 @@ class Replay:
         """For each of these records, its user's profile as it stood just before it."""
         return before(self.history, positions)
 
-    def played(self) -> Profiles:
-        """Every profile as it stands now."""
-        if self.position == len(self.order):
+    def played(self, position: int | None = None) -> Profiles:
+        """Every profile as it stands now, or once `position` events are played."""
+        events = self.order[: self.position if position is None else position]
+        if len(events) == len(self.order):
             return self.history
         played = np.zeros(len(self.order), bool)
-        played[self.order[: self.position]] = True
+        played[events] = True
         return only(self.history, played)

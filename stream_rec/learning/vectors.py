@@ -10,13 +10,17 @@ from stream_rec.models.sequence import SequenceModel, Sequences
 from stream_rec.ranking.model import Model
 from stream_rec.settings.training import TrainingSettings
 
-EPOCHS = 4
-MAX_EXAMPLES = 3_000_000  # over all epochs, which bounds the time of a fit
+EPOCHS = 2
+MAX_EXAMPLES = 2_000_000  # over all epochs, which bounds the time of a fit
 WARM_EPOCHS = 2
+RESTART_RATE = 0.5
 
 
-def fit_vectors(data: Interactions, training: TrainingSettings, previous: Model) -> Model:
-    """`previous` with new vectors. It is the starting point unless the data has since doubled."""
+def fit_vectors(data: Interactions, training: TrainingSettings, previous: Model, thorough: bool = False) -> Model:
+    """`previous` with new vectors. It is the starting point unless the data has since doubled.
+
+    From a starting point, the sequence model studies only what is new, unless `thorough`.
+    """
     if not len(data.keys):
         return Model(blend=previous.blend)
     likes = len(data.sequences.items)
@@ -33,25 +37,25 @@ def fit_vectors(data: Interactions, training: TrainingSettings, previous: Model)
     if warm and (previous.info["method"], previous.factors.shape[1]) == (training.method, training.factors):
         start = np.where(rows[:, None] >= 0, previous.factors[rows], 0)
     factors = factorize(training.method, data.matrix, training.factors, start).vectors
-    if warm:
+    sequence = previous.sequence.carried_over(rows) if warm else SequenceModel.untrained(len(rows))
+    if warm and not thorough:
         # Counting covers a backfill of old events, and the time covers a history that no longer grows.
         newer = int((data.sequences.seconds > previous.info["until"]).sum())
-        sequence = previous.sequence.carried_over(rows)
-        _continue(sequence, data.sequences, max(newer, likes - previous.info["interactions"]))
+        _continue(sequence, data.sequences, max(newer, likes - previous.info["interactions"]), rows >= 0)
     else:
-        sequence = SequenceModel.untrained(len(data.keys))
-        sequence.train(data.sequences, _shuffled(data.sequences.predictable(), EPOCHS))
+        sequence.train(data.sequences, _shuffled(data.sequences.predictable(), EPOCHS), rate=RESTART_RATE if warm else 1.0)
     return replace(previous, info=info, keys=data.keys, factors=factors, sequence=sequence)
 
 
-def _continue(sequence: SequenceModel, data: Sequences, new: int) -> None:
+def _continue(sequence: SequenceModel, data: Sequences, new: int, known: np.ndarray) -> None:
     """Train on the `new` latest positions, and on as many from anywhere so that the rest is not forgotten."""
     positions = data.predictable()
     new = min(new, len(positions))
     if new:
         latest = positions[np.argpartition(data.seconds[positions], -new)[-new:]]
         others = np.random.default_rng(len(positions)).choice(positions, new)
-        sequence.train(data, _shuffled(np.concatenate([latest, others]), WARM_EPOCHS), warm=True)
+        uses, new_uses = (np.bincount(items, minlength=len(known)) for items in (data.items, data.items[latest]))
+        sequence.train(data, _shuffled(np.concatenate([latest, others]), WARM_EPOCHS), (uses - new_uses) * known)
 
 
 def _shuffled(positions: np.ndarray, epochs: int) -> np.ndarray:

@@ -1,10 +1,11 @@
 """A small network that reads a user's latest items and points at the next one.
 
 The items' vectors are pooled in a few ways (see `recency`), pass through one hidden layer with a
-linear shortcut, and give a query q. An item's score is q . target vector. It is trained by softmax over
+linear shortcut, and give a query q. An item's score is q . its vector. It is trained by softmax over
 sampled items with the log-Q correction (Bengio and Senecal, 2008), leaving out what the user has seen.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,12 +18,13 @@ from stream_rec.models.vectors import pool
 DIMENSIONS = 64
 HIDDEN = 128
 BATCH = 512
-NEGATIVES = 384
-SEEN_DEPTH = 300
-VECTOR_RATE = 0.15
+NEGATIVES = 700
+SEEN_DEPTH = 300  # how far back items count as seen
+VECTOR_RATE = 0.25
 LAYER_RATE = 0.004
-WARM_RATE = 0.4
-WARM_MEMORY = 0.05
+SHRINK_PER_EPOCH = 0.5  # weight decay on the vectors, applied every SHRINK_STEPS
+SHRINK_STEPS = 16
+MEMORY = 20.0  # what each past use of an item adds to its Adagrad accumulator
 
 
 @dataclass
@@ -40,10 +42,9 @@ class Sequences:
 
 @dataclass
 class SequenceModel:
-    """`sources` and `targets` are (items, DIMENSIONS). A query ends in 1, so a target ends in its bias."""
+    """`vectors` is (items, DIMENSIONS). A query ends in 1, so the last column is also the bias."""
 
-    sources: np.ndarray
-    targets: np.ndarray
+    vectors: np.ndarray
     hidden: np.ndarray
     hidden_bias: np.ndarray
     output: np.ndarray
@@ -57,10 +58,8 @@ class SequenceModel:
         def noise(scale: float, *shape: int) -> np.ndarray:
             return scale * random.standard_normal(shape, np.float32)
 
-        vectors = noise(0.05, items, DIMENSIONS)
         return cls(
-            sources=vectors,
-            targets=vectors.copy(),
+            vectors=noise(0.05, items, DIMENSIONS),
             hidden=noise(inputs**-0.5, inputs, HIDDEN),
             hidden_bias=np.zeros(HIDDEN, np.float32),
             output=noise(0.3 * HIDDEN**-0.5, HIDDEN, DIMENSIONS),
@@ -69,47 +68,50 @@ class SequenceModel:
 
     def carried_over(self, rows: np.ndarray) -> "SequenceModel":
         """A copy whose item i is this model's `rows[i]`, or an untrained one for -1."""
-        fresh = SequenceModel.untrained(len(rows))
-        fresh.sources[rows >= 0], fresh.targets[rows >= 0] = (
-            self.sources[rows[rows >= 0]],
-            self.targets[rows[rows >= 0]],
-        )
+        vectors = SequenceModel.untrained(len(rows)).vectors
+        vectors[rows >= 0] = self.vectors[rows[rows >= 0]]
         layers = (self.hidden, self.hidden_bias, self.output, self.shortcut)
-        return SequenceModel(fresh.sources, fresh.targets, *(layer.copy() for layer in layers))
+        return SequenceModel(vectors, *(layer.copy() for layer in layers))
 
     def queries(self, context: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """(users, DIMENSIONS) from item rows (users, CONTEXT; -1 for none) and their view weights."""
         return self._forward(context, weights)[2]
 
     def _forward(self, context: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        pooled = pool(self.sources, context, weights).reshape(len(context), -1)
+        pooled = pool(self.vectors, context, weights).reshape(len(context), -1)
         active = np.maximum(pooled @ self.hidden + self.hidden_bias, 0)
         queries = active @ self.output + pooled @ self.shortcut
         queries[:, -1] = 1
         return pooled, active, queries
 
-    def train(self, data: Sequences, positions: np.ndarray, warm: bool = False) -> None:
-        """One step per BATCH of `positions`, each predicted from those before it. The rate falls to 0.
+    def train(self, data: Sequences, positions: np.ndarray, settled: np.ndarray | None = None, rate: float = 1.0) -> None:
+        """One step per BATCH of `positions`, each predicted from those before it. `rate` falls to 0.
 
-        A `warm` model takes smaller steps, above all for the items it has already met often.
+        `settled` says how many of each item's uses an earlier training has seen. The more there are, the
+        less that item's vector and the layers move, so that a short refit does not undo a long one.
         """
         random = np.random.default_rng(len(positions))
-        uses = np.bincount(data.items, minlength=len(self.targets))
+        uses = np.bincount(data.items, minlength=len(self.vectors))
         chances = np.sqrt(uses + 0.1)
         chances /= chances.sum()
         cumulative = np.cumsum(chances)
         correction = np.log(-np.expm1(NEGATIVES * np.log1p(-0.999 * chances))).astype(np.float32)
+        settled = np.zeros(len(uses)) if settled is None else settled
         layers = Adam([self.hidden, self.hidden_bias, self.output, self.shortcut])
-        squares = np.tile(0.1 + warm * WARM_MEMORY * uses, (2, 1)).astype(np.float32)
-        columns = np.full(len(self.targets), -1, np.int32)
+        squares = (0.1 + MEMORY * settled).astype(np.float32)
+        novelty = 1 - float(settled.sum()) / len(data.items)
+        columns = np.full(len(self.vectors), -1, np.int32)
         for begin in range(0, len(positions), BATCH):
             at = positions[begin : begin + BATCH]
-            pace = (WARM_RATE if warm else 1.0) * (1 - begin / len(positions))
+            pace = rate * (1 - begin / len(positions))
+            if begin % (SHRINK_STEPS * BATCH) == 0:
+                examples = min(SHRINK_STEPS * BATCH, len(positions) - begin)
+                self.vectors *= math.exp(-pace * novelty * SHRINK_PER_EPOCH * examples / len(data.items))
             context, weights = _contexts(data, at)
             pooled, active, queries = self._forward(context, weights)
             wanted = data.items[at]
             sampled = np.unique(np.searchsorted(cumulative[:-1], random.random(NEGATIVES)))
-            right, wrong = self.targets[wanted], self.targets[sampled]
+            right, wrong = self.vectors[wanted], self.vectors[sampled]
             odds = queries @ wrong.T
             odds -= np.einsum("ij,ij->i", queries, right)[:, None]
             odds -= correction[sampled]
@@ -125,13 +127,13 @@ class SequenceModel:
             d_pooled = d_active @ self.hidden.T + d_queries @ self.shortcut.T
             layers.step(
                 [pooled.T @ d_active, d_active.sum(axis=0), active.T @ d_queries, pooled.T @ d_queries],
-                LAYER_RATE * pace,
+                LAYER_RATE * pace * novelty,
             )
-            d_sources = weights.transpose(0, 2, 1) @ d_pooled.reshape(len(at), len(VIEWS), DIMENSIONS)
+            d_context = weights.transpose(0, 2, 1) @ d_pooled.reshape(len(at), len(VIEWS), DIMENSIONS)
             step = VECTOR_RATE * pace
-            _adagrad(self.sources, squares[0], context.ravel(), d_sources.reshape(-1, DIMENSIONS), step)
-            _adagrad(self.targets, squares[1], wanted, -miss * queries, step)
-            _adagrad(self.targets, squares[1], sampled.astype(np.int32), odds.T @ queries, step)
+            _adagrad(self.vectors, squares, context.ravel(), d_context.reshape(-1, DIMENSIONS), step)
+            _adagrad(self.vectors, squares, wanted, -miss * queries, step)
+            _adagrad(self.vectors, squares, sampled.astype(np.int32), odds.T @ queries, step)
 
 
 def _contexts(data: Sequences, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

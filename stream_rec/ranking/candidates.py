@@ -36,8 +36,7 @@ class Filter:
         excluded = evidence.table.find(excluded_keys(query))
         reserve = evidence.trends.reserve()
         if query.tags:
-            tagged = evidence.tag_filter(tuple(query.tags), query.all_tags, evidence.trends.reserved_at)
-            return cls(now, excluded, *tagged)
+            return cls(now, excluded, *evidence.tag_filter(query.tags, query.all_tags))
         return cls(now, excluded, _ANY_TAGS, reserve)
 
 

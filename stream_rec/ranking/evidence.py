@@ -1,8 +1,7 @@
 """Everything shared that lists are ranked from, kept in step: counts, catalogue and fitted model."""
 
 from collections import deque
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from stream_rec.ranking.model import Model
 
 HEAD_ITEMS = 2048  # how many items the fitted vectors may propose; they score any candidate
+TAG_FILTERS = 32  # how many are kept for reuse
 
 
 class Evidence:
@@ -35,7 +35,7 @@ class Evidence:
         self.catalogue = Catalogue()
         self.model = model
         self.marks = np.zeros(self.table.capacity, np.int32)  # scratch for kernels, left all zero
-        self.tag_filter = lru_cache(maxsize=16)(self._tag_filter)
+        self._tag_filters: dict[tuple, tuple[np.ndarray, np.ndarray]] = {}
         self._max_items = max_items
         self._changed: deque[int] = deque()
         self._is_changed: set[int] = set()
@@ -88,23 +88,26 @@ class Evidence:
             self.head = slots[self.table.model_rows[slots] >= 0][:HEAD_ITEMS]
             rows = self.table.model_rows[self.head]
             self.head_factors = self.model.folded[rows].T.copy()
-            self.head_targets = self.model.sequence.targets[rows].T.copy()
+            self.head_targets = self.model.sequence.vectors[rows].T.copy()
 
     def take_changed(self, limit: int) -> list[str]:
         slots = [self._changed.popleft() for _ in range(min(limit, len(self._changed)))]
         self._is_changed.difference_update(slots)
         return self.table.names[slots].tolist()
 
-    def _tag_filter(
-        self, tags: tuple[str, ...], every: bool, _sorted_at: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """A flag for each slot that has the tags, and those slots in trending order. Cached."""
-        keys = self.catalogue.tagged(tags, every)
-        slots = self.table.find(np.fromiter(keys, np.uint64, len(keys)))
-        slots = np.sort(slots[slots >= 0])
-        flags = np.zeros(self.table.capacity, bool)
-        flags[slots] = True
-        return flags, slots[np.argsort(-self.trends.trending(slots), kind="stable")]
+    def tag_filter(self, tags: Sequence[str], every: bool) -> tuple[np.ndarray, np.ndarray]:
+        """A flag for each slot that has the tags, and those slots in roughly trending order."""
+        request = (every, self.trends.reserved_at, *tags)
+        if request not in self._tag_filters:
+            if len(self._tag_filters) == TAG_FILTERS:
+                del self._tag_filters[next(iter(self._tag_filters))]
+            keys = self.catalogue.tagged(tags, every)
+            slots = self.table.find(np.fromiter(keys, np.uint64, len(keys)))
+            slots = np.sort(slots[slots >= 0])
+            flags = np.zeros(self.table.capacity, bool)
+            flags[slots] = True
+            self._tag_filters[request] = flags, slots[np.argsort(-self.trends.trending(slots), kind="stable")]
+        return self._tag_filters[request]
 
     def _admit(self, known: int) -> None:
         """Set up the slots from `known` on, which the table has just added."""
@@ -114,7 +117,7 @@ class Evidence:
         if len(self.marks) < table.capacity:
             self.pairs.reserve(table.capacity)
             self.marks = np.zeros(table.capacity, np.int32)
-            self.tag_filter.cache_clear()
+            self._tag_filters.clear()
         keys = table.keys[known : table.size]
         table.model_rows[known : table.size] = self.model.rows_of(keys)
         if self.catalogue.entries:
@@ -127,7 +130,7 @@ class Evidence:
         self.table.names[slots] = [item.item_id for item in items]
         self.table.blocked_from[slots] = [item.blocked_from for item in items]
         self.content.put(slots, items)
-        self.tag_filter.cache_clear()
+        self._tag_filters.clear()
 
     def _mark_changed(self, slots: np.ndarray) -> None:
         fresh = [slot for slot in np.unique(slots).tolist() if slot >= 0 and slot not in self._is_changed]
@@ -143,7 +146,7 @@ class Evidence:
         self.pairs.renumber(new_slots)
         self.content.renumber(new_slots)
         self.trends.reset_orders()
-        self.tag_filter.cache_clear()
+        self._tag_filters.clear()
         self._changed = deque(slot for slot in new_slots[list(self._changed)].tolist() if slot >= 0)
         self._is_changed = set(self._changed)
         self._indexed_at = -1

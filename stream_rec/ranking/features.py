@@ -90,7 +90,7 @@ def _describe_vectors(
     disliked = tastes[:, TASTE_DISLIKED]
     length = np.sqrt((disliked * disliked).sum(axis=1, keepdims=True)) + 1e-9
     features[:, ROW["factors.disliked"]] = products[:, TASTE_DISLIKED] * inverse / length
-    logits = np.where(known, dots(model.sequence.targets, rows, intents[:, None])[:, 0], -1e9)
+    logits = np.where(known, dots(model.sequence.vectors, rows, intents[:, None])[:, 0], -1e9)
     logits = np.maximum(logits - logits.max(axis=1, keepdims=True), -12) * known
     features[:, ROW["sequence.logit"]] = logits
     features[:, ROW["sequence.chance"]] = np.exp(logits) * known

@@ -65,13 +65,13 @@ def test_a_fit_that_is_not_finite_is_refused(trained):
 def test_a_quick_refit_keeps_the_blend_and_takes_in_new_items():
     world = World().send(taste_events(users=400)).train_a_blend()
     first = world.engine.model
-    sources = first.sequence.sources.copy()
+    vectors = first.sequence.vectors.copy()
     second = world.send([(f"a{n}", "novel") for n in range(40)]).train(blend=False)
     assert second.blend is first.blend
     assert (second.version, second.info["examples"]) == (first.version + 1, first.info["examples"])
     assert item_key("novel") in second.keys.tolist()
     assert share_of("a", world.engine.similar("novel", Query(), NOW).items) == 1
-    assert np.array_equal(first.sequence.sources, sources)
+    assert np.array_equal(first.sequence.vectors, vectors)
 
 
 def test_a_stored_model_ranks_as_the_original(trained):

@@ -41,7 +41,7 @@ def test_the_sequence_model_learns_what_depends_on_two_items():
     context = np.full((100, CONTEXT), -1, np.int32)
     context[:, 0], context[:, 1] = second[:100], first[:100]
     queries = model.queries(context, view_weights(context >= 0, np.zeros(context.shape, np.int64)))
-    assert (8 + (queries @ model.targets[8:].T).argmax(axis=1) == third[:100]).all()
+    assert (8 + (queries @ model.vectors[8:].T).argmax(axis=1) == third[:100]).all()
 
 
 def cosine(a, b):
