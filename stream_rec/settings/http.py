@@ -34,5 +34,5 @@ class HttpSettings(Section):
     classic_refit_seconds: float = Field(
         default=60,
         ge=0,
-        description="An on-demand classic model is fitted again once it is this old and its data has changed.",
+        description="The longest that an on-demand classic model is kept after its data has changed.",
     )

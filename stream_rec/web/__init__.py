@@ -16,4 +16,6 @@ def check_exposure(settings: Settings) -> None:
         raise StreamRecError("With a read_key, set a different api_key too, or anyone who reads could write.")
     for key in (settings.api_key, settings.read_key):
         if key is not None and not all("!" <= letter <= "~" for letter in key.get_secret_value() or " "):
-            raise StreamRecError("api_key and read_key travel in a header: use visible ASCII characters only.")
+            raise StreamRecError(
+                "api_key and read_key travel in a header: use visible ASCII characters only."
+            )
