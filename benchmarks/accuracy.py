@@ -1,6 +1,6 @@
 """Print the tables of docs/accuracy.md, as Markdown. Every log is run with the default settings.
 
-    STREAM_REC_TEST_DATA=FOLDER python benchmarks/accuracy.py [SECTION ...] [--log NAME ...]
+    STREAM_REC_TEST_DATA=FOLDER python -m benchmarks.accuracy [SECTION ...] [--log NAME ...]
 
 hybrid    the hybrid and each of its scorers: replay on every log, and leave-last-out on ml-1m
 peers     implicit and rtrec, on the same questions
@@ -14,12 +14,12 @@ FOLDER has one folder a log, with events.csv.gz and perhaps items.csv.gz and rat
 
 import argparse
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
-from accuracy_peers import LIST_PEERS, peer_lists, surprise_ratings
 
+from benchmarks.accuracy_peers import LIST_PEERS, peer_lists, surprise_ratings
 from stream_rec import classic
 from stream_rec.evaluation.estimates import ratio, ratio_change
 from stream_rec.evaluation.history import History
@@ -50,7 +50,7 @@ def load(log: str, events: str = "events") -> tuple[History, list[Item]]:
     return history, read_items(items).catalogue() if items.exists() else []
 
 
-def show(header: Sequence[str], rows: Iterator[Sequence[str]] | Sequence[Sequence[str]]) -> None:
+def show(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print(f"| {' | '.join(header)} |\n|{'---|' * len(header)}")
     for row in rows:
         print(f"| {' | '.join(row)} |", flush=True)

@@ -42,10 +42,10 @@ class ClassicModel(ABC):
     def top(
         self, profile: Profiles, k: int, interests: Interests | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The at most `k` best of `scores`, best first, without the items that the user has acted on."""
+        """The at most `k` best positive `scores`, best first, without the items the user has acted on."""
         keys, scores = self.scores(profile, interests)
         rows = digest(profile.records, self._table)
-        fresh = ~np.isin(keys, rows["item"][rows["last"] >= 0])
+        fresh = (scores > 0) & ~np.isin(keys, rows["item"][rows["last"] >= 0])
         best = best_first(scores[fresh], k)
         return keys[fresh][best], scores[fresh][best]
 
