@@ -58,12 +58,12 @@ class ItemChange(msgspec.Struct, frozen=True):
         )
 
 
-class _WireInterests(msgspec.Struct, kw_only=True):
+class WireInterests(msgspec.Struct, kw_only=True):
     tags: Tags | UnsetType | None = UNSET
     features: Features | UnsetType | None = UNSET
 
 
-class _WireItem(_WireInterests):
+class WireItem(WireInterests):
     item_id: str | int
     title: Annotated[str, Meta(max_length=2000)] | UnsetType | None = UNSET
     description: Annotated[str, Meta(max_length=100_000)] | UnsetType | None = UNSET
@@ -75,7 +75,7 @@ class _WireItem(_WireInterests):
 
 def parse_item(source: Any) -> ItemChange:
     """Check one item object; a null clears its field. Raises one of `events.RECORD_ERRORS`."""
-    wire = msgspec.convert(source, _WireItem, strict=False)
+    wire = msgspec.convert(source, WireItem, strict=False)
     return ItemChange(id_text(wire.item_id, "item_id"), _given_fields(wire))
 
 
@@ -88,10 +88,10 @@ def parse_item_record(key: bytes | None, value: bytes | None) -> ItemChange:
 
 def parse_interests(source: Any) -> Interests:
     """Check a user's `tags` and `features`. Raises one of `events.RECORD_ERRORS`."""
-    return Interests(**_given_fields(msgspec.convert(source, _WireInterests, strict=False)))
+    return Interests(**_given_fields(msgspec.convert(source, WireInterests, strict=False)))
 
 
-def _given_fields(wire: _WireInterests) -> dict[str, Any]:
+def _given_fields(wire: WireInterests) -> dict[str, Any]:
     blank = Item("")
     fields = {
         name: getattr(blank, name) if value is None else value

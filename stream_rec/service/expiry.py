@@ -4,6 +4,7 @@ import time
 
 from stream_rec.settings import Settings
 from stream_rec.store import Store
+from stream_rec.store.shards import revision_of
 
 _SILENT_WORKER_SECONDS = 86400
 _MIN_SOURCE_SECONDS = 30 * 86400  # forgetting a live topic's offsets would replay it
@@ -16,10 +17,7 @@ def expire(settings: Settings, store: Store) -> int:
     deleted = 0
     for shard in range(len(store.shards)):
         for page in store.shards.scan(shard):
-            # A profile starts with the time of its last change, in µs.
-            idle = {
-                user.decode(): p for user, p in page.items() if int.from_bytes(p[:8], "little") < before * 1e6
-            }
+            idle = {user.decode(): p for user, p in page.items() if revision_of(p) < before * 1e6}
             deleted += _delete(store, shard, idle) if idle else 0
     store.shards.forget_erasures(before)
     store.progress.forget_sources(min(before, now - _MIN_SOURCE_SECONDS), store.ledgers)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from stream_rec.ranking.query import Listing
 from stream_rec.service.accounts import Account
 from stream_rec.service.follower import Follower
+from stream_rec.service.latency import LATENCY_MILLIS
 from stream_rec.service.list_ids import make_list_id
 from stream_rec.service.users import Users
 from stream_rec.settings import Settings
@@ -16,13 +17,14 @@ from stream_rec.signals.records import Profiles
 from stream_rec.store import Store
 from stream_rec.store.cached import CachedList
 from stream_rec.store.queue import MAX_CLAIM, Claim
+from stream_rec.store.shards import revision_of
 
-# Upper bounds of the `latency:<ms>` totals, from an event's production to its user's list being stored.
-LATENCY_MILLIS = (5, 10, 15, 20, 30, 50, 75, 100, 150, 250, 500, 1000, 2500, 5000, 15_000, 60_000, math.inf)
 _LATENCY_NAMES = [f"latency:{bound}" for bound in LATENCY_MILLIS]
 
 
-def cached_list(follower: Follower, listing: Listing, stamp: str, variant: str, source: str) -> CachedList:
+def cached_list(
+    follower: Follower, listing: Listing, stamp: str, variant: str, source: str, profile: bytes = b""
+) -> CachedList:
     return CachedList(
         stamp,
         listing.items,
@@ -34,6 +36,7 @@ def cached_list(follower: Follower, listing: Listing, stamp: str, variant: str, 
         follower.engine.model.version,
         follower.blocks,
         listing.expires if listing.expires < math.inf else None,
+        revision_of(profile),
     )
 
 
@@ -77,9 +80,11 @@ class ListWriter:
                 time.time(),
                 interests if any(interests) else None,
             )
-            for key, stamp, listing in zip(keys, stamps, listings, strict=True):
+            for key, stamp, profile, listing in zip(keys, stamps, profiles, listings, strict=True):
                 source = "personal" if listing.personal else "trending"
-                writes.append((key, stamp, cached_list(self._follower, listing, stamp, variant, source)))
+                writes.append(
+                    (key, stamp, cached_list(self._follower, listing, stamp, variant, source, profile))
+                )
                 self.counts[f"lists:{source}"] += 1
         self._store.lists.write(writes)
         now = time.time()

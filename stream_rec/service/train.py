@@ -15,7 +15,7 @@ from stream_rec.service.checkpoints import Checkpoints
 from stream_rec.service.expiry import expire
 from stream_rec.service.history import load_history
 from stream_rec.service.pacing import Every, keep_trying
-from stream_rec.service.pulse import READY_SECONDS, Pulse
+from stream_rec.service.pulse import Pulse
 from stream_rec.settings import Settings
 from stream_rec.store import Store, Unavailable
 from stream_rec.store.coordination import Lease
@@ -75,7 +75,7 @@ def train_now(
     deadline = time.monotonic() + _LIVE_SECONDS
     while any(
         beat.get("model", details["version"]) < details["version"]
-        and time.time() - beat["at"] < READY_SECONDS
+        and time.time() - beat["at"] < settings.monitoring.silent_seconds
         for beat in store.workers.read().values()
     ):
         if time.monotonic() > deadline:

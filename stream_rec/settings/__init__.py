@@ -66,7 +66,9 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = Field(
         default=None, description="The HTTP key for writing, and for reading too."
     )
-    read_key: SecretStr | None = Field(default=None, description="An HTTP key that can only read lists.")
+    read_key: SecretStr | None = Field(
+        default=None, description="An HTTP key for lists, items and status, but no user's data."
+    )
 
     events: EventSettings = EventSettings()
     signals: SignalSettings = SignalSettings()

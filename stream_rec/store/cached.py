@@ -15,6 +15,7 @@ class CachedList(msgspec.Struct, gc=False):
     model: int  # the version of the model used
     blocks: str  # the catalogue's `blocks` value at ranking: while it holds, no item here is hidden
     expires: float | None  # when the first of these items expires
+    profile: int = 0  # the revision of the profile that it was ranked from; 0 for a shared list
 
 
 _from_json = msgspec.json.Decoder(CachedList).decode

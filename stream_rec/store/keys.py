@@ -56,7 +56,7 @@ class Keys:
         self.format = f"{namespace}:format"  # string: the version, and the settings fixed at first start
         self.progress = f"{namespace}:progress"  # hash: offset applied, for each of `sources`
         self.sources = f"{namespace}:sources"  # sorted set of partitions by last use; privacy.idle_days
-        self.workers = f"{namespace}:workers"  # hash of heartbeats; a silent one goes after a day
+        self.workers = f"{namespace}:workers"  # hash of heartbeats; a silent one goes within a day
         self.wake = f"{namespace}:wake"  # a channel, not a key
         self.catalogue = CatalogueKeys(namespace)
 

@@ -12,6 +12,11 @@ from stream_rec.store.ledger import Commit, View, interleave
 _ERASED = 1  # the purpose of the hash under which an erasure is remembered
 
 
+def revision_of(profile: bytes | None) -> int:
+    """The wall time of a packed profile's last change in µs, which every change raises. 0 with no profile."""
+    return int.from_bytes(profile[:8], "little") if profile else 0
+
+
 @dataclass
 class ShardView:
     shard: int
