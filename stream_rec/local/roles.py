@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from contextlib import closing
 from importlib import import_module
 
 from stream_rec.settings import Settings
@@ -41,5 +42,5 @@ def run_role(role: str, settings: Settings) -> None:
     pulse = Pulse(role, settings)
     if role != "serve":  # it answers probes on its own port
         probes.start(role, settings, pulse)
-    import_module(ROLES[role]).run(settings, stop, pulse)
-    pulse.close()
+    with closing(pulse):
+        import_module(ROLES[role]).run(settings, stop, pulse)

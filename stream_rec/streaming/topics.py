@@ -78,7 +78,10 @@ class Admin:
         self._settings = settings
         self._timeout = timeout or settings.kafka_options.timeout_seconds
         self._errors = ConnectionErrors(settings)
-        self._client = AdminClient(client_config(settings, self._errors))
+        try:
+            self._client = AdminClient(client_config(settings, self._errors))
+        except KafkaException as error:  # every user of Kafka makes an Admin first, so this covers them all
+            raise StreamRecError(f"Cannot use kafka_options: {error.args[0].str()}") from None
         self._cluster_id: str | None = None
 
     @property

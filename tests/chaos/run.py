@@ -1,0 +1,128 @@
+"""One seeded run."""
+
+import json
+import time
+from collections import Counter
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from itertools import pairwise
+from random import Random
+
+import numpy as np
+
+from stream_rec.local import warmup
+from stream_rec.local.broker import Broker
+from stream_rec.local.processes import ProcessGroup
+from stream_rec.local.roles import ROLES
+from stream_rec.local.valkey import Valkey
+from stream_rec.settings import Settings
+from stream_rec.streaming.dead_letters import read_letters
+from stream_rec.streaming.sender import Sender
+from tests.chaos.faults import Faults
+from tests.chaos.state import State, outdated_lists, undisturbed
+from tests.chaos.system import System
+
+BURSTS = 8  # each fault's share of the log is sent in this many pieces, and it strikes between two of them
+
+
+@dataclass
+class Report:
+    faults: Counter = field(default_factory=Counter)
+    problems: list = field(default_factory=list)
+    expected: State | None = None
+
+
+def generated_log(count, seed):
+    random = Random(seed)
+    for number in range(count):
+        event = {
+            "user_id": f"u{random.randrange(count // 25)}",
+            "item_id": f"i{int(200 * random.random() ** 2)}",
+            "event": random.choice(["click", "click", "watch", "skip"]),
+            "watch_ratio": round(random.random(), 2),
+            "timestamp": 1_700_000_000 + 5 * number,
+        }
+        yield event["user_id"].encode(), json.dumps(event).encode()
+
+
+def spoiled(records, seed):
+    """The log with some events sent twice and some broken records, since those are counted too."""
+    random, mixed = Random(seed), []
+    for number, record in enumerate(records):
+        mixed.append(record)
+        if random.random() < 0.01:
+            mixed.append(record if number % 2 else (None, b"{broken %d" % number))
+    return mixed
+
+
+def feed(system, records, faults, random, tell=lambda name: None):
+    """Send the records, with each of the (name, fault) pairs in turn striking while they are processed."""
+    sender = Sender(system.settings, timeout=120)
+    bounds = np.linspace(0, len(records), len(faults) * BURSTS + 1).astype(int)
+    bursts = (records[start:end] for start, end in pairwise(bounds))
+    for name, fault in faults:
+        tell(name)
+        strike, steps = random.randrange(1, BURSTS - 1), fault()
+        for number in range(BURSTS):
+            sender.send(system.settings.topics.events, next(bursts))
+            time.sleep(random.uniform(0, 0.02))
+            if number == strike:
+                next(steps)
+        next(steps, None)
+        system.wait_until_applied()
+        system.wait_until_working()
+
+
+def verify(system, records, expected):
+    """Everything that is wrong once the system has settled, in words."""
+    system.wait_until_applied()
+    time.sleep(2)  # a worker notices within a second that Redis has gone back, and reads again
+    system.wait_until_applied()
+    system.wait_until_ranked()
+    problems = State.read(system.settings).differences(expected)
+    if outdated := outdated_lists(system.settings):
+        problems.append(f"{outdated:,} users' lists are not current")
+    broken = {value for _, value in records if value.startswith(b"{broken")}
+    if missing := broken - {letter.value for letter in read_letters(system.settings)}:
+        problems.append(f"{len(missing):,} bad records have no dead letter")
+    return problems
+
+
+def run(folder, records, seed, names=None, count=0, roles=ROLES, tampering=None, binary=None, tell=print):
+    """Strike with the faults `names`, or else with `count` of them: all kinds, round after shuffled round."""
+    random, report = Random(seed), Report()
+    with ExitStack() as cleanup:
+        group = cleanup.enter_context(closing(ProcessGroup()))
+        if not warmup.is_done():
+            group.spawn(warmup.command()).wait()
+        broker = cleanup.enter_context(closing(Broker()))
+        # Rewriting the log in the background would change its files under `restore_redis`.
+        valkey = Valkey(folder / "redis", group, ["--auto-aof-rewrite-percentage", "0"], binary)
+        cleanup.callback(valkey.stop)
+        settings = Settings(
+            kafka=broker.address,
+            redis=valkey.url,
+            data_dir=folder,
+            http={"port": 0},
+            # Eight partitions let the embedded broker keep the whole log, which an emptied Redis needs.
+            kafka_options={"partitions": 8, "session_timeout_seconds": 2},
+        )
+        broker.create_topics(settings)
+        system = cleanup.enter_context(closing(System(settings, group, folder)))
+        faults = Faults(system, broker, valkey, random, tampering)
+        for role in roles:
+            faults.start(role)
+        report.expected = undisturbed(settings, records)
+        system.wait_until_working()
+
+        kinds, names = faults.all(), list(names or [])
+        while len(names) < count:
+            names += random.sample(list(kinds), min(len(kinds), count - len(names)))
+
+        def struck(name):
+            report.faults[name] += 1
+            tell(f"{report.faults.total():4} {name}")
+
+        feed(system, records, [(name, kinds[name]) for name in names], random, struck)
+        report.problems = verify(system, records, report.expected)
+    return report
