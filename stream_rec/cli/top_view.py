@@ -78,7 +78,7 @@ def _facts(report: Report) -> dict[str, str]:
 
 def _experiment(experiment: Report) -> Table:
     table = Table(experiment["name"], box=None, pad_edge=False)
-    for heading in ("Impressions", "CTR (95%)", "Completed", "Skips", "CTR lift"):
+    for heading in ("Shown", "CTR", "95%", "Completed", "Skips", "CTR lift"):
         table.add_column(heading, justify="right")
     for name, variant in experiment["variants"].items():
         ctr, completion, skips = (variant[rate] or {} for rate in ("ctr", "completion_rate", "skip_rate"))
@@ -89,7 +89,8 @@ def _experiment(experiment: Report) -> Table:
         table.add_row(
             _text(name),
             _number(variant["impressions"]),
-            f"{_percent(ctr.get('value'))} ({_percent(ctr.get('low'))}-{_percent(ctr.get('high'))})",
+            _percent(ctr.get("value")),
+            "-" if ctr.get("low") is None else f"{ctr['low'] * 100:.1f}-{ctr['high']:.1%}",
             _percent(completion.get("value")),
             _percent(skips.get("value")),
             lift,

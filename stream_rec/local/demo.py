@@ -15,6 +15,8 @@ from stream_rec.local.demo_traffic import STEP_SECONDS, Traffic
 from stream_rec.local.stack import Interrupted, Stack
 from stream_rec.local.valkey import LOOPBACK
 from stream_rec.settings import Settings
+from stream_rec.settings.kafka import KafkaSettings
+from stream_rec.settings.storage import RedisSettings
 from stream_rec.store import Store
 from stream_rec.streaming.publisher import Publisher
 
@@ -43,8 +45,8 @@ def running(
         scratch = {
             "kafka": None,
             "redis": None,
-            "kafka_options": type(settings.kafka_options)(),
-            "redis_options": type(settings.redis_options)(),
+            "kafka_options": KafkaSettings(),
+            "redis_options": RedisSettings(),
             "data_dir": Path(folder),
             "http": settings.http.model_copy(update={"host": LOOPBACK, "port": port}),
             "monitoring": settings.monitoring.model_copy(

@@ -1,6 +1,7 @@
 """What feeds the demo: the simulated audience, or the replay of a log."""
 
 import json
+import math
 import time
 from collections.abc import Iterator
 from itertools import islice
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 GUEST = "guest"  # the user of the tour, and the one whom the dashboard's explorer opens with
 STEP_SECONDS = 0.2
-_VISITS = 6  # in a step
+_VISITS, _SWING, _TIDE_SECONDS = 6, 3, 90  # visits in a step: their mean, and how they rise and fall
 _REPLAYED = 400  # events in a step
 _HEAD_START = 50_000  # events replayed at once, at most, so that the first lists mean something
 
@@ -60,7 +61,8 @@ class Simulation:
 
     def step(self, api: Api) -> bool:
         events = []
-        for viewer in self._audience.visitors(_VISITS):
+        visits = _VISITS + _SWING * math.sin(math.tau * self.now() / _TIDE_SECONDS)
+        for viewer in self._audience.visitors(round(visits)):
             served = api.get("/v1/recommendations", user_id=viewer.user_id, k=SHOWN)
             items = [item["item_id"] for item in served["items"]]
             events += self._audience.react(viewer, items, served["list_id"], self.now())

@@ -8,7 +8,7 @@ from stream_rec.store import Store, Unavailable
 from stream_rec.streaming.json_topics import JsonTail
 from stream_rec.streaming.kafka import KafkaUnavailable
 
-_SLACK_SECONDS = 4
+_SLACK_SECONDS = 5
 
 
 class Leadership:

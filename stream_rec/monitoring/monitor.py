@@ -14,7 +14,7 @@ from stream_rec.monitoring.experiments import results
 from stream_rec.monitoring.leadership import Leadership
 from stream_rec.monitoring.reading import Reading
 from stream_rec.monitoring.rules import Memory, Rules
-from stream_rec.monitoring.status import NOTE, Status
+from stream_rec.monitoring.status import KAFKA_SECONDS, NOTE, Status
 from stream_rec.monitoring.window import Window
 from stream_rec.monitoring.workers import forgotten
 from stream_rec.service.catalogue import read_items
@@ -24,7 +24,6 @@ from stream_rec.store import Store, Unavailable
 from stream_rec.streaming.json_topics import JsonWriter
 from stream_rec.streaming.kafka import KafkaUnavailable
 
-_KAFKA_SECONDS = 2
 _OUTAGE_TURNS = 3
 _TRENDING = 10
 
@@ -35,7 +34,7 @@ class Reporter:
     def __init__(self, settings: Settings, store: Store, name: str) -> None:
         self._settings, self._store, self._name = settings, store, name
         self._status = Status(settings, store)
-        self._writer = JsonWriter(settings, _KAFKA_SECONDS)
+        self._writer = JsonWriter(settings)
         self._alerts = AlertBook(settings, self._writer)
         self._window = Window(settings.monitoring.window_seconds)
         self._rules: Rules | None = None
@@ -75,6 +74,7 @@ class Reporter:
 
     def _measure(self) -> dict[str, Any]:
         if self._rules is None:
+            self._store.open()
             self._rules = Rules(self._settings, Memory(**(self._store.note(NOTE) or {}).get("memory", {})))
         reading = self._status.reading()
         self._window.add(reading)
@@ -123,6 +123,9 @@ class Reporter:
 
 def run(settings: Settings, stop: threading.Event, pulse: Pulse) -> None:
     """Report until `stop` is set. Outages of Redis or Kafka are reported, even at the start."""
+    # A turn must end before the lease does, even when Kafka is silent.
+    impatient = settings.kafka_options.model_copy(update={"timeout_seconds": KAFKA_SECONDS})
+    settings = settings.model_copy(update={"kafka_options": impatient})
     with closing(Store(settings)) as store, closing(Leadership(settings, store, pulse.name)) as leadership:
         reporter: Reporter | None = None
         while not stop.is_set():

@@ -11,7 +11,7 @@ from stream_rec.streaming.kafka import KafkaUnavailable
 from stream_rec.streaming.lag import LagMeter
 
 NOTE = "monitor"
-_KAFKA_SECONDS = 1.0
+KAFKA_SECONDS = 2.0
 
 
 class Status:
@@ -19,12 +19,12 @@ class Status:
 
     def __init__(self, settings: Settings, store: Store) -> None:
         self.settings, self.store = settings, store
-        self._meter = LagMeter(settings, store, _KAFKA_SECONDS) if settings.kafka else None
+        self._meter = LagMeter(settings, store, KAFKA_SECONDS) if settings.kafka else None
 
     def read(self) -> dict[str, Any]:
         """Totals as of now, and the monitor's `recent` figures and `alerts`. Raises the store's Unavailable.
 
-        `lag` is None if Kafka gives no answer within a second. With no monitor at work, `recent` is None
+        `lag` is None if Kafka gives no answer within KAFKA_SECONDS. With no monitor at work, `recent` is None
         and that is itself the one alert.
         """
         return self.report(self.reading())

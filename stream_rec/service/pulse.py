@@ -11,8 +11,6 @@ from stream_rec.service.pacing import Every
 from stream_rec.settings import Settings
 from stream_rec.store import Store, Unavailable
 
-READY_SECONDS = 15
-
 
 class Pulse:
     """`about` goes with every heartbeat, and `info` is what the last one added to it."""

@@ -8,10 +8,6 @@ export class ApiError extends Error {
     super(message);
     this.status = status;
   }
-
-  get needsKey() {
-    return this.status === 401 || this.status === 403;
-  }
 }
 
 export const hasKey = () => sessionStorage.getItem(STORED) !== null;

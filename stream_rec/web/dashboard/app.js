@@ -8,7 +8,7 @@ import { exploreIfBlank } from "./explorer.js";
 import { showAlerts, showHealth, showStatus, showTrending } from "./panels.js";
 
 const POLL_MS = 2000;
-const KEPT_RECORDS = 300;
+const KEPT_RECORDS = 150;
 const STALE_SECONDS = 30;
 
 let records = [];
@@ -19,7 +19,7 @@ async function refresh() {
     get("v1/metrics", { since: records.at(-1)?.at ?? 0 }),
     get("v1/experiment"),
   ]);
-  if (status.reason?.needsKey) return askForKey();
+  if ([401, 403].includes(status.reason?.status)) return askForKey();
   byId("sign-in").hidden = true;
   document.querySelector("main").hidden = false;
 
@@ -31,14 +31,14 @@ async function refresh() {
   if (status.value) {
     showStatus(status.value);
     showAlerts(status.value.alerts, status.value.at);
-    await exploreIfBlank();
+    await exploreIfBlank(status.value);
   } else {
     showAlerts([{ alert: "no_status", severity: "critical", message: status.reason.message }]);
   }
 }
 
 function askForKey() {
-  if (hasKey()) byId("key-note").textContent = "That key was refused. The dashboard needs the key that can write.";
+  if (hasKey()) byId("key-note").textContent = "That key was refused.";
   byId("sign-in").hidden = false;
   document.querySelector("main").hidden = true;
   showHealth("Locked", "warn");

@@ -4,7 +4,7 @@ import { variantNames } from "./charts.js";
 import { SHARED, byId, colour, count, el, fill, percent, signed, styled, swatch } from "./dom.js";
 
 const POSITIONS = 10;
-const HEADINGS = ["Variant", "Impressions", "CTR", "Completion", "Skips", "CTR against control"];
+const HEADINGS = ["Variant", "CTR", "Against control", "Completion", "Skips", "Impressions"];
 
 export function showExperiment(experiment) {
   const { variants } = experiment;
@@ -25,15 +25,19 @@ export function showExperiment(experiment) {
 
 function row(name, index, { variants, control }) {
   const variant = variants[name];
-  const rate = (estimate) =>
-    el("td", percent(estimate?.value), estimate?.low != null && el("small", `${percent(estimate.low)}–${percent(estimate.high)}`));
   return el(
     "tr",
     el("td", swatch(index), name === SHARED ? "shared lists" : name),
-    el("td", count(variant.impressions)),
-    [variant.ctr, variant.completion_rate, variant.skip_rate].map(rate),
+    rate(variant.ctr),
     name === control ? el("td.note", "control") : verdict(variant.against_control?.ctr),
+    [variant.completion_rate, variant.skip_rate].map(rate),
+    el("td", count(variant.impressions)),
   );
+}
+
+function rate(estimate) {
+  const { value, low, high } = estimate ?? {};
+  return el("td", percent(value), low != null && el("small", `${percent(low)}–${percent(high)}`));
 }
 
 function verdict(change) {

@@ -10,7 +10,7 @@ const ACTIONS = { Click: { event: "click" }, Watch: { event: "watch", watch_rati
 let shown = null; // the user on the page, and the ids of their list
 let latest = 0; // answers can overtake each other, and only the last request's may be drawn
 
-// The id stays after the #, which browsers do not send, so it reaches no proxy's log as part of a page address.
+// The user is kept after the #, so that the page can be linked to.
 const chosenUser = () => new URLSearchParams(location.hash.slice(1)).get("user") || "guest";
 
 byId("lookup").addEventListener("submit", (event) => {
@@ -20,9 +20,10 @@ byId("lookup").addEventListener("submit", (event) => {
 });
 addEventListener("hashchange", () => explore());
 
-/** Load the list if there is none yet, as on a system that was empty. */
-export async function exploreIfBlank() {
-  if (!shown?.ids.length && document.activeElement !== byId("user")) await explore();
+/** Load the list if there is none yet. Each load counts as a served list, so an empty system is left in peace. */
+export async function exploreIfBlank({ events, items }) {
+  const worthIt = !shown || (!shown.ids.length && events.applied + items.applied > 0);
+  if (worthIt && document.activeElement !== byId("user")) await explore();
 }
 
 async function explore(sending = null) {
@@ -57,13 +58,15 @@ function report(text, failed = false) {
 
 async function historyOf(user) {
   const held = await get("v1/users", { user_id: user }).catch((error) => {
+    if (error.status === 403) return { locked: true };
     if (error.status !== 404) throw error;
   });
   const all = (held?.events ?? []).filter((one) => one.event !== "impression");
   const events = all.slice(-HISTORY).reverse();
   const query = [...new Set(events.map((one) => one.item_id).filter(Boolean))].map((id) => ["item_id", id]);
   const { items } = query.length ? await get("v1/items", query) : { items: [] };
-  return { events, total: all.length, titles: new Map(items.map((item) => [item.item_id, item.title])) };
+  const titles = new Map(items.map((item) => [item.item_id, item.title]));
+  return { events, total: all.length, titles, locked: held?.locked };
 }
 
 function showList(user, list) {
@@ -77,7 +80,8 @@ function showList(user, list) {
     };
     const tags = (item.tags ?? []).slice(0, 3).map((tag) => el("span.tag", tag));
     const shares = Object.entries(item.shares ?? {}).map(([scorer, share]) => `${scorer} ${shortPercent(share)}`);
-    const reasons = Object.assign(el("small", (item.reasons ?? []).slice(0, 2).join(" · ")), { title: shares.join(", ") });
+    const reasons = el("small", (item.reasons ?? []).slice(0, 2).join(" · "));
+    reasons.title = shares.join(", ");
     return el(
       before && !before.includes(item.item_id) ? "li.new" : "li",
       el("span.place", `${index + 1}`),
@@ -90,7 +94,7 @@ function showList(user, list) {
   shown = { user, ids: list.items.map((item) => item.item_id) };
 }
 
-function showHistory({ events, total, titles }) {
+function showHistory({ events, total, titles, locked }) {
   const row = (one) => {
     const amount = one.watch_ratio == null ? (one.rating ?? "") : shortPercent(one.watch_ratio);
     const tone = ["skip", "dislike"].includes(one.event) ? ".bad" : one.event === "watch" ? ".good" : "";
@@ -105,5 +109,5 @@ function showHistory({ events, total, titles }) {
     );
   };
   byId("history-size").textContent = total > events.length ? `latest of ${count(total)}` : "";
-  fill(byId("history"), events.map(row), "No events from this user yet.");
+  fill(byId("history"), events.map(row), locked ? "This key can only read lists." : "No events from this user yet.");
 }
