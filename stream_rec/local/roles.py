@@ -1,5 +1,6 @@
 """Run one role in this process."""
 
+import gc
 import signal
 import threading
 from contextlib import closing
@@ -34,13 +35,17 @@ def stop_on_signals() -> threading.Event:
 
 def run_role(role: str, settings: Settings) -> None:
     """Play a role until a signal ends it."""
+    stop = stop_on_signals()
+    gc.disable()  # imports make many objects and no garbage; collecting them slows the start and every pause
     from stream_rec.monitoring import logs, probes
     from stream_rec.service.pulse import Pulse
 
-    stop = stop_on_signals()
     logs.configure(settings)
     pulse = Pulse(role, settings)
     if role != "serve":  # it answers probes on its own port
         probes.start(role, settings, pulse)
+    run = import_module(ROLES[role]).run
+    gc.freeze()
+    gc.enable()
     with closing(pulse):
-        import_module(ROLES[role]).run(settings, stop, pulse)
+        run(settings, stop, pulse)

@@ -12,6 +12,7 @@ from stream_rec.errors import StreamRecError
 from stream_rec.local import data_dir, warmup
 from stream_rec.local.broker import Broker
 from stream_rec.local.processes import ProcessGroup
+from stream_rec.local.roles import ROLES
 from stream_rec.local.supervisor import Supervisor
 from stream_rec.local.valkey import LOOPBACK, Valkey
 from stream_rec.settings import Settings
@@ -81,7 +82,9 @@ class Stack:
 
         supervisor = Supervisor(self.settings, store, group, output)
         cleanup.callback(supervisor.stop)
-        self._wait_until(lambda: supervisor.ready(_SERVING_ROLES))
+        supervisor.start(_SERVING_ROLES)
+        self._wait_until(supervisor.ready)
+        supervisor.start(role for role in ROLES if role not in _SERVING_ROLES)  # nothing waits for these
         data_dir.write_endpoints(self.settings, self.url)
         watcher = threading.Thread(target=self._watch, args=(supervisor, group), name="supervisor")
         watcher.start()

@@ -13,7 +13,6 @@ from typing import IO
 from stream_rec.errors import StreamRecError
 from stream_rec.local.environment import environment
 from stream_rec.local.processes import ProcessGroup, stop
-from stream_rec.local.roles import ROLES
 from stream_rec.settings import Settings
 from stream_rec.store import Store, Unavailable
 
@@ -40,7 +39,7 @@ class _Child:
 
 
 class Supervisor:
-    """Starts every role. `check` restarts those that have died or gone silent."""
+    """`check` restarts the processes that have died or gone silent."""
 
     def __init__(
         self, settings: Settings, store: Store, group: ProcessGroup, output: IO[bytes] | None
@@ -49,14 +48,17 @@ class Supervisor:
         self._environment = environment(settings)
         self._silence_limit = 2 * settings.kafka_options.stall_seconds
         self._began = time.time()  # an earlier `up` may have had the same process ids
-        self._children = {role: self._start(role) for role in ROLES}
+        self._children: dict[str, _Child] = {}
 
-    def ready(self, roles: Iterable[str]) -> bool:
-        """Whether these roles are making progress. Raises if any role has ended."""
+    def start(self, roles: Iterable[str]) -> None:
+        self._children |= {role: self._start(role) for role in roles}
+
+    def ready(self) -> bool:
+        """Whether every role started is making progress. Raises if one has ended."""
         for role, child in self._children.items():
             if (status := child.process.poll()) is not None:
                 raise StreamRecError(f"The {role} process ended with status {status} while starting.")
-        return self._beating().issuperset(roles)
+        return self._beating().issuperset(self._children)
 
     def check(self) -> None:
         now, beating = time.monotonic(), self._beating()
@@ -98,6 +100,8 @@ class Supervisor:
             return set()
         since, host = time.time() - _FRESH_SECONDS, socket.gethostname()
         alive = {
-            beat["pid"] for beat in beats if beat["at"] > max(since, self._began) and beat["host"] == host
+            beat["pid"]
+            for beat in beats
+            if beat["at"] > max(since, self._began) and beat["host"] == host and "stopped" not in beat
         }
         return {role for role, child in self._children.items() if child.process.pid in alive}

@@ -50,6 +50,7 @@ def _exercise() -> None:
     from stream_rec.learning.fit import learn
     from stream_rec.ranking.engine import Engine
     from stream_rec.ranking.query import Query
+    from stream_rec.service.attribution import places
     from stream_rec.service.deltas import decode_deltas, encode_deltas
     from stream_rec.settings import Settings
     from stream_rec.signals.deltas import Deltas
@@ -68,6 +69,7 @@ def _exercise() -> None:
     engine = Engine(settings)
     merged = merge(Profiles.unpack([None] * users), owners, to_records(batch), engine.signals, now)
     merged.hits["voter"] = owners
+    places(["a.AAAA"], ["item"], ["a"])
     engine.fold(decode_deltas([encode_deltas(Deltas(merged.hits, merged.chain, batch.items))]))
     Engine(settings).load_counts(engine.dump_counts())
     catalogue = [Item(str(n), title=f"Item {n % 5}", tags=(f"tag {n % 3}",)) for n in range(45)]

@@ -27,9 +27,10 @@ while True:
 @pytest.fixture
 def supervise(settings, monkeypatch):
     def start(program):
-        monkeypatch.setattr(module, "ROLES", ["ingest", "rank"])
         monkeypatch.setattr(module, "command_of", lambda role: [sys.executable, "-c", program, role])
-        return Supervisor(settings, Store(settings), group, None)
+        supervisor = Supervisor(settings, Store(settings), group, None)
+        supervisor.start(["ingest", "rank"])
+        return supervisor
 
     with closing(ProcessGroup()) as group:
         yield start
@@ -37,7 +38,7 @@ def supervise(settings, monkeypatch):
 
 def test_a_frozen_worker_is_replaced(supervise, monkeypatch):
     supervisor = supervise(BEAT)
-    eventually(lambda: supervisor.ready(["ingest", "rank"]))
+    eventually(supervisor.ready)
     frozen = supervisor._children["ingest"].process
     frozen.send_signal(signal.SIGSTOP)
     with monkeypatch.context() as patch:
@@ -51,4 +52,4 @@ def test_a_frozen_worker_is_replaced(supervise, monkeypatch):
 def test_a_role_that_cannot_start_is_an_error(supervise):
     supervisor = supervise("raise SystemExit(3)")
     with pytest.raises(StreamRecError, match="ended with status 3 while starting"):
-        eventually(lambda: supervisor.ready(["ingest"]))
+        eventually(supervisor.ready)
