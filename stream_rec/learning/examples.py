@@ -67,7 +67,7 @@ class ExampleStore:
         candidates = propose(evidence, context, Filter.of(evidence, Query(), -np.inf), 0)
         targets = evidence.table.find(self._replay.history.records["item"][positions])
         chosen = (candidates == targets[:, None]) & (candidates >= 0)
-        usable = np.flatnonzero(chosen.any(axis=1) & (context.likes > 0))
+        usable = np.flatnonzero(chosen.any(axis=1) & context.personal)
         if not len(usable):
             return
         features = describe(evidence, context, candidates)

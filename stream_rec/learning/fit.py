@@ -11,7 +11,7 @@ from stream_rec.errors import StreamRecError
 from stream_rec.items import Item
 from stream_rec.learning.blending import MIN_EXAMPLES, learn_blend
 from stream_rec.learning.examples import Examples, ExampleStore
-from stream_rec.learning.interactions import gather
+from stream_rec.learning.interactions import Interactions, gather
 from stream_rec.learning.replay import Replay
 from stream_rec.learning.targets import choose_targets
 from stream_rec.learning.vectors import fit_vectors
@@ -19,7 +19,6 @@ from stream_rec.ranking.engine import Engine
 from stream_rec.ranking.model import Model
 from stream_rec.settings import Settings
 from stream_rec.signals.records import Profiles
-from stream_rec.signals.weights import SignalTable
 
 STAGES = 3  # refits of the vectors while examples are collected, as there would be live
 _BLEND_REPORT = ("examples", "blend_replaced", "blend_quality", "previous_blend_quality")
@@ -50,7 +49,7 @@ def learn(
                 examples, start = collect_examples(history, catalogue, settings)
                 chosen, report = learn_blend(examples, previous.blend)
                 del examples
-            model = _refit(history, settings, start, thorough=blend)
+            model = _refit(gather(history, settings), settings, start, thorough=blend)
     except np.linalg.LinAlgError as error:
         raise FitError(f"The fit failed: {error}") from error
     info = model.info | report | {"fit_seconds": round(time.perf_counter() - began, 3)}
@@ -69,7 +68,9 @@ def collect_examples(
         stages, models = np.array_split(np.arange(len(places)), STAGES), [Model()]
         # All the fits come first, so that they and the counts never need memory at the same time.
         for stage in stages:
-            models.append(_refit(replay.played(int(places[stage[0]])), settings, models[-1]))
+            models.append(
+                _refit(gather(replay.played(int(places[stage[0]])), settings), settings, models[-1])
+            )
         engine.update_catalogue(catalogue)
         for stage in stages:
             engine.use(models.pop(1))
@@ -77,10 +78,9 @@ def collect_examples(
     return store.examples, engine.model
 
 
-def _refit(history: Profiles, settings: Settings, start: Model, thorough: bool = False) -> Model:
+def _refit(data: Interactions, settings: Settings, start: Model, thorough: bool = False) -> Model:
     from implicit.recommender_base import ModelFitError
 
-    data = gather(history, SignalTable.of(settings.signals), settings.training)
     try:
         model = fit_vectors(data, settings.training, start, thorough)
     except ModelFitError as error:

@@ -7,7 +7,7 @@ import numpy as np
 
 from stream_rec.models.sequence import Sequences
 from stream_rec.models.table import ItemTable
-from stream_rec.settings.training import TrainingSettings
+from stream_rec.settings import Settings
 from stream_rec.signals.batches import digest_all
 from stream_rec.signals.records import Profiles
 from stream_rec.signals.weights import SignalTable
@@ -25,11 +25,12 @@ class Interactions:
     sequences: Sequences  # the liked items alone
 
 
-def gather(history: Profiles, signals: SignalTable, training: TrainingSettings) -> Interactions:
+def gather(history: Profiles, settings: Settings) -> Interactions:
     """Leaves out users who were ever flagged as bots, then users and items with too few likes."""
     from scipy.sparse import csr_matrix
 
-    rows, starts = digest_all(history.records, history.starts, signals)
+    training = settings.training
+    rows, starts = digest_all(history.records, history.starts, SignalTable.of(settings.signals))
     users = np.repeat(np.arange(len(history), dtype=np.int32), np.diff(starts))
     liked = rows["strength"] > 0
     likes = np.bincount(users[liked], minlength=len(history))

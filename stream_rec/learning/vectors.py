@@ -16,7 +16,9 @@ WARM_EPOCHS = 2
 RESTART_RATE = 0.5
 
 
-def fit_vectors(data: Interactions, training: TrainingSettings, previous: Model, thorough: bool = False) -> Model:
+def fit_vectors(
+    data: Interactions, training: TrainingSettings, previous: Model, thorough: bool = False
+) -> Model:
     """`previous` with new vectors. It is the starting point unless the data has since doubled.
 
     From a starting point, the sequence model studies only what is new, unless `thorough`.
@@ -43,7 +45,11 @@ def fit_vectors(data: Interactions, training: TrainingSettings, previous: Model,
         newer = int((data.sequences.seconds > previous.info["until"]).sum())
         _continue(sequence, data.sequences, max(newer, likes - previous.info["interactions"]), rows >= 0)
     else:
-        sequence.train(data.sequences, _shuffled(data.sequences.predictable(), EPOCHS), rate=RESTART_RATE if warm else 1.0)
+        sequence.train(
+            data.sequences,
+            _shuffled(data.sequences.predictable(), EPOCHS),
+            rate=RESTART_RATE if warm else 1.0,
+        )
     return replace(previous, info=info, keys=data.keys, factors=factors, sequence=sequence)
 
 
@@ -54,8 +60,12 @@ def _continue(sequence: SequenceModel, data: Sequences, new: int, known: np.ndar
     if new:
         latest = positions[np.argpartition(data.seconds[positions], -new)[-new:]]
         others = np.random.default_rng(len(positions)).choice(positions, new)
-        uses, new_uses = (np.bincount(items, minlength=len(known)) for items in (data.items, data.items[latest]))
-        sequence.train(data, _shuffled(np.concatenate([latest, others]), WARM_EPOCHS), (uses - new_uses) * known)
+        uses, new_uses = (
+            np.bincount(items, minlength=len(known)) for items in (data.items, data.items[latest])
+        )
+        sequence.train(
+            data, _shuffled(np.concatenate([latest, others]), WARM_EPOCHS), (uses - new_uses) * known
+        )
 
 
 def _shuffled(positions: np.ndarray, epochs: int) -> np.ndarray:

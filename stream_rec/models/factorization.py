@@ -79,6 +79,7 @@ def _als(matrix: "csr_matrix", factors: int, start: np.ndarray | None) -> Factor
     with threadpool_limits(1, "blas"):
         sweeps = ALS_SWEEPS if start is None else ALS_WARM_SWEEPS
         model = AlternatingLeastSquares(factors, ALS_RIDGE, iterations=sweeps, num_threads=1, random_state=0)
+        model.user_factors = np.zeros((matrix.shape[0], factors), np.float32)  # they are solved for first
         if start is not None:
             model.item_factors = start.astype(np.float32)
         model.fit(confidence, show_progress=False)

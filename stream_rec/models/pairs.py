@@ -17,7 +17,7 @@ FIRST, LENGTH, ROOM = 0, 1, 2
 UNIT = 64
 CLOSENESS = np.rint(UNIT * np.arange(1.0, WINDOW + 1) ** -1.5).astype(np.int32)
 MAX_WIDTH = 512
-POOL_ENTRIES = 32_000_000
+POOL_ENTRIES = 28_000_000  # of 16 bytes
 
 
 class PairRows:

@@ -3,12 +3,12 @@
 import numpy as np
 
 CONTEXT = 20
-VIEWS = ("last", "previous", "recent", "lasting", "session")
-LAST, PREVIOUS, RECENT, LASTING, SESSION = range(len(VIEWS))
+VIEWS = ("last", "recent", "lasting", "session", "previous")
+LAST, RECENT, LASTING, SESSION, PREVIOUS = range(len(VIEWS))
 SESSION_SECONDS = 30.0
 
 _AGES = np.arange(CONTEXT)
-_BY_AGE = np.array([_AGES == 0, _AGES == 1, 0.7**_AGES, 0.5 * 0.93**_AGES, 0.6 * 0.93**_AGES], np.float32)
+_BY_AGE = np.array([_AGES == 0, 0.7**_AGES, 0.5 * 0.93**_AGES, 0.6 * 0.93**_AGES, _AGES == 1], np.float32)
 
 
 def view_weights(present: np.ndarray, seconds: np.ndarray) -> np.ndarray:

@@ -84,7 +84,9 @@ class SequenceModel:
         queries[:, -1] = 1
         return pooled, active, queries
 
-    def train(self, data: Sequences, positions: np.ndarray, settled: np.ndarray | None = None, rate: float = 1.0) -> None:
+    def train(
+        self, data: Sequences, positions: np.ndarray, settled: np.ndarray | None = None, rate: float = 1.0
+    ) -> None:
         """One step per BATCH of `positions`, each predicted from those before it. `rate` falls to 0.
 
         `settled` says how many of each item's uses an earlier training has seen. The more there are, the
@@ -130,10 +132,9 @@ class SequenceModel:
                 LAYER_RATE * pace * novelty,
             )
             d_context = weights.transpose(0, 2, 1) @ d_pooled.reshape(len(at), len(VIEWS), DIMENSIONS)
-            step = VECTOR_RATE * pace
-            _adagrad(self.vectors, squares, context.ravel(), d_context.reshape(-1, DIMENSIONS), step)
-            _adagrad(self.vectors, squares, wanted, -miss * queries, step)
-            _adagrad(self.vectors, squares, sampled.astype(np.int32), odds.T @ queries, step)
+            rows = np.concatenate([context.ravel(), wanted, sampled], dtype=np.int32)
+            slopes = np.concatenate([d_context.reshape(-1, DIMENSIONS), -miss * queries, odds.T @ queries])
+            _adagrad(self.vectors, squares, rows, slopes, VECTOR_RATE * pace, columns)
 
 
 def _contexts(data: Sequences, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -166,16 +167,32 @@ def _strike_seen(
 
 @njit(cache=True, fastmath=True)
 def _adagrad(
-    vectors: np.ndarray, squares: np.ndarray, rows: np.ndarray, slopes: np.ndarray, rate: float
+    vectors: np.ndarray,
+    squares: np.ndarray,
+    rows: np.ndarray,
+    slopes: np.ndarray,
+    rate: float,
+    firsts: np.ndarray,
 ) -> None:
-    """Adagrad with one accumulator per vector. Rows of -1 are passed over."""
+    """One Adagrad step for each distinct row but -1, on the sum of its slopes, with one accumulator a row.
+
+    `firsts` is scratch that holds -1 for every row.
+    """
+    for i in range(len(rows)):
+        if rows[i] >= 0 and firsts[rows[i]] < 0:
+            firsts[rows[i]] = i
+        elif rows[i] >= 0:
+            total, part = slopes[firsts[rows[i]]], slopes[i]
+            for d in range(len(total)):
+                total[d] += part[d]
     for i in range(len(rows)):
         row = rows[i]
-        if row >= 0:
+        if row >= 0 and firsts[row] == i:
+            firsts[row] = -1
             square = np.float32(0)
-            for d in range(DIMENSIONS):
+            for d in range(slopes.shape[1]):
                 square += slopes[i, d] * slopes[i, d]
             squares[row] += square / DIMENSIONS
             step = np.float32(rate / np.sqrt(squares[row]))
-            for d in range(DIMENSIONS):
+            for d in range(slopes.shape[1]):
                 vectors[row, d] -= step * slopes[i, d]

@@ -3,10 +3,10 @@
 import numpy as np
 from numba import njit
 
-# Columns of `stats`. The first ten are decayed counts of users, one for each half-life: all of them
-# from TREND on, and all but the newest from CONFIRMED on.
-TREND, CONFIRMED = 0, 5
-FANS, CRITICS, GAIN, BORN, NEWEST = range(10, 15)
+# Columns of `stats`. First come decayed counts of users, one for each half-life: the fans from TREND on,
+# all of them but the newest from CONFIRMED on, and for the three shortest the critics from PASSED on.
+TREND, CONFIRMED, PASSED = 0, 5, 10
+FANS, CRITICS, GAIN, BORN, NEWEST = range(13, 18)
 
 
 class ItemTable:

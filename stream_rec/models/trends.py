@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit
 
 from stream_rec.models.clock import StreamClock
-from stream_rec.models.table import BORN, CONFIRMED, CRITICS, FANS, GAIN, NEWEST, TREND, ItemTable
+from stream_rec.models.table import BORN, CONFIRMED, CRITICS, FANS, GAIN, NEWEST, PASSED, TREND, ItemTable
 from stream_rec.signals.deltas import NEW_CRITIC, NEW_FAN
 
 SPANS = ("15m", "2h", "1d", "1w", "60d")
@@ -16,8 +16,8 @@ HALF_LIVES = np.array([900.0, 7200.0, 86400.0, 7 * 86400.0, 60 * 86400.0])
 MAX_LEAD_SECONDS = 3600.0  # an event further ahead of the clock counts as this far ahead
 LEADERS = 128
 
-# Together the half-lives fade a user's weight with about the square root of its age.
-_MIX = (HALF_LIVES[0] / HALF_LIVES) ** 0.5
+# How much each half-life counts in `trending`: mostly the last hours, with the long ones for quiet times.
+_MIX = np.array([0.5, 1.0, 0.1, 0.02, 0.004])
 _MAX_LANDMARK_AGE = 400 * HALF_LIVES[0]  # keeps the weights far inside float64
 
 
@@ -45,7 +45,7 @@ class Trends:
             stats[:, BORN][stats[:, BORN] > 0] = now
             stats[:, NEWEST][stats[:, NEWEST] > 0] = now
         elif now - self.landmark > _MAX_LANDMARK_AGE:
-            stats[:, :FANS] *= np.tile(self.fading(), 2)
+            stats[:, :FANS] *= np.resize(self.fading(), FANS)
             stats[:, :FANS][stats[:, :FANS] < 1e-100] = 0  # denormal numbers are slow
             self.landmark = now
         _add(self.table.stats, slots, hits, now, self.landmark)
@@ -59,7 +59,7 @@ class Trends:
         return np.exp2((self.landmark - self.clock.now) / HALF_LIVES)
 
     def trending(self, slots: np.ndarray) -> np.ndarray:
-        """Recent users, without each item's newest, times the mean signal. Same shape as `slots`.
+        """Recent users, without each item's newest, times the root of the mean signal. Same shape as `slots`.
 
         An item with one user therefore scores below any with two, yet above one with none.
         """
@@ -101,7 +101,10 @@ def _add(stats: np.ndarray, slots: np.ndarray, hits: np.ndarray, now: float, lan
         second = min(max(float(hit["second"]), 1.0), now + MAX_LEAD_SECONDS) if now else 1.0
         item[BORN] = min(item[BORN], second) if item[BORN] else second
         item[GAIN] += hit["gain"]
-        item[CRITICS] += hit["flags"] & NEW_CRITIC != 0
+        if hit["flags"] & NEW_CRITIC:
+            item[CRITICS] += 1
+            for span in range(FANS - PASSED):
+                item[PASSED + span] += np.exp2((second - landmark) / HALF_LIVES[span])
         if hit["flags"] & NEW_FAN:
             for span in range(len(HALF_LIVES)):
                 item[TREND + span] += np.exp2((second - landmark) / HALF_LIVES[span])
@@ -122,5 +125,5 @@ def _trending(stats: np.ndarray, slots: np.ndarray, mix: np.ndarray) -> np.ndarr
         fans = stats[slot, FANS]
         signal = (stats[slot, GAIN] + 0.6) / (fans + stats[slot, CRITICS] + 2)
         # The floor keeps an order, by users, after a long silence has faded everything.
-        scores[i] = recent * signal + 1e-5 * np.sqrt(max(fans - 0.99, 0.0))
+        scores[i] = recent * np.sqrt(signal) + 1e-5 * np.sqrt(max(fans - 0.99, 0.0))
     return scores

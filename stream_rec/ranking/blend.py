@@ -26,7 +26,7 @@ RECIPES = {
     },
     "factors": {"factors.recent": 0.8, "factors.lasting": 0.2},
     "sequence": {"sequence.chance": 1.0},
-    "content": {"content.recent": 0.8, "content.lasting": 0.2},
+    "content": {"content.match": 1.0},
     "history": {"history.strength": 1.0},
 }
 DEFAULT_WEIGHTS = {
@@ -123,5 +123,5 @@ DEFAULT_BLEND = fixed_blend(*DEFAULT_WEIGHTS.items())
 TRENDING_BLEND = fixed_blend(("trending", 1.0))
 # Only evidence that one user cannot make up: `together` leaves a lone user out, and trending does too.
 SIMILAR_BLEND = FixedBlend(
-    {"cooccurrence.last.together": 1.0, "content.recent": 0.5, "factors.alike": 0.3}, ("factors", "content")
+    {"cooccurrence.last.together": 1.0, "content.match": 0.5, "factors.alike": 0.3}, ("factors", "content")
 )

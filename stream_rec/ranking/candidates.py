@@ -13,8 +13,8 @@ from stream_rec.ranking.query import Query
 
 WIDTH = 160  # candidates for a list of the usual length
 # The share of them that each source may fill. Trending fills the rest.
-NEIGHBOUR_SHARE, VECTOR_SHARE, CONTENT_SHARE, REPEAT_SHARE = 0.35, 0.25, 0.08, 0.1
-OFFER_SOURCES = 8  # how many of the latest items offer their neighbours
+NEIGHBOUR_SHARE, VECTOR_SHARE, CONTENT_SHARE, REPEAT_SHARE = 0.28, 0.25, 0.07, 0.1
+OFFER_SOURCES = 5  # how many of the latest items offer their neighbours
 NEWCOMERS = 3  # drawn at random from the NEWCOMER_POOL latest items, for exploration
 NEWCOMER_POOL = 4096
 
@@ -85,7 +85,7 @@ def propose(
                 scores = context.tastes[:, TASTE_RECENT] @ evidence.head_factors
             take(
                 VECTOR_SHARE * (context.likes > 0),
-                np.tile(evidence.head, users),
+                evidence.head,
                 scores.ravel(),
                 steps * len(evidence.head),
             )
@@ -95,7 +95,7 @@ def propose(
     if context.terms is not None and context.term_weights is not None:
         # With no history, content is all there is to go on.
         share = CONTENT_SHARE * np.where((context.likes == 0) | ("content" in focus), 4, 1)
-        take(share, *evidence.content.offers(context.terms, context.term_weights[:, 0].copy()))
+        take(share, *evidence.content.offers(context.terms, context.term_weights[:, 0]))
     if table.size:
         draws = (context.seeds[:, None] + np.arange(NEWCOMERS) / NEWCOMERS) % 1
         newcomers = (table.size - 1 - (draws**2 * min(table.size, NEWCOMER_POOL)).astype(np.int32)).ravel()
@@ -125,14 +125,15 @@ def _take(
 ) -> None:
     """Add up to a quota of eligible offers to each user's candidates, the highest positive scores first.
 
-    With no `scores`, offers are taken in their order. With no `starts`, every user is offered all of them.
+    With no `scores`, offers are taken in their order. With no `starts`, every user is offered all of them,
+    and so too if there are fewer `slots` than `scores`, each user scoring them in their own way.
     Scores are sorted only roughly, into 256 bands of about 9% each, which their bits give directly.
     """
     bits = scores.view(np.int32)
     heads, following = np.empty(256, np.int32), np.empty(len(scores), np.int32)
     for user in range(len(candidates)):
         begin, end = (starts[user], starts[user + 1]) if len(starts) else (0, len(slots))
-        count = filled[user]
+        count, shift = filled[user], begin if len(slots) < len(scores) else 0
         limit = min(count + int(quotas[user]), candidates.shape[1])
         if begin == end or count == limit:
             continue
@@ -155,7 +156,7 @@ def _take(
             heads[0] = begin
         for at in heads:
             while 0 <= at < end and count < limit:
-                slot = slots[at]
+                slot = slots[at - shift]
                 if (
                     slot >= 0
                     and not marks[slot]

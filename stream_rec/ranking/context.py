@@ -8,7 +8,7 @@ from numba import njit
 
 from stream_rec.items import Interests
 from stream_rec.models.content import pack
-from stream_rec.models.recency import CONTEXT, LASTING, RECENT, view_weights
+from stream_rec.models.recency import CONTEXT, LASTING, PREVIOUS, RECENT, VIEWS, view_weights
 from stream_rec.models.vectors import pool
 from stream_rec.ranking.evidence import Evidence
 from stream_rec.settings.events import KIND_CODES, kind_of
@@ -18,6 +18,7 @@ from stream_rec.signals.weights import SignalTable
 
 LIKED = 64  # items that the long-run taste is summed from
 DISLIKED = 8
+PAIR_VIEWS = VIEWS[:PREVIOUS]
 INTEREST_WEIGHT = 1.5  # stated interests count as this many of the latest item
 # The three sums of factors in `Context.tastes`.
 TASTE_LASTING, TASTE_RECENT, TASTE_DISLIKED = range(3)
@@ -37,7 +38,7 @@ class Context:
 
     recent: np.ndarray  # (users, CONTEXT) slots of liked items, the newest first
     seconds: np.ndarray  # their times
-    weights: np.ndarray  # (users, VIEWS, CONTEXT), by recency and signal strength
+    weights: np.ndarray  # (users, PAIR_VIEWS, CONTEXT), by recency and signal strength
     disliked: np.ndarray  # (users, DISLIKED) slots
     severity: np.ndarray  # (users, 1, DISLIKED), from 0 to 1
     likes: np.ndarray  # how many liked items the profile has
@@ -46,7 +47,7 @@ class Context:
 
     # None without a catalogue.
     terms: np.ndarray | None = None  # (users, 1 + CONTEXT, MAX_TERMS): interests, then `recent`
-    term_weights: np.ndarray | None = None  # (users, 2, 1 + CONTEXT): recent and lasting
+    term_weights: np.ndarray | None = None  # (users, 1, 1 + CONTEXT)
     # None without a fitted model.
     tastes: np.ndarray | None = None  # (users, 3, factors)
     intents: np.ndarray | None = None  # (users, DIMENSIONS), from the sequence model
@@ -77,7 +78,7 @@ def read_context(
         barred=barred,
         recent=recent,
         seconds=seconds,
-        weights=by_age * emphasis[:, None, :CONTEXT],
+        weights=by_age[:, :PREVIOUS] * emphasis[:, None, :CONTEXT],
         disliked=disliked,
         # Squared, so that one skip is weak evidence and repeated skips or a dislike are strong.
         severity=np.minimum(strengths[:, None, LIKED:] ** 2, 1),
@@ -102,8 +103,8 @@ def read_context(
 def _add_content(context: Context, evidence: Evidence, interests: Sequence[Interests | None] | None) -> None:
     users = len(context.recent)
     context.terms = evidence.content.terms[np.hstack([np.full((users, 1), -1), context.recent])]
-    context.term_weights = np.full((users, 2, 1 + CONTEXT), INTEREST_WEIGHT, np.float32)
-    context.term_weights[:, :, 1:] = context.weights[:, RECENT : LASTING + 1]
+    context.term_weights = np.full((users, 1, 1 + CONTEXT), INTEREST_WEIGHT, np.float32)
+    context.term_weights[:, 0, 1:] = context.weights[:, RECENT] + 0.3 * context.weights[:, LASTING]
     if interests and any(interests):
         context.terms[:, 0] = pack(interests)
         context.personal |= context.terms[:, 0, 0] != 0

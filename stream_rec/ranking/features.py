@@ -6,22 +6,21 @@ import numpy as np
 from numba import njit
 
 from stream_rec.models.neighbours import KINDS
-from stream_rec.models.recency import VIEWS
-from stream_rec.models.table import BORN, CRITICS, FANS, GAIN, NEWEST, TREND
+from stream_rec.models.table import BORN, CRITICS, FANS, GAIN, NEWEST, PASSED, TREND
 from stream_rec.models.trends import MAX_LEAD_SECONDS, SPANS
 from stream_rec.models.vectors import dots
-from stream_rec.ranking.context import TASTE_DISLIKED, TASTE_RECENT, Context
+from stream_rec.ranking.context import PAIR_VIEWS, TASTE_DISLIKED, TASTE_RECENT, Context
 from stream_rec.ranking.evidence import Evidence
 
 # A name begins with its scorer. Each score is divided by the best among the candidates, so it runs
 # from 0 to 1, and enters a second time as a logarithm.
 SCORES = (
-    *(f"cooccurrence.{view}.{kind}" for view in VIEWS for kind in KINDS),
+    *(f"cooccurrence.{view}.{kind}" for view in PAIR_VIEWS for kind in KINDS),
     *(f"trending.{span}" for span in SPANS),
+    *(f"trending.{span}.met" for span in SPANS[: FANS - PASSED]),
     "trending.confirmed",
     "popularity.users",
-    "content.recent",
-    "content.lasting",
+    "content.match",
     "factors.lasting",
     "factors.recent",
     "factors.alike",
@@ -44,7 +43,7 @@ SITUATION = ("user.likes", "user.gap", "user.span", "user.last_level", "user.bes
 NAMES = (*SCORES, *(f"{name}.log" for name in SCORES), *FACTS, *SITUATION)
 ROW = {name: row for row, name in enumerate(NAMES)}
 
-_PAIRS = len(VIEWS) * len(KINDS)
+_PAIRS = len(PAIR_VIEWS) * len(KINDS)
 _SCORES, _FACTS, _SITUATION = len(SCORES), ROW[FACTS[0]], ROW[SITUATION[0]]
 _TRENDS, _USERS, _AFTER = ROW["trending.15m"], ROW["popularity.users"], ROW["cooccurrence.recent.after"]
 
@@ -56,7 +55,7 @@ def describe(evidence: Evidence, context: Context, candidates: np.ndarray) -> np
     features[:, ROW["trending.confirmed"]] = evidence.trends.trending(candidates)
     if context.terms is not None and context.term_weights is not None:
         scores = evidence.content.scores(context.terms, context.term_weights, candidates)
-        features[:, ROW["content.recent"] : ROW["content.lasting"] + 1] = scores
+        features[:, ROW["content.match"]] = scores[:, 0]
     if context.tastes is not None and context.intents is not None:
         _describe_vectors(features, evidence, context.tastes, context.intents, candidates)
     returning = ~context.barred & (context.rows["first"] >= 0)
@@ -145,6 +144,9 @@ def _complete(
             fans, critics = stats[slot, FANS], stats[slot, CRITICS]
             for span in range(len(SPANS)):
                 out[_TRENDS + span, c] = max(stats[slot, TREND + span] * fading[span], 1e-12)
+            for span in range(FANS - PASSED):
+                met = stats[slot, TREND + span] + stats[slot, PASSED + span]
+                out[_TRENDS + len(SPANS) + span, c] = max(met * fading[span], 1e-12)
             out[_USERS, c] = fans
             level = _log2(fans + 1)
             out[_FACTS, c] = level

@@ -45,8 +45,9 @@ def order_candidates(
         # A learned blend has seen no stated interests, and a user with nothing at all gets trending.
         for user in np.flatnonzero(context.likes == 0).tolist():
             stated = context.terms is not None and context.terms[user, 0, 0] != 0
-            blends[user] = DEFAULT_BLEND if stated else TRENDING_BLEND
-            logits[user] = blends[user].logits(features[user])
+            if stated or not context.personal[user]:
+                blends[user] = DEFAULT_BLEND if stated else TRENDING_BLEND
+                logits[user] = blends[user].logits(features[user])
     penalize(logits, evidence, context, candidates, ranking)
     logits[candidates < 0] = -np.inf
     order, explored = np.argsort(-logits), None

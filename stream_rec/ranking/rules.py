@@ -63,7 +63,7 @@ def explore(
     k: int,
 ) -> np.ndarray:
     """Move the most promising new items up into `share` of the first k places. Flags those it moved."""
-    promise = logits + CONTENT_LOGITS * features[:, ROW["content.recent"]]
+    promise = logits + CONTENT_LOGITS * features[:, ROW["content.match"]]
     promise[(evidence.table.stats[candidates, FANS] >= COLD_USERS) | ~context.personal[:, None]] = -np.inf
     return _explore(order, promise, context.seeds, share, min(k, order.shape[1]))
 

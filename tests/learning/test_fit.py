@@ -120,17 +120,17 @@ def examples_favouring(names, weights=1.0):
 
 
 def test_a_blend_goes_live_only_if_no_worse_on_later_examples():
-    current = FixedBlend({"content.recent": 1.0})
+    current = FixedBlend({"content.match": 1.0})
     blend, report = learn_blend(examples_favouring(["trending.1d"] * 1000), current)
     assert report["blend_replaced"]
     assert max(blend.shares, key=blend.shares.get) == "trending"
-    blend, report = learn_blend(examples_favouring(["trending.1d"] * 850 + ["content.recent"] * 150), current)
+    blend, report = learn_blend(examples_favouring(["trending.1d"] * 850 + ["content.match"] * 150), current)
     assert blend is current
     assert not report["blend_replaced"]
 
 
 def test_stronger_signals_count_for_more():
-    clicked, watched = "trending.1d", "content.recent"
+    clicked, watched = "trending.1d", "content.match"
     examples = examples_favouring([clicked, watched] * 1000, [0.1, 1.0] * 1000)
     examples.features[::2, ROW[watched], 1] = examples.features[1::2, ROW[clicked], 1] = 1  # the two compete
     blend, _ = learn_blend(examples, DEFAULT_BLEND)
