@@ -12,6 +12,7 @@ from stream_rec.streaming.lag import LagMeter
 
 NOTE = "monitor"
 KAFKA_SECONDS = 2.0
+_FULL = 0.99
 
 
 class Status:
@@ -24,16 +25,21 @@ class Status:
     def read(self) -> dict[str, Any]:
         """Totals as of now, and the monitor's `recent` figures and `alerts`. Raises the store's Unavailable.
 
-        `lag` is None if Kafka gives no answer within KAFKA_SECONDS. With no monitor at work, `recent` is None
-        and that is itself the one alert.
+        `lag` is None if Kafka gives no answer within KAFKA_SECONDS. With no monitor at work, or no room
+        in Redis for its report, `recent` is None and that is itself the one alert.
         """
         return self.report(self.reading())
 
     def report(self, reading: Reading) -> dict[str, Any]:
         note = self.store.note(NOTE)
-        if note is None or reading.at > note["valid_until"]:
+        since, alert = note["at"] if note else reading.at, None
+        if (reading.memory_share or 0) >= _FULL:
+            message = "Redis is full. Ingest waits, and the monitor can report only to Kafka."
+            alert = Alert("redis_memory", "", message, since)
+        elif note is None or reading.at > note["valid_until"]:
             message = "No monitor is reporting, so no other alert can be raised."
-            alert = Alert("worker_missing", "monitor", message, note["at"] if note else reading.at)
+            alert = Alert("worker_missing", "monitor", message, since)
+        if alert:
             note = {"recent": None, "alerts": [alert.as_dict()]}
         return reading.totals(self.settings) | {"recent": note["recent"], "alerts": note["alerts"]}
 

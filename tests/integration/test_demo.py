@@ -136,6 +136,7 @@ def test_an_empty_system_behind_a_key_asks_for_it_and_then_says_what_is_missing(
             expect(page.locator("#alerts")).to_contain_text("No monitor is reporting")
             expect(page.locator(".plot.blank")).to_have_count(6)
             expect(page.locator("#list")).to_contain_text("No items yet")
+            page.get_by_role("button", name="Show").click()
             expect(page.locator("#history")).to_contain_text("only read")
 
 

@@ -166,6 +166,24 @@ def test_an_outage_of_redis_is_reported_once_by_monitors_that_start_during_it(
         valkey.stop()
 
 
+def test_a_full_redis_is_reported_on_the_topic_and_in_the_status(
+    make_settings, process_group, topics, tmp_path
+):
+    valkey = Valkey(tmp_path, process_group)
+    settings = make_settings(redis=valkey.url, monitoring=QUICK | {"workers": NO_WORKERS})
+    store, (metrics, alerts) = Store(settings), topics(settings)
+    try:
+        with in_thread("monitor", settings):
+            metrics.await_more(2)
+            store.connection.client.config_set("maxmemory", 1000)
+            eventually(lambda: alerts.states("redis_memory"))
+            assert [alert["alert"] for alert in Status(settings, store).read()["alerts"]] == ["redis_memory"]
+            store.connection.client.config_set("maxmemory", 0)
+            eventually(lambda: alerts.states("redis_memory") == ["raised", "cleared"])
+    finally:
+        valkey.stop()
+
+
 def test_an_outage_of_kafka_shows_in_the_status_and_afterwards_on_the_topic(make_settings, topics):
     with closing(Broker()) as broker:
         settings = make_settings(kafka=broker.address, monitoring=QUICK | {"workers": NO_WORKERS})

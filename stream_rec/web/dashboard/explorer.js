@@ -19,10 +19,13 @@ byId("lookup").addEventListener("submit", (event) => {
   explore();
 });
 addEventListener("hashchange", () => explore());
+byId("user").value = chosenUser();
+fill(byId("list"), [], "No items yet. Send some events, or try stream-rec demo.");
+showHistory({ events: [], total: 0 });
 
 /** Load the list if there is none yet. Each load counts as a served list, so an empty system is left in peace. */
 export async function exploreIfBlank({ events, items }) {
-  const worthIt = !shown || (!shown.ids.length && events.applied + items.applied > 0);
+  const worthIt = !shown?.ids.length && events.applied + items.applied > 0;
   if (worthIt && document.activeElement !== byId("user")) await explore();
 }
 
@@ -90,7 +93,7 @@ function showList(user, list) {
     );
   };
   byId("list").replaceChildren(); // the buttons of a list that looks the same may be another user's
-  fill(byId("list"), list.items.map(row), "No items yet. Send some events, or try stream-rec demo.");
+  fill(byId("list"), list.items.map(row), "Nothing to recommend to this user.");
   shown = { user, ids: list.items.map((item) => item.item_id) };
 }
 
