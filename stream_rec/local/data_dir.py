@@ -1,6 +1,5 @@
 """The folder of an `up`: who may use it, and how commands find the servers."""
 
-import fcntl
 import json
 import os
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from stream_rec.errors import StreamRecError
 from stream_rec.settings import Settings
+from stream_rec.streaming.file_lock import lock
 
 ENDPOINTS = "endpoints.json"
 
@@ -18,21 +18,19 @@ def claimed(folder: Path) -> Iterator[None]:
     """Hold the folder against any other `up`. The kernel lets go of it however this process ends."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lock = (folder / "lock").open("a+")
+        holder = (folder / "lock").open("a+")
     except OSError as error:
         raise StreamRecError(f"Cannot use {folder} as the data folder: {error.strerror}") from None
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            lock.seek(0)
+    with holder:
+        if not lock(holder, 0):
+            holder.seek(0)
             raise StreamRecError(
-                f"Another `stream-rec up` (process {lock.read()}) is using {folder}. "
+                f"Another `stream-rec up` (process {holder.read()}) is using {folder}. "
                 "Stop it, or choose another --data-dir."
-            ) from None
-        lock.truncate(0)
-        lock.write(str(os.getpid()))
-        lock.flush()
+            )
+        holder.truncate(0)
+        holder.write(str(os.getpid()))
+        holder.flush()
         (folder / ENDPOINTS).unlink(missing_ok=True)  # left by an `up` that was killed
         try:
             yield

@@ -6,8 +6,9 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-# Its standard input is a pipe from the parent, which the kernel closes however the parent ends.
-_GUARD = ["/bin/sh", "-c", "trap '' HUP INT TERM; read _; kill -s KILL 0"]
+# Its standard input is a pipe from the parent, which the kernel closes however the parent ends. If that
+# comes without a goodbye line, the group first gets a second's notice, in which Valkey writes out its log.
+_GUARD = ["/bin/sh", "-c", "trap '' HUP INT TERM; read _ || { kill -s TERM 0; sleep 1; }; kill -s KILL 0"]
 
 
 class ProcessGroup:
@@ -38,7 +39,7 @@ class ProcessGroup:
     def close(self) -> None:
         """Kill whatever is left in the group."""
         self.keep_guard()
-        self._guard.communicate()
+        self._guard.communicate(b"\n")
 
 
 def stop(processes: Iterable[subprocess.Popen[bytes]], grace_seconds: float = 10.0) -> None:

@@ -92,7 +92,7 @@ class Fetcher:
             fetch_max_bytes=8 * 2**20,
             session_timeout_ms=int(session * 1000),
             heartbeat_interval_ms=int(min(1, session / 4) * 1000),
-            rebalance_timeout_ms=30_000,
+            rebalance_timeout_ms=20_000,  # shorter than a stall
             metadata_max_age_ms=5000,  # how soon added partitions are noticed
             **_security(settings),
         )

@@ -47,7 +47,7 @@ class Publisher:
         """
         info = self._admin.ensure([topic])[topic]
         wait = wait or self._settings.embedded_broker
-        window = Window(self._settings.data_dir, info) if self._admin.in_memory else None
+        window = Window(self._settings.data_dir, info, self._patience) if self._admin.in_memory else None
         lost_before = self._lost() if wait else 0
         ends: dict[int, int] = {}
         count = 0

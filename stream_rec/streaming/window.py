@@ -1,12 +1,13 @@
 """Bound the bytes that all senders together have on the embedded broker and not yet in Redis."""
 
-import fcntl
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from stream_rec.streaming.file_lock import lock
+from stream_rec.streaming.kafka import KafkaUnavailable
 from stream_rec.streaming.topics import TopicInfo
 
 # The broker keeps 5 MiB a partition, and one user's records all go to one partition.
@@ -24,10 +25,10 @@ class Sent(NamedTuple):
 class Window:
     """What is in flight on one topic, in a locked file. The embedded broker's senders share a machine."""
 
-    def __init__(self, folder: Path, topic: TopicInfo) -> None:
+    def __init__(self, folder: Path, topic: TopicInfo, patience: float) -> None:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._path = folder / f"{topic.name}.in-flight"
-        self._identity = topic.identity
+        self._identity, self._patience = topic.identity, patience
 
     @contextmanager
     def reserve(self, size: int, applied: Callable[[dict[int, int]], None]) -> Iterator[dict[int, int]]:
@@ -54,7 +55,8 @@ class Window:
     @contextmanager
     def _locked(self) -> Iterator[list[Sent]]:
         with self._path.open("a+") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
+            if not lock(file, self._patience):
+                raise KafkaUnavailable("Another sender is holding the embedded broker. Is it suspended?")
             file.seek(0)
             identity, stored = json.loads(file.read() or '["", []]')
             entries = [

@@ -21,6 +21,7 @@ from stream_rec.streaming.lag import LagMeter
 from stream_rec.streaming.topics import Admin, topic_specs
 
 _HEALTHY_SECONDS = 3.0
+_FROZEN_SECONDS = 5.0
 _STOP_SECONDS = 5.0
 
 
@@ -73,11 +74,13 @@ def _watch(
     settings: Settings, feed: Feed, lag: LagMeter, pulse: Pulse, stop: threading.Event, outcome: Future[None]
 ) -> None:
     limit = settings.kafka_options.stall_seconds
-    excused_at = time.monotonic()
-    while not stop.wait(0.5 if feed.positions and feed.healthy_at > 0 else 0.1):
+    excused_at = now = time.monotonic()
+    while not stop.wait(0.5 if pulse.ready() else 0.1):
         if outcome.done():
             outcome.result()
-        now = time.monotonic()
+        before, now = now, time.monotonic()
+        if now - before > _FROZEN_SECONDS:  # the whole process stood still, which is not the consumer's fault
+            excused_at = now
         still = now - max(feed.healthy_at, feed.blocked_at, excused_at)
         if now - feed.healthy_at < _HEALTHY_SECONDS:
             pulse.beat(partitions=len(feed.positions))

@@ -11,7 +11,8 @@ from stream_rec.streaming.json_topics import JsonTail, JsonWriter
 from stream_rec.streaming.kafka import KafkaUnavailable
 from stream_rec.streaming.publisher import NotApplied, Publisher
 from stream_rec.streaming.sender import MAX_RECORD_BYTES, RecordTooLarge, Sender
-from stream_rec.streaming.topics import Admin
+from stream_rec.streaming.topics import Admin, TopicInfo
+from stream_rec.streaming.window import Window
 from tests.support.polling import eventually
 from tests.support.records import clicks, outcomes
 from tests.support.roles import in_thread
@@ -61,6 +62,32 @@ def test_concurrent_senders_never_overflow_the_embedded_broker(settings, store):
 def test_waiting_without_an_ingest_worker_is_an_error(settings, store):
     with pytest.raises(NotApplied, match="ingest has not moved"):
         Publisher(settings, store, patience=0.5).publish(settings.topics.events, clicks(1), wait=True)
+
+
+def test_a_suspended_sender_does_not_hang_the_others(settings):
+    topic = TopicInfo(settings.topics.events, "identity", 1)
+    with (
+        Window(settings.data_dir, topic, patience=1).reserve(1, print),
+        pytest.raises(KafkaUnavailable, match="Another sender"),
+        Window(settings.data_dir, topic, patience=0.05).reserve(1, print),
+    ):
+        pass
+
+
+def test_records_that_the_broker_dropped_unread_are_not_confirmed(settings, store):
+    """A producer that does not pace itself pushes a waiting sender's record out."""
+    if not settings.embedded_broker:
+        pytest.skip("only the embedded broker drops records so soon")
+    topic, sender, sent = settings.topics.events, Sender(settings), []
+    publisher = Publisher(settings, store, patience=90)
+    with in_thread("ingest", settings):
+        publisher.publish(topic, padded(clicks(1)), wait=True)
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(publisher.publish, topic, padded(clicks(1, first=1)), True, sent.append)
+        eventually(lambda: sent)
+        sender.send(topic, padded(clicks(2000, first=2)))
+        with in_thread("ingest", settings), pytest.raises(NotApplied, match="dropped"):
+            waiting.result()
 
 
 def test_a_lasting_broker_confirms_without_waiting_for_redis(settings, store):
