@@ -43,6 +43,10 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         self.fetcher = Fetcher(self.app.settings, self.app.in_memory)
         return self.fetcher.consumer
 
+    async def on_thread_stop(self) -> None:
+        with suppress(asyncio.CancelledError):  # aiokafka leaks its own if it stops during an outage
+            await super().on_thread_stop()
+
 
 class _BatchConsumer(driver.Consumer):
     app: "IngestApp"
