@@ -11,7 +11,7 @@ from stream_rec.store import Store
 
 
 def load_history(settings: Settings, store: Store) -> tuple[Profiles, list[str]]:
-    """The profiles and their users' stored ids. Merged anonymous ids are left out: their users have their events.
+    """The profiles and their users' stored ids, without merged ids, whose users have their events.
 
     Past `limits.max_training_events` the rest is left out too. Shards and scans follow hashes of
     the ids, so what is loaded is a random sample of users.

@@ -70,7 +70,7 @@ class Ingestor:
         self._marks.catch_up()
 
     def apply(self, chunks: list[Chunk]) -> None:
-        """Apply all that was fetched. After `Unavailable`, call again with the same chunks. May raise `Rewind`.
+        """Apply all that was fetched. May raise `Rewind`. After `Unavailable`, call again with the same.
 
         The order is what makes a crash harmless at any point:
         1. Dead letters go to Kafka, since nothing will look at these records again after step 2.

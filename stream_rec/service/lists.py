@@ -56,7 +56,7 @@ class ListWriter:
             self.write(claims)
 
     def write(self, claims: Sequence[Claim]) -> None:
-        """The follower must have been synced since the claims. If this fails, they run out and are retried."""
+        """The follower must have synced since the claims. If this fails, they run out and are retried."""
         prefix, variant_of = self._store.keys.user_prefix, self._settings.experiment.variant_of
         writes: list[tuple[str, str, CachedList | None]] = []
         by_variant = defaultdict(list)

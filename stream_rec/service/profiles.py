@@ -1,15 +1,15 @@
 """Write a batch of events to the users' shards. Kafka ingest and `import` both end here."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import accumulate, chain
+from itertools import accumulate, chain, compress, count, pairwise
 
 import numpy as np
 
 from stream_rec.events import EventBatch, Rejection
-from stream_rec.ids import pseudonym, user_digest
+from stream_rec.ids import pseudonym, user_hashes
 from stream_rec.service.deltas import encode_deltas
 from stream_rec.service.feedback import Feedback
 from stream_rec.service.marks import Marks
@@ -55,15 +55,16 @@ class _Routed:
     """A batch in the order of its commits: by shard, then by time."""
 
     batch: EventBatch
-    records: np.ndarray  # by row of the batch, as are the next two
+    records: np.ndarray  # by row of the batch, as are the next three
     shards: np.ndarray
     places: np.ndarray  # of each event's user in `users[shard]`
+    voters: np.ndarray
     order: np.ndarray
     users: dict[int, list[str]]
 
 
 def profiles_of(views: list[ShardView]) -> Profiles:
-    """The views' profiles, end to end. An erased user's is empty, with a horizon that keeps old events out."""
+    """The views' profiles, end to end. An erased user's is empty, with a horizon against old events."""
     profiles = Profiles.unpack(list(chain.from_iterable(view.profiles for view in views)))
     for view, base in zip(views, accumulate((len(view.users) for view in views), initial=0), strict=False):
         for at, horizon in view.erased.items():
@@ -85,9 +86,8 @@ class ProfileWriter:
         self._names = {kind_of(name): name for name in settings.signals.weights}
         self._feedback = Feedback(settings, store)
         self._feed_limit = settings.limits.max_delta_megabytes * 1e6 / len(store.shards)
-        merge(
-            Profiles.empty(0), np.zeros(0, np.int64), Profiles.empty(0).records, self._table, 0
-        )  # load the code now
+        # Loads the compiled code, which the first event should not wait for.
+        merge(Profiles.empty(0), np.zeros(0, np.int64), Profiles.empty(0).records, self._table, 0)
 
     def write(self, batch: EventBatch, rejections: list[Rejection], origins: Origins | None) -> Written:
         """Commit shard by shard, trying again where another writer got in between.
@@ -113,20 +113,22 @@ class ProfileWriter:
         return written
 
     def _route(self, batch: EventBatch) -> _Routed:
-        numbers: dict[str, int] = {}
-        owners = np.array([numbers.setdefault(user, len(numbers)) for user in batch.users], np.int64)
-        key, shard_of = self._settings.pseudonym_key, self._store.shards.of
-        users: dict[int, list[str]] = {}
-        homes, places = [], []
-        for user in [pseudonym(user, key) for user in numbers] if key else numbers:
-            shard = shard_of(user)
-            names = users.setdefault(shard, [])
-            homes.append(shard)
-            places.append(len(names))
-            names.append(user)
-        shards = np.array(homes, np.int64)[owners]
-        order = np.lexsort((batch.times, shards))
-        return _Routed(batch, to_records(batch), shards, np.array(places, np.int64)[owners], order, users)
+        numbers = dict(zip(dict.fromkeys(batch.users), count()))
+        owners = np.fromiter(map(numbers.__getitem__, batch.users), np.int64, len(batch))
+        key = self._settings.pseudonym_key
+        names = [pseudonym(user, key) for user in numbers] if key else list(numbers)
+        hashes = np.fromiter(user_hashes(names), np.int64, len(names))
+        homes = hashes % len(self._store.shards)
+        by_shard = np.argsort(homes, kind="stable")
+        starts = np.searchsorted(homes[by_shard], np.arange(len(self._store.shards) + 1))
+        places = np.empty_like(homes)
+        places[by_shard] = np.arange(len(homes)) - starts[homes[by_shard]]
+        names = np.array(names, object)[by_shard].tolist()
+        users = {shard: names[a:b] for shard, (a, b) in enumerate(pairwise(starts.tolist())) if a < b}
+        order = np.lexsort((batch.times, homes[owners]))
+        return _Routed(
+            batch, to_records(batch), homes[owners], places[owners], hashes[owners] >> 24, order, users
+        )
 
     def _draft(
         self, routed: _Routed, rejections: list[Rejection], origins: Origins | None, views: list[ShardView]
@@ -145,11 +147,8 @@ class ProfileWriter:
             rejections = [rejection for rejection, is_new in zip(rejections, new, strict=True) if is_new]
         shards = routed.shards[rows]
         owners = bases[shards] + routed.places[rows]
-        users = list(chain.from_iterable(view.users for view in views))
         merged = merge(profiles_of(views), owners, routed.records.take(rows), self._table, time.time())
-        merged.hits["voter"] = np.fromiter(map(user_digest, users), np.uint64, len(users)).astype(np.uint8)[
-            owners
-        ]
+        merged.hits["voter"] = routed.voters[rows]
 
         counts = self._count(shards, batch.kinds[rows], merged.outcomes)
         counts[_REJECTIONS_SHARD].update(f"rejected:{rejection.code}" for rejection in rejections)
@@ -157,28 +156,31 @@ class ProfileWriter:
         if origins:
             self._feedback.sample_accuracy(batch, rows, shards, merged.outcomes, counts)
 
-        changed = np.zeros(len(users), bool)
+        changed = np.zeros(len(merged.profiles), bool)
         changed[owners[merged.outcomes != 0]] = True
         packed, is_changed = merged.profiles.pack(), changed.tolist()
+        produced = origins.produced[batch.positions[rows]] if origins else None
+        entries = _FeedEntries(merged, batch.items, rows)
         bounds = np.searchsorted(shards, np.arange(len(bases) + 1)).tolist()
         drafts = []
         for view in views:
             commit, base = self._store.shards.begin(view), int(bases[view.shard])
-            events = slice(bounds[view.shard], bounds[view.shard + 1])
-            if kept := [at for at in range(len(view.users)) if is_changed[base + at]]:
-                names = [view.users[at] for at in kept]
-                commit.replace(names, [view.profiles[at] for at in kept], [packed[base + at] for at in kept])
-                commit.queue(
-                    names, origins.produced[batch.positions[rows[events]]].min() if origins else None
-                )
-                commit.feed_entry = _feed_entry(batch, rows, merged, events, base, base + len(view.users))
+            users, events = slice(base, base + len(view.users)), slice(*bounds[view.shard : view.shard + 2])
+            kept = is_changed[users]
+            names, old, new = (
+                list(compress(each, kept)) for each in (view.users, view.profiles, packed[users])
+            )
+            if names:
+                commit.replace(names, old, new)
+                commit.queue(names, None if produced is None else produced[events].min())
+                commit.feed_entry = entries.of(events, users)
             commit.count(commit.keys.counters, counts[view.shard])
             self._feedback.record(commit, feedback.get(view.shard, {}))
             drafts.append((commit, counts[view.shard]))
         return drafts
 
     def _count(self, shards: np.ndarray, kinds: np.ndarray, outcomes: np.ndarray) -> dict[int, Counter[str]]:
-        counts: dict[int, Counter[str]] = {shard: Counter() for shard in range(len(self._store.shards))}
+        counts: dict[int, Counter[str]] = defaultdict(Counter)
         cells, sizes = np.unique(
             shards << 24 | kinds.astype(np.int64) << 8 | outcomes & (APPLIED | FLAGGED), return_counts=True
         )
@@ -190,14 +192,20 @@ class ProfileWriter:
         return counts
 
 
-def _feed_entry(
-    batch: EventBatch, rows: np.ndarray, merged: Merged, events: slice, first: int, end: int
-) -> bytes:
-    """The deltas of these events, which are those of the users from `first` to `end`."""
-    hits = merged.hits[events]
-    telling = np.flatnonzero((hits["flags"] != 0) | (hits["gain"] > 0))
-    links = merged.chain[merged.chain_starts[first] : merged.chain_starts[end]]
-    if not len(telling) and not len(links):
-        return b""
-    names = [batch.items[row] for row in rows[events][telling].tolist()]
-    return encode_deltas(Deltas(hits.take(telling), links, names))
+class _FeedEntries:
+    """Cuts the deltas of one merge into an entry for each shard. Event e is on `items[rows[e]]`."""
+
+    def __init__(self, merged: Merged, items: list[str], rows: np.ndarray) -> None:
+        telling = np.flatnonzero((merged.hits["flags"] != 0) | (merged.hits["gain"] > 0))
+        self._hits, self._names = (
+            merged.hits.take(telling),
+            list(map(items.__getitem__, rows[telling].tolist())),
+        )
+        self._hit_starts = np.searchsorted(telling, np.arange(len(rows) + 1))
+        self._chain, self._chain_starts = merged.chain, merged.chain_starts
+
+    def of(self, events: slice, users: slice) -> bytes:
+        hits = slice(self._hit_starts[events.start], self._hit_starts[events.stop])
+        links = self._chain[self._chain_starts[users.start] : self._chain_starts[users.stop]]
+        names = self._names[hits]
+        return encode_deltas(Deltas(self._hits[hits], links, names)) if names or len(links) else b""

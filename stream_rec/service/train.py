@@ -87,7 +87,7 @@ def train_now(
 
 
 def _holding(lease: Lease, job: Callable[[], Any], carry_on: Callable[[], bool]) -> Any:
-    """Run a long job in a thread while renewing its lease. If `carry_on` says no, abandon it and give None."""
+    """Run a job in a thread while renewing its lease. If `carry_on` says no, abandon it and give None."""
     future: Future[Any] = Future()
 
     def work() -> None:
@@ -117,7 +117,7 @@ class Trainer:
         self._not_before = 0.0
 
     def turn(self, carry_on: Callable[[], bool]) -> None:
-        """Do what is due, unless another trainer is at work. `carry_on` is called twice a second meanwhile."""
+        """Do what is due, unless another trainer is at work. Calls `carry_on` twice a second meanwhile."""
         if self._lease.acquire():
             _holding(self._lease, self._work, carry_on)
 

@@ -203,7 +203,7 @@ class Users:
                 )
                 commit.replace([name], view.profiles, user.profile.pack())
                 commit.set_account(name, user.account.pack())
-            # Even with nothing left, the user is queued: should this process die now, a worker deletes the list.
+            # Queued even with nothing left: should this process die now, a worker deletes the list.
             commit.queue([name], time.time())
             if self._store.commit([commit])[0]:
                 break

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_rec.events import EventBatch
-from stream_rec.ids import item_key
+from stream_rec.ids import item_key, item_keys
 from stream_rec.signals.records import RECORD, VALUE_STEPS
 
 
@@ -16,7 +16,7 @@ def to_records(batch: EventBatch) -> np.ndarray:
     """One RECORD an event. Its mark comes from the event's id or, with none, from all its other fields."""
     records = np.zeros(len(batch), RECORD)
     micros = np.rint(batch.times * 1e6).astype(np.int64)
-    records["item"] = np.fromiter(map(item_key, batch.items), np.uint64, len(batch))
+    records["item"] = np.fromiter(item_keys(batch.items), np.uint64, len(batch))
     records["kind"] = batch.kinds
     records["second"], records["milli"] = np.divmod(micros // 1000, 1000)
     records["value"] = np.rint(batch.values * VALUE_STEPS)

@@ -54,13 +54,13 @@ class Catalogue:
             return commit
         commit.replace(list(items), [None] * len(items), list(items.values()))
         commit.write("HDEL", self.keys.entries, purged)
-        going = {item_id: when or _HIDDEN for item_id, when in blocks.items() if when < math.inf}
+        going = {item_id: str(when or _HIDDEN) for item_id, when in blocks.items() if when < math.inf}
         commit.write("ZADD", self.keys.blocked, interleave(list(going.values()), list(going)))
         commit.write("ZREM", self.keys.blocked, [*purged, *(blocks.keys() - going.keys())])
         token = secrets.token_hex(4) if blocks else None
         if token:
             commit.write("SET", self.keys.blocks, (token,))
-        commit.write("XTRIM", self.keys.feed, ("MAXLEN", _FEED_ENTRIES))
+        commit.write("XTRIM", self.keys.feed, ("MAXLEN", str(_FEED_ENTRIES)))
         commit.feed_entry = msgpack.packb([[*items, *purged], token])
         return commit
 

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import hiredis
 import redis
 from redis.backoff import NoBackoff
 from redis.connection import parse_url
@@ -71,11 +72,19 @@ def is_cluster(hello: list[bytes]) -> bool:
     return hello[hello.index(b"mode") + 1] == b"cluster"
 
 
+class _Packer:
+    """redis-py's own packer looks at each argument in Python first, which was a quarter of ingest's time."""
+
+    @staticmethod
+    def pack(name: str | bytes, *arguments: Any) -> list[bytes]:
+        return [hiredis.pack_command((*name.split(), *arguments))]
+
+
 class Connection:
     """Connects on first use, and again after a failure. Safe to share between threads."""
 
     def __init__(self, url: str, **options: Any) -> None:
-        self._url, self._options = checked_url(url), DEFAULT_OPTIONS | options
+        self._url, self._options = checked_url(url), DEFAULT_OPTIONS | {"command_packer": _Packer} | options
         self._client: Any = None
         self._lock = threading.Lock()
 
@@ -130,6 +139,8 @@ class Connection:
         """A client for each primary."""
         if not self.clustered:
             return [self.client]
+        with translated_errors():
+            self.client.nodes_manager.initialize()  # only keyed commands notice a failover by themselves
         return [self.client.get_redis_connection(node) for node in self.client.get_primaries()]
 
     def scan_hash(self, key: str) -> Iterator[dict[bytes, bytes]]:

@@ -1,4 +1,4 @@
-"""Optimistic, atomic commits: read a ledger, decide in Python, and write only if what was read still holds."""
+"""Optimistic, atomic commits: read a ledger, decide in Python, and write if what was read still holds."""
 
 import secrets
 from collections.abc import Mapping, Sequence
@@ -55,20 +55,21 @@ class Commit:
         if exclusive:
             self._guards["version"] = view.version
         self._read: tuple[list[str], list[bytes]] = ([], [])
-        self._writes: list[tuple[str, int, int]] = []
-        self._arguments: list[Any] = []
-        self._state: dict[str, Any] = {}
+        self._writes: list[tuple[str, int, Sequence[str | bytes]]] = []
+        self._state: dict[str, str] = {}
 
-    def write(self, command: str, key: str, arguments: Sequence[Any]) -> None:
-        """Add a command, if it has arguments. A long one is run in pieces of an even length."""
+    def write(self, command: str, key: str, arguments: Sequence[str | bytes]) -> None:
+        """Add a command, if it has arguments. A long one is run in pieces of an even length.
+
+        Numbers go as text, since Lua would print them in its own way.
+        """
         if arguments:
             if key not in self._keys:
                 self._keys.append(key)
-            self._writes.append((command, self._keys.index(key) + 1, len(arguments)))
-            self._arguments += arguments
+            self._writes.append((command, self._keys.index(key) + 1, arguments))
 
     def replace(self, names: list[str], old: Sequence[bytes | None], new: Sequence[bytes] | None) -> None:
-        """Set entries that were read as `old`, or with None delete them. Their first 8 bytes are a revision."""
+        """Set entries that were read as `old`, or with None delete them. Each starts with its revision."""
         self._read[0].extend(names)
         self._read[1].extend([value[:8] if value else b"" for value in old])
         self._state["version"] = secrets.token_hex(8)
@@ -80,21 +81,21 @@ class Commit:
     def count(self, key: str, counts: Mapping[str, int]) -> None:
         for field, amount in counts.items():
             if amount:
-                self.write("HINCRBY", key, (field, amount))
+                self.write("HINCRBY", key, (field, str(amount)))
 
     def advance(self, ends: Mapping[str, int]) -> None:
         """Record that everything before these offsets is applied here. A mark never goes back."""
         for source, end in ends.items():
             mark = self.view.marks[source]
             if mark is None or mark < end:
-                self._state[mark_field(source)] = end
+                self._state[mark_field(source)] = str(end)
 
     def command(self) -> Command:
         """The finished commit. Its reply is 1 if it was made."""
         self.write("HSET", self.view.keys.state, interleave(list(self._state), list(self._state.values())))
         plan = {"guards": self._guards, "version": self.view.version, "writes": self._writes}
         packed = (msgpack.packb(part, use_bin_type=False) for part in (plan, self._read))
-        return script("commit", self._keys, *packed, self.feed_entry, *self._arguments)
+        return script("commit", self._keys, *packed, self.feed_entry)
 
 
 def interleave(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:

@@ -53,12 +53,12 @@ class ShardCommit(Commit):
         self.count(self.keys.state, {"erasures": 1})
 
     def remember_erasure(self, user: str, horizon: int) -> None:
-        self.write("ZADD", self.keys.erased, ("GT", horizon, _erased_name(user)))
+        self.write("ZADD", self.keys.erased, ("GT", str(horizon), _erased_name(user)))
 
     def count_feedback(self, experiment: str, counts: Mapping[str, int], seconds: float) -> None:
         if counts:
             self.count(self.keys.feedback(experiment), counts)
-            self.write("PEXPIRE", self.keys.feedback(experiment), (int(seconds * 1000),))
+            self.write("PEXPIRE", self.keys.feedback(experiment), (str(int(seconds * 1000)),))
 
 
 def _erased_name(user: str) -> bytes:

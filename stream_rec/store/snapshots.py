@@ -58,7 +58,7 @@ class Snapshots:
 
         archive = io.BytesIO()
         np.savez(archive, allow_pickle=False, **arrays)
-        data = memoryview(cramjam.zstd.compress(archive.getbuffer(), level=3))
+        data = bytes(cramjam.zstd.compress(archive.getbuffer(), level=3))
         starts = range(0, len(data), _CHUNK_BYTES)
         token = secrets.token_hex(8)
         staging = self._keys.staging(name, token)

@@ -1,6 +1,6 @@
 -- Apply one batch to a ledger, whole or not at all. Returns 1, or 0 if what the batch was made from has changed.
 -- KEYS: the state, the entries, the feed, then any others that the plan names by number.
--- ARGV: the plan (msgpack), the entries read (msgpack), the feed entry or '', then the arguments of the writes.
+-- ARGV: the plan (msgpack), the entries read (msgpack), the feed entry or ''.
 local state, entries, feed = KEYS[1], KEYS[2], KEYS[3]
 local plan = cmsgpack.unpack(ARGV[1])
 local STEP = 2000 -- arguments a call; even, and within what `unpack` can return
@@ -23,13 +23,11 @@ if (redis.call('HGET', state, 'version') or '') ~= plan.version then
 end
 
 -- A full Redis refuses a script's first write or none of them, so nothing below can stop half way.
-local at = 4
 for _, write in ipairs(plan.writes) do
-  local last = at + write[3] - 1
-  for first = at, last, STEP do
-    redis.call(write[1], KEYS[write[2]], unpack(ARGV, first, math.min(first + STEP - 1, last)))
+  local command, key, arguments = unpack(write)
+  for first = 1, #arguments, STEP do
+    redis.call(command, KEYS[key], unpack(arguments, first, math.min(first + STEP - 1, #arguments)))
   end
-  at = last + 1
 end
 
 if ARGV[3] ~= '' then
