@@ -1,0 +1,1 @@
+"""Measurements, run with `make bench`. They are no part of the tests."""
