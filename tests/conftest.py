@@ -17,6 +17,7 @@ from stream_rec.local.broker import Broker
 from stream_rec.local.processes import ProcessGroup
 from stream_rec.local.valkey import Valkey
 from stream_rec.settings import Settings
+from stream_rec.store import Store
 from stream_rec.streaming.topics import Admin, topic_specs
 from tests.support.servers import Cluster, system_redis
 from tests.support.up import Up
@@ -65,6 +66,13 @@ def shared_broker():
         yield broker
 
 
+@pytest.fixture
+def broker():
+    """An embedded broker for one test alone, with no topics."""
+    with closing(Broker()) as broker:
+        yield broker
+
+
 @pytest.fixture(scope="session")
 def kafka_address(request):
     return OWN_KAFKA or request.getfixturevalue("shared_broker").address
@@ -95,6 +103,12 @@ def make_settings(request, redis_url, kafka_address, tmp_path_factory):
 @pytest.fixture
 def settings(make_settings):
     return make_settings()
+
+
+@pytest.fixture
+def store(settings):
+    with closing(Store(settings)) as store:
+        yield store.open()
 
 
 @pytest.fixture(scope="session")

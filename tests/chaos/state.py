@@ -89,7 +89,7 @@ def undisturbed(settings, records):
 
 
 def outdated_lists(settings):
-    """How many users have no list, one ranked before their last event, or one with an item they consumed."""
+    """How many users have no list, one ranked from an older profile, or one with an item they consumed."""
     store, weights = Store(settings), SignalTable.of(settings.signals).weights
     profiles = stored_profiles(store)
     lists = store.lists.read([store.keys.user_prefix + user for user in profiles])
@@ -99,7 +99,7 @@ def outdated_lists(settings):
         consumed = {int(record["item"]) for record in profile.records if weight_of(record, weights) > 0}
         outdated += (
             cached is None
-            or int(cached.v) < profile.headers["written"][0]
+            or cached.profile != profile.headers["written"][0]
             or not consumed.isdisjoint(map(item_key, cached.items))
         )
     return outdated

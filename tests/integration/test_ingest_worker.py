@@ -1,4 +1,4 @@
-"""The ingest worker against a real broker and Redis, each test with a broker of its own to mistreat."""
+"""The ingest worker against a real broker and Redis."""
 
 import asyncio
 import ctypes
@@ -11,7 +11,6 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 
 from stream_rec.local.broker import Broker
 from stream_rec.service.ingest import Ingestor
-from stream_rec.store import Store
 from stream_rec.streaming.dead_letters import MAX_VALUE_BYTES, read_letters, resend
 from stream_rec.streaming.faust_app import IngestApp
 from stream_rec.streaming.fetcher import Fetcher
@@ -26,32 +25,18 @@ from tests.support.roles import in_thread
 
 
 @pytest.fixture
-def broker():
-    with closing(Broker()) as broker:
-        yield broker
+def settings(request, settings):
+    """On the test's own `broker` if it asks for one to mistreat, and else on the shared one."""
+    if "broker" in request.fixturenames:
+        broker = request.getfixturevalue("broker")
+        settings = settings.model_copy(update={"kafka": broker.address, "embedded_broker": True})
+        broker.create_topics(settings)
+    # The embedded broker takes about a session timeout over each rebalance.
+    return with_options(settings, session_timeout_seconds=2) if settings.embedded_broker else settings
 
 
-@pytest.fixture
-def settings(settings, broker):
-    options = settings.kafka_options.model_copy(update={"session_timeout_seconds": 2, "stall_seconds": 2})
-    ours = settings.model_copy(
-        update={"kafka": broker.address, "embedded_broker": True, "kafka_options": options}
-    )
-    broker.create_topics(ours)
-    return ours
-
-
-@pytest.fixture
-def patient(settings):
-    """For a worker that must not take a slow machine, or the fault under test, for a stall."""
-    options = settings.kafka_options.model_copy(update={"stall_seconds": 120})
-    return settings.model_copy(update={"kafka_options": options})
-
-
-@pytest.fixture
-def store(settings):
-    with closing(Store(settings)) as store:
-        yield store.open()
+def with_options(settings, **options):
+    return settings.model_copy(update={"kafka_options": settings.kafka_options.model_copy(update=options)})
 
 
 @pytest.fixture
@@ -60,64 +45,65 @@ def publish(settings, store):
     return lambda records: publisher.publish(settings.topics.events, records, wait=True)
 
 
-def test_every_encoding_and_compression_is_read_keyed_or_not(patient, store):
+def test_every_encoding_and_compression_is_read_keyed_or_not(settings, store):
     codecs = ["none", "gzip", "snappy", "lz4", "zstd"]
     for number, codec in enumerate(codecs):
-        with Producer({"bootstrap.servers": patient.kafka, "compression.type": codec}) as producer:
+        with Producer({"bootstrap.servers": settings.kafka, "compression.type": codec}) as producer:
             for position, (key, value) in enumerate(clicks(200, first=200 * number)):
                 encoded = msgpack.packb(json.loads(value)) if position % 2 else value
-                producer.produce(patient.topics.events, encoded, key if position % 3 else None)
-    lag = LagMeter(patient, store)
+                producer.produce(settings.topics.events, encoded, key if position % 3 else None)
+    lag = LagMeter(settings, store)
     assert lag.total() == 1000
-    with in_thread("ingest", patient):
+    with in_thread("ingest", settings):
         eventually(lambda: lag.total() == 0, 90)
     assert outcomes(store) == {"applied": 1000}
 
 
 def test_one_event_needs_no_second_to_push_it_and_reaches_the_groups_offsets(
-    patient, store, publish, monkeypatch
+    settings, store, publish, monkeypatch
 ):
     monkeypatch.setattr("stream_rec.streaming.fetcher._COMMIT_SECONDS", 0.2)
-    with in_thread("ingest", patient):
+    with in_thread("ingest", settings):
         publish(clicks(1))
         assert outcomes(store) == {"applied": 1}
-        partitions = [TopicPartition(patient.topics.events, number) for number in range(4)]
-        group = {"bootstrap.servers": patient.kafka, "group.id": f"{patient.namespace}.ingest"}
+        partitions = [TopicPartition(settings.topics.events, number) for number in range(4)]
+        group = {"bootstrap.servers": settings.kafka, "group.id": f"{settings.namespace}.ingest"}
         with closing(Consumer(group)) as observer:
             eventually(lambda: sum(max(0, one.offset) for one in observer.committed(partitions, 5)) == 1)
 
 
-def test_a_backlog_of_small_records_is_merged_into_large_batches(patient, store, monkeypatch):
-    sender, sizes, apply = Sender(patient), [], Ingestor.apply
+def test_a_backlog_of_small_records_is_merged_into_large_batches(settings, store, monkeypatch):
+    sender, sizes, apply = Sender(settings), [], Ingestor.apply
     for record in clicks(400):
-        sender.send(patient.topics.events, [record])
+        sender.send(settings.topics.events, [record])
 
     def measured(self, chunks):
         sizes.append(sum(len(chunk.values) for chunk in chunks))
         apply(self, chunks)
 
     monkeypatch.setattr(Ingestor, "apply", measured)
-    with in_thread("ingest", patient):
+    with in_thread("ingest", settings):
         eventually(lambda: outcomes(store) == {"applied": 400}, 90)
     assert max(sizes) > 4  # a single fetch from this broker has one record of each partition
 
 
-def test_bad_records_are_dead_lettered_whole_and_can_be_sent_again(patient, store, publish):
+def test_bad_records_are_dead_lettered_whole_and_can_be_sent_again(settings, store, publish):
     unknown = json.dumps({"user_id": "u", "item_id": "i", "event": "share"}).encode()
     bad = [None, b"", b"{broken", b"\xc1\xff", b"[" * 50_000, unknown, b"x" * (MAX_VALUE_BYTES + 1)]
-    with in_thread("ingest", patient):
+    with in_thread("ingest", settings):
         publish([*clicks(5), *((b"key", value) for value in bad), *clicks(5, first=5)])
     assert outcomes(store) == {"applied": 10, "rejected": len(bad)}
-    letters = list(read_letters(patient))
+    letters = list(read_letters(settings))
     assert [letter.value for letter in letters[:-1]] == bad[:-1]
     assert [letter.truncated for letter in letters] == [False] * 6 + [True]
     assert all(
-        letter.reason and letter.key == b"key" and letter.topic == patient.topics.events for letter in letters
+        letter.reason and letter.key == b"key" and letter.topic == settings.topics.events
+        for letter in letters
     )
-    assert list(read_letters(patient, last=2)) == letters[-2:]
+    assert list(read_letters(settings, last=2)) == letters[-2:]
 
-    signals = patient.signals.model_copy(update={"weights": patient.signals.weights | {"share": 1.0}})
-    fixed = patient.model_copy(update={"signals": signals})
+    signals = settings.signals.model_copy(update={"weights": settings.signals.weights | {"share": 1.0}})
+    fixed = settings.model_copy(update={"signals": signals})
     with in_thread("ingest", fixed):
         publisher = Publisher(fixed, store, patience=90)
         assert resend(fixed, publisher, letters[-2:]) == 1
@@ -125,29 +111,35 @@ def test_bad_records_are_dead_lettered_whole_and_can_be_sent_again(patient, stor
     assert outcomes(store) == {"applied": 11, "duplicate": 1, "rejected": len(bad)}
 
 
+def test_a_flood_of_bad_records_does_not_hold_up_good_ones(settings, store, publish):
+    flood = [(b"%d" % number, b"{broken") for number in range(30_000)]
+    with in_thread("ingest", settings):
+        publish([*flood, *clicks(10)])
+    assert outcomes(store) == {"applied": 10, "rejected": len(flood)}
+
+
 @pytest.mark.parametrize(("events", "partitions"), [(20, 4), (900, 6)])
-def test_a_recreated_topic_is_read_from_its_start(patient, broker, store, publish, events, partitions):
-    with in_thread("ingest", patient):
+def test_a_recreated_topic_is_read_from_its_start(settings, broker, store, publish, events, partitions):
+    with in_thread("ingest", settings):
         publish(clicks(200))
-        broker.control("topic_delete", patient.topics.events.encode())
-        options = patient.kafka_options.model_copy(update={"partitions": partitions})
-        broker.create_topics(patient.model_copy(update={"kafka_options": options}))
-        Publisher(patient, store, 90).publish(patient.topics.events, clicks(events, first=200), wait=True)
+        broker.control("topic_delete", settings.topics.events.encode())
+        broker.create_topics(with_options(settings, partitions=partitions))
+        Publisher(settings, store, 90).publish(settings.topics.events, clicks(events, first=200), wait=True)
     assert outcomes(store) == {"applied": 200 + events}
 
 
-def test_marks_from_a_broker_that_is_gone_swallow_nothing(patient, store, publish):
-    with in_thread("ingest", patient):
+def test_marks_from_a_broker_that_is_gone_swallow_nothing(settings, store, publish):
+    with in_thread("ingest", settings):
         publish(clicks(200))
     with closing(Broker()) as restarted:
-        moved = patient.model_copy(update={"kafka": restarted.address})
+        moved = settings.model_copy(update={"kafka": restarted.address})
         restarted.create_topics(moved)
         with in_thread("ingest", moved):
             Publisher(moved, store, 90).publish(moved.topics.events, clicks(50, first=200), wait=True)
     assert outcomes(store) == {"applied": 250}
 
 
-def test_a_log_cut_back_below_its_mark_is_read_again(patient, broker, store, publish, monkeypatch):
+def test_a_log_cut_back_below_its_mark_is_read_again(settings, broker, store, publish, monkeypatch):
     """Losing replicas can shorten a log. The nearest thing here is a new topic that keeps its identity."""
     describe = Admin.describe
     monkeypatch.setattr(
@@ -155,38 +147,40 @@ def test_a_log_cut_back_below_its_mark_is_read_again(patient, broker, store, pub
         "describe",
         lambda self, names: {n: info._replace(identity="same") for n, info in describe(self, names).items()},
     )
-    with in_thread("ingest", patient):
+    with in_thread("ingest", settings):
         publish(clicks(400))
-        broker.control("topic_delete", patient.topics.events.encode())
-        broker.create_topics(patient)
-        Sender(patient).send(patient.topics.events, clicks(50, first=400))
+        broker.control("topic_delete", settings.topics.events.encode())
+        broker.create_topics(settings)
+        Sender(settings).send(settings.topics.events, clicks(50, first=400))
         eventually(lambda: outcomes(store) == {"applied": 450})
 
 
-def test_events_that_retention_removed_unread_are_counted(patient, broker, store, publish):
+def test_events_that_retention_removed_unread_are_counted(settings, broker, store, publish):
     def one_user(count, first):
         return clicks(count, first, users=1)
 
-    with in_thread("ingest", patient):
+    with in_thread("ingest", settings):
         publish(one_user(10, 0))
-    sender = Sender(patient)
-    ((partition, end),) = sender.send(patient.topics.events, one_user(30, 10)).items()
-    sender.send(patient.topics.events, one_user(5, 40))
-    broker.control("partition_delete_records", patient.topics.events.encode(), partition, ctypes.c_int64(end))
-    with in_thread("ingest", patient):
+    sender = Sender(settings)
+    ((partition, end),) = sender.send(settings.topics.events, one_user(30, 10)).items()
+    sender.send(settings.topics.events, one_user(5, 40))
+    broker.control(
+        "partition_delete_records", settings.topics.events.encode(), partition, ctypes.c_int64(end)
+    )
+    with in_thread("ingest", settings):
         eventually(lambda: outcomes(store) == {"applied": 15, "lost": 30})
 
 
-def test_an_emptied_redis_is_rebuilt_from_kafka(patient, store, publish):
-    with in_thread("ingest", patient):
+def test_an_emptied_redis_is_rebuilt_from_kafka(settings, store, publish):
+    with in_thread("ingest", settings):
         publish(clicks(300))
         for node in store.connection.nodes():
-            for key in list(node.scan_iter(f"{patient.namespace}:*")):
+            for key in list(node.scan_iter(f"{settings.namespace}:*")):
                 node.delete(key)
         eventually(lambda: outcomes(store) == {"applied": 300})
 
 
-def test_a_batch_that_faust_drops_is_fetched_again(patient, store, publish, monkeypatch):
+def test_a_batch_that_faust_drops_is_fetched_again(settings, store, publish, monkeypatch):
     dropped, ingest = [], IngestApp._ingest
 
     async def lossy(self, batches):
@@ -199,18 +193,18 @@ def test_a_batch_that_faust_drops_is_fetched_again(patient, store, publish, monk
         await ingest(self, survivors())
 
     monkeypatch.setattr(IngestApp, "_ingest", lossy)
-    with in_thread("ingest", patient):
+    with in_thread("ingest", settings):
         publish(clicks(100))
     assert outcomes(store) == {"applied": 100}
 
 
-def test_an_error_in_the_agent_ends_the_worker_and_loses_nothing(patient, store, monkeypatch):
-    Sender(patient).send(patient.topics.events, clicks(100))
+def test_an_error_in_the_agent_ends_the_worker_and_loses_nothing(settings, store, monkeypatch):
+    Sender(settings).send(settings.topics.events, clicks(100))
     with monkeypatch.context() as patch:
         patch.setattr(Ingestor, "apply", lambda self, chunks: 1 / 0)
-        with pytest.raises(ZeroDivisionError), in_thread("ingest", patient) as worker:
+        with pytest.raises(ZeroDivisionError), in_thread("ingest", settings) as worker:
             eventually(worker.done)
-    with in_thread("ingest", patient):
+    with in_thread("ingest", settings):
         eventually(lambda: outcomes(store) == {"applied": 100})
 
 
@@ -219,5 +213,5 @@ def test_a_consumer_that_silently_stops_fetching_ends_the_worker(settings, monke
         await asyncio.sleep(3600)
 
     monkeypatch.setattr(Fetcher, "_gather", hang)
-    with pytest.raises(Stalled), in_thread("ingest", settings) as worker:
+    with pytest.raises(Stalled), in_thread("ingest", with_options(settings, stall_seconds=2)) as worker:
         eventually(worker.done)

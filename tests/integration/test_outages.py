@@ -2,13 +2,11 @@
 
 import json
 import shutil
-from contextlib import closing
 
 import httpx
 import pytest
 
 from stream_rec import Client
-from stream_rec.local.broker import Broker
 from stream_rec.local.valkey import Valkey, free_port
 from stream_rec.settings import Settings
 from stream_rec.store import Store
@@ -18,12 +16,6 @@ from tests.support.polling import eventually
 from tests.support.records import clicks, outcomes
 from tests.support.roles import in_thread
 from tests.support.servers import connect, listening, system_redis
-
-
-@pytest.fixture
-def broker():
-    with closing(Broker()) as broker:
-        yield broker
 
 
 @pytest.fixture

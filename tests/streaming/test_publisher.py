@@ -6,7 +6,6 @@ import pytest
 from aiokafka.partitioner import DefaultPartitioner
 
 from stream_rec.local.broker import Broker
-from stream_rec.store import Store
 from stream_rec.streaming.json_topics import JsonTail, JsonWriter
 from stream_rec.streaming.kafka import KafkaUnavailable
 from stream_rec.streaming.publisher import NotApplied, Publisher
@@ -16,12 +15,6 @@ from stream_rec.streaming.window import Window
 from tests.support.polling import eventually
 from tests.support.records import clicks, outcomes
 from tests.support.roles import in_thread
-
-
-@pytest.fixture
-def store(settings):
-    with closing(Store(settings)) as store:
-        yield store.open()
 
 
 def padded(records):

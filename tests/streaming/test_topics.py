@@ -10,12 +10,6 @@ from stream_rec.streaming.kafka import KafkaUnavailable
 from stream_rec.streaming.topics import Admin, TopicInfo, topic_specs
 
 
-@pytest.fixture
-def broker():
-    with closing(Broker()) as broker:
-        yield broker
-
-
 def test_missing_topics_are_created(broker):
     settings = Settings(kafka=broker.address)
     admin = Admin(settings)
