@@ -54,12 +54,12 @@ def fit_vectors(
 
 
 def _continue(sequence: SequenceModel, data: Sequences, new: int, known: np.ndarray) -> None:
-    """Train on the `new` latest positions, and on as many from anywhere so that the rest is not forgotten."""
+    """Train on the `new` latest positions, and half as many from anywhere so that the rest is not forgotten."""
     positions = data.predictable()
     new = min(new, len(positions))
     if new:
         latest = positions[np.argpartition(data.seconds[positions], -new)[-new:]]
-        others = np.random.default_rng(len(positions)).choice(positions, new)
+        others = np.random.default_rng(len(positions)).choice(positions, new // 2)
         uses, new_uses = (
             np.bincount(items, minlength=len(known)) for items in (data.items, data.items[latest])
         )

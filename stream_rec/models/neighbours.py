@@ -64,8 +64,9 @@ def _offer(
         for age in range(sources.shape[1]):
             source = sources[user, age]
             weight = np.float32(weights[user, age] / (stats[source, FANS] + SHRINKAGE))
+            first = rows[source, FIRST]
             for j in range(rows[source, LENGTH]):
-                at = np.uint64(rows[source, FIRST] + j)
+                at = np.uint64(first + j)
                 slot = np.uint32(neighbours[at])
                 new = places[slot] == 0
                 slots[np.uint64(end)], scores[np.uint64(end)] = slot, 0
@@ -92,9 +93,10 @@ def _score(
     places: np.ndarray,
 ) -> np.ndarray:
     views, width = weights.shape[1], candidates.shape[1]
-    scores = np.zeros((len(sources), views * 3, width), np.float32)
+    scores = np.zeros((len(sources), views, 3 * width), np.float32)
     found = np.empty(MAX_WIDTH + 1, np.uint32)
-    one, scale = np.empty((3, width), np.float32), np.empty(width, np.float32)
+    flat, scale = np.empty(3 * width, np.float32), np.empty(width, np.float32)
+    one = flat.reshape(3, width)  # what one source says
     for user in range(len(sources)):
         for c in range(width):
             places[candidates[user, c]] = c + 1
@@ -104,13 +106,14 @@ def _score(
             if rows[source, LENGTH] == 0:
                 continue
             matches = 0
+            first = rows[source, FIRST]
             for j in range(rows[source, LENGTH]):
-                at = np.uint64(rows[source, FIRST] + j)
+                at = np.uint64(first + j)
                 found[np.uint64(matches)] = at
                 matches += places[np.uint32(neighbours[at])] != 0
             share = np.float32(1 / (stats[source, FANS] + SHRINKAGE))
             per_user, root = share / np.float32(UNIT), np.sqrt(share)
-            one.fill(0)
+            flat.fill(0)
             for j in range(matches):
                 entry = found[j]
                 place = np.uint32(places[np.uint32(neighbours[entry])] - 1)
@@ -120,10 +123,9 @@ def _score(
                     (np.float32(counts[entry, USERS]) - np.float32(LONE_USER)) * root * scale[place]
                 )
             for view in range(views):
-                weight = weights[user, view, age]
-                for kind in range(3 if weight else 0):
-                    for c in range(width):
-                        scores[user, view * 3 + kind, c] += weight * one[kind, c]
+                weight, sums = weights[user, view, age], scores[user, view]
+                for cell in range(len(flat) if weight else 0):
+                    sums[cell] += weight * flat[cell]
         for c in range(width):
             places[candidates[user, c]] = 0
-    return scores
+    return scores.reshape(len(sources), views * 3, width)

@@ -82,11 +82,10 @@ class Trends:
         if self.hits - self.reserved_at > size / 4:
             order = np.argsort(-self.trending(np.arange(size, dtype=np.int32)), kind="stable")
             self._reserve, self.reserved_at = order.astype(np.int32), self.hits
-        elif len(self._reserve) < size:
-            self._reserve = np.concatenate(
-                [self._reserve, np.arange(len(self._reserve), size, dtype=np.int32)]
-            )
-        return self._reserve
+        if len(self._reserve) < size:
+            later = np.arange(len(self._reserve), self.table.capacity, dtype=np.int32)
+            self._reserve = np.concatenate([self._reserve, later])
+        return self._reserve[:size]
 
     def warmth(self) -> np.ndarray:
         """For each slot, how much it is worth keeping: its users of the last weeks, and being new."""

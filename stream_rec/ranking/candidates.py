@@ -80,7 +80,8 @@ def propose(
         if context.tastes is not None and context.intents is not None and len(evidence.head):
             if "factors" not in focus:
                 scores = context.intents @ evidence.head_targets
-                scores = np.exp(scores - scores.max(axis=1, keepdims=True))
+                scores -= scores.max(axis=1, keepdims=True)
+                np.exp(scores, out=scores)
             else:
                 scores = context.tastes[:, TASTE_RECENT] @ evidence.head_factors
             take(

@@ -12,6 +12,8 @@ from stream_rec.models.vectors import dots
 from stream_rec.ranking.context import PAIR_VIEWS, TASTE_DISLIKED, TASTE_RECENT, Context
 from stream_rec.ranking.evidence import Evidence
 
+PAIR_SOURCES = 10  # how many of the latest items have their co-occurrence rows read
+
 # A name begins with its scorer. Each score is divided by the best among the candidates, so it runs
 # from 0 to 1, and enters a second time as a logarithm.
 SCORES = (
@@ -51,7 +53,8 @@ _TRENDS, _USERS, _AFTER = ROW["trending.15m"], ROW["popularity.users"], ROW["coo
 def describe(evidence: Evidence, context: Context, candidates: np.ndarray) -> np.ndarray:
     """(users, NAMES, candidates) float32."""
     features = np.zeros((len(candidates), len(NAMES), candidates.shape[1]), np.float32)
-    features[:, :_PAIRS] = evidence.neighbours.scores(context.recent, context.weights, candidates)
+    sources, weights = context.recent[:, :PAIR_SOURCES].copy(), context.weights[:, :, :PAIR_SOURCES].copy()
+    features[:, :_PAIRS] = evidence.neighbours.scores(sources, weights, candidates)
     features[:, ROW["trending.confirmed"]] = evidence.trends.trending(candidates)
     if context.terms is not None and context.term_weights is not None:
         scores = evidence.content.scores(context.terms, context.term_weights, candidates)
