@@ -67,14 +67,12 @@ def wait_for_quiet(running: Running) -> None:
         written.append(running.store.counters()["lists"])
 
 
-def start_and_idle(folder: Path) -> Figures:
-    """Meant for a folder that has state: an empty system would have less to do."""
-    with up(folder) as running:
-        wait_for_quiet(running)
-        before = cpu_seconds(running.processes())
-        time.sleep(IDLE_SECONDS)
-        idle = (cpu_seconds(running.processes()) - before) / IDLE_SECONDS
-        return {"start_seconds": running.start_seconds, "idle_percent": 100 * idle}
+def start_and_idle(running: Running) -> Figures:
+    wait_for_quiet(running)
+    before = cpu_seconds(running.processes())
+    time.sleep(IDLE_SECONDS)
+    idle = (cpu_seconds(running.processes()) - before) / IDLE_SECONDS
+    return {"start_seconds": running.start_seconds, "idle_percent": 100 * idle}
 
 
 def with_lists(running: Running, users: list[str]) -> list[str]:

@@ -15,7 +15,6 @@ from stream_rec.models.factorization import ALS_CONFIDENCE, ALS_RIDGE, Factoriza
 from stream_rec.settings import Settings
 from stream_rec.signals.batches import only
 from stream_rec.signals.records import Profiles
-from stream_rec.signals.weights import SignalTable
 
 NEW_SHARE = 0.02  # of the events arrive between the earlier fit and the timed one
 QUESTIONS = 4000
@@ -56,7 +55,7 @@ def refit(history: Profiles) -> Figures:
             gains.append(1 / np.log2(2 + (scores > scores[target]).sum()) if target >= 0 else 0)
         return float(np.mean(gains))
 
-    data = gather(history, SignalTable.of(settings.signals), settings.training)
+    data = gather(history, settings)
     with threadpool_limits(1):
         goal = accuracy(model.factors)
         spent, sweeps = _from_scratch(
