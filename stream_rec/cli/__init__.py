@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Sequence
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -47,7 +48,7 @@ def _app(names: Iterable[str]) -> typer.Typer:
     return app
 
 
-def _root(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
+def _root(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
     """A streaming recommender: events in from Kafka, ranked lists out of Redis."""
     if version:
         from importlib import metadata

@@ -1,42 +1,70 @@
 """Where a command gets a list from: the quickest source that can give it."""
 
 import json
+import os
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode, urlsplit
 
+from stream_rec.cli.options import DEFAULT_DATA_DIR
 from stream_rec.errors import StreamRecError
-from stream_rec.settings import Settings
+
+if TYPE_CHECKING:
+    from stream_rec.settings import Settings
 
 _TIMEOUT_SECONDS = 600  # a classic model may have to be fitted first
 _CACHEABLE = {"user_id", "item_id", "k"}
+_DECIDING = ("data_dir", "redis", "namespace", "api_key", "read_key")  # which server is asked, and how
 
 
-def fetch(settings: Settings, route: str, parameters: dict[str, Any]) -> Mapping[str, Any]:
+def fetch(
+    route: str, parameters: dict[str, Any], config: Path | None, data_dir: Path | None
+) -> Mapping[str, Any]:
     """The answer of `GET /v1/<route>`: from `up`'s server, or else the cache, or else ranked here."""
-    if url := _server_of(settings):
+    given = _deciding_settings(config, data_dir)
+    if url := _server_of(given):
         with suppress(OSError, HTTPException):  # it is being restarted, and Redis can do without it
-            return _from_server(url, settings, route, parameters | {"details": True})
+            key = given.get("api_key") or given.get("read_key")
+            return _from_server(url, key, route, parameters | {"details": True})
+    from stream_rec.settings import load_settings
+
+    settings = load_settings(config, data_dir)
     if parameters.keys() <= _CACHEABLE and (answer := _from_cache(settings, parameters)):
         return answer
     return _ranked_here(settings, parameters | {"details": True})
 
 
-def _server_of(settings: Settings) -> str | None:
-    """The address of the `up` in the data folder, if that is the system these settings name."""
+def _deciding_settings(config: Path | None, data_dir: Path | None) -> dict[str, str]:
+    """Those that are set. Loading the settings would double this command's time, so only a file does that."""
+    variables = {name.lower(): value for name, value in os.environ.items()}
+    given: dict[str, Any] = {name: variables.get(f"stream_rec_{name}") for name in _DECIDING}
+    if config:
+        from stream_rec.settings import load_settings
+
+        settings = load_settings(config, data_dir)
+        given = {name: getattr(settings, name) for name in _DECIDING}
+        given |= {
+            name: key.get_secret_value() for name, key in given.items() if key and name.endswith("_key")
+        }
+    given["data_dir"] = data_dir or given["data_dir"]
+    return {name: str(value) for name, value in given.items() if value}
+
+
+def _server_of(given: dict[str, str]) -> str | None:
+    """The address of the `up` in the data folder, unless the settings name another system."""
     try:
-        running = json.loads((settings.data_dir / "endpoints.json").read_text())
-    except FileNotFoundError:
+        running = json.loads(Path(given.get("data_dir", DEFAULT_DATA_DIR), "endpoints.json").read_text())
+    except OSError:
         return None
-    namespace = running.get("settings", {}).get("namespace", Settings.model_fields["namespace"].default)
-    return running["http"] if (running["redis"], namespace) == (settings.redis, settings.namespace) else None
+    same = all(given.get(name, running[name]) == running[name] for name in ("redis", "namespace"))
+    return running["http"] if same else None
 
 
-def _from_server(url: str, settings: Settings, route: str, parameters: dict[str, Any]) -> Mapping[str, Any]:
-    key = settings.api_key or settings.read_key
-    headers = {"Authorization": f"Bearer {key.get_secret_value()}"} if key else {}
+def _from_server(url: str, key: str | None, route: str, parameters: dict[str, Any]) -> Mapping[str, Any]:
+    headers = {"Authorization": f"Bearer {key}".encode(errors="replace")} if key else {}
     query = urlencode(parameters, doseq=True, errors="replace")
     with closing(HTTPConnection(urlsplit(url).netloc, timeout=_TIMEOUT_SECONDS)) as connection:
         connection.request("GET", f"/v1/{route}?{query}", headers=headers)
@@ -52,7 +80,7 @@ def _from_server(url: str, settings: Settings, route: str, parameters: dict[str,
     return answer
 
 
-def _from_cache(settings: Settings, parameters: dict[str, Any]) -> Mapping[str, Any] | None:
+def _from_cache(settings: "Settings", parameters: dict[str, Any]) -> Mapping[str, Any] | None:
     """None if the cache has fewer items than were asked for."""
     from stream_rec.client import Client
 
@@ -77,7 +105,7 @@ def _from_cache(settings: Settings, parameters: dict[str, Any]) -> Mapping[str, 
     }
 
 
-def _ranked_here(settings: Settings, parameters: dict[str, Any]) -> Mapping[str, Any]:
+def _ranked_here(settings: "Settings", parameters: dict[str, Any]) -> Mapping[str, Any]:
     """Takes seconds, since it loads the engine as a server would."""
     from stream_rec.store import Store
 

@@ -9,7 +9,6 @@ from stream_rec.cli.list_sources import fetch
 from stream_rec.cli.options import AsJson, Config, DataDir, checked_id
 from stream_rec.cli.output import print_json, print_table
 from stream_rec.ranking.query import MAX_DEPTH
-from stream_rec.settings import load_settings
 
 Count = Annotated[int, typer.Option("--k", "-k", min=1, max=MAX_DEPTH, help="How many items.")]
 Tags = Annotated[list[str] | None, typer.Option("--tag", help="Keep items with this tag. Repeatable.")]
@@ -91,7 +90,7 @@ def _show(
     route: str, parameters: dict[str, Any], as_json: bool, config: Path | None, data_dir: Path | None
 ) -> None:
     given = {name: value for name, value in parameters.items() if value is not None}
-    answer = fetch(load_settings(config, data_dir), route, given)
+    answer = fetch(route, given, config, data_dir)
     if as_json:
         return print_json(answer)
     if not answer["items"]:

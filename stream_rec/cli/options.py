@@ -7,13 +7,15 @@ import typer
 
 from stream_rec.ids import MAX_ID_BYTES
 
+DEFAULT_DATA_DIR = ".stream-rec"  # that of the settings, for code that cannot wait for them to load
+
 Config = Annotated[
     Path | None,
     typer.Option("--config", envvar="STREAM_REC_CONFIG", metavar="FILE", help="A TOML file of settings."),
 ]
 DataDir = Annotated[
     Path | None,
-    typer.Option("--data-dir", metavar="FOLDER", help="The folder of `up`.", show_default=".stream-rec"),
+    typer.Option("--data-dir", metavar="FOLDER", help="The folder of `up`.", show_default=DEFAULT_DATA_DIR),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 

@@ -22,6 +22,7 @@ from stream_rec.serving.visitors import Visitor
 from stream_rec.signals.records import Profiles
 from stream_rec.store.cached import CachedList, decode_list
 from stream_rec.store.lookups import Found, look_up, look_up_accounts
+from stream_rec.store.shards import revision_of
 
 # A shared list is stamped when it is written, by a worker that may not have heard of a change this recent.
 _HEARING_SECONDS = 1
@@ -137,7 +138,7 @@ class Reader:
             return min(since_edit, cached.at - self._live.settled_at) > _HEARING_SECONDS
         return (
             since_edit >= 0
-            and int(cached.v) >= int.from_bytes(profile[:8], "little")
+            and cached.profile == revision_of(profile)
             and cached.list_id.partition(".")[0] == ask.audience.variant
         )
 

@@ -9,8 +9,7 @@ from itertools import repeat
 from typing import Any
 
 from stream_rec.events import MAX_EVENT_BYTES, RECORD_ERRORS, EventParser, Rejection, WireEvent
-from stream_rec.items import MAX_ITEM_BYTES, parse_item, parse_item_record
-from stream_rec.items import _WireItem as WireItem
+from stream_rec.items import MAX_ITEM_BYTES, WireItem, parse_item, parse_item_record
 from stream_rec.settings import Settings
 
 # Field names, each with the fields to keep inside it, or with none if it is kept whole.

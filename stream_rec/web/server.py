@@ -66,8 +66,7 @@ def _follow(backend: Backend, stop: threading.Event, pulse: Pulse, answering: th
     live, poll, upkeep, budget = backend.live, Every(_POLL_SECONDS), Every(1), Budget()
     try:
         live.open()
-        if not gc.get_freeze_count():
-            gc.freeze()  # a full collection of numba's objects would stall reads for tens of milliseconds
+        gc.freeze()  # a full collection of numba's objects would stall reads for tens of milliseconds
         with closing(backend.store.listen()) as listener:
             woken: set[int] | None = set()
             while not stop.is_set():

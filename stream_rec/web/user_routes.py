@@ -7,8 +7,7 @@ import msgspec
 from fastapi import APIRouter, Query, Request, Response
 
 from stream_rec.events import RECORD_ERRORS, Rejection
-from stream_rec.items import _WireInterests as WireInterests
-from stream_rec.items import parse_interests
+from stream_rec.items import WireInterests, parse_interests
 from stream_rec.service.export import export_user
 from stream_rec.serving.answers import SimilarUsers
 from stream_rec.serving.requests import Id, SimilarUsersRequest

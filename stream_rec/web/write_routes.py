@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 
 from stream_rec.events import WireEvent
-from stream_rec.items import _WireItem as WireItem
+from stream_rec.items import WireItem
 from stream_rec.serving.answers import Receipt
 from stream_rec.serving.requests import MAX_IDS, Id
 from stream_rec.web.backend import Backend

@@ -1,6 +1,6 @@
 import pytest
 
-from stream_rec.service.list_ids import read_list_id
+from stream_rec.service.attribution import places
 from stream_rec.serving.requests import MODELS
 from tests.support.api import ids
 from tests.support.world import share_of
@@ -19,6 +19,11 @@ PATHS = {
 on_every_path = pytest.mark.parametrize(("path", "who"), PATHS.values(), ids=PATHS)
 
 
+def position_in(answer, item):
+    """As ingest reads it from the list's id."""
+    return places([answer["list_id"]], [item], [answer["variant"]])[1, 0]
+
+
 def eligible(api, who):
     consumed = api.get("/v1/users", user_id="a1")["items"] if who.get("user_id") == "a1" else []
     return EVERYTHING - {item["item_id"] for item in consumed} - {who.get("item_id"), *who.get("context", ())}
@@ -30,7 +35,7 @@ def test_each_taste_gets_its_own_list_from_the_cache(planted):
         answer = planted.recommend(f"new-{group}")
         assert (answer["source"], answer["cached"]) == ("personal", True)
         assert share_of(group, ids(answer)) >= 0.9
-        assert read_list_id(answer["list_id"], ids(answer)[2]) == ("default", 3)
+        assert position_in(answer, ids(answer)[2]) == 3
 
 
 def test_an_unknown_user_gets_trending_labelled_so(planted):
@@ -74,7 +79,7 @@ def test_a_list_has_exactly_the_eligible_items_up_to_k(planted, path, who):
 def test_pages_cover_the_list_once_and_end_with_an_empty_one(planted, path, who):
     seen, cursor = [], None
     while (page := planted.get(path, k=17, cursor=cursor, **who))["items"]:
-        assert read_list_id(page["list_id"], ids(page)[0])[1] == len(seen) + 1
+        assert position_in(page, ids(page)[0]) == len(seen) + 1
         seen, cursor = seen + ids(page), page["next_cursor"]
     assert page["next_cursor"] is None
     assert sorted(seen) == sorted(eligible(planted, who))
