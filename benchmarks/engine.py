@@ -1,17 +1,20 @@
 """CPU time and memory of the engine alone, on a generated log of any size. No server is involved.
 
-python benchmarks/engine.py --users 1000000 --items 100000 --events 7000000
+python -m benchmarks.engine --users 1000000 --items 100000 --events 7000000
 """
 
 import argparse
 import resource
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from multiprocessing import get_context
 
 import cramjam
 import numpy as np
 
+from benchmarks.logs import TASTE_ITEMS, generate
 from stream_rec.ids import item_key
 from stream_rec.items import Item
 from stream_rec.learning.fit import learn
@@ -22,30 +25,20 @@ from stream_rec.ranking.query import Query
 from stream_rec.settings import Settings
 from stream_rec.settings.events import BUILT_IN_KINDS
 from stream_rec.signals.batches import span
-from stream_rec.signals.records import FIRST, HEADER, RECORD, Profiles
+from stream_rec.signals.merge import merge
+from stream_rec.signals.records import RECORD, VALUE_STEPS, Profiles
+from stream_rec.signals.weights import SignalTable
 
-GROUP = 500  # items in each taste
-START, DAYS = 1_700_000_000, 30
 
-
-def generate(users: int, keys: np.ndarray, events: int) -> Profiles:
-    """Each user clicks mostly within one taste. Activity and popularity are both long-tailed."""
-    random = np.random.default_rng(0)
-    activity = random.lognormal(0, 1, users)
-    owners = np.repeat(np.arange(users), random.multinomial(events, activity / activity.sum()))
-    tastes = (random.random(users) ** 2 * (len(keys) - GROUP)).astype(np.int32)
-    items = tastes[owners] + (random.random(events) ** 2 * GROUP).astype(np.int32)
-    strays = random.random(events) < 0.2
-    items[strays] = random.random(strays.sum()) ** 3 * len(keys)
-    distinct = np.sort(np.unique(owners * len(keys) + items, return_index=True)[1])
-    owners, items = owners[distinct], items[distinct]
-    starts = np.searchsorted(owners, np.arange(users + 1))
-    records = np.zeros(len(items), RECORD)
-    records["item"], records["kind"], records["flags"] = keys[items], BUILT_IN_KINDS["click"], FIRST
-    records["mark"] = random.integers(1 << 32, size=len(items), dtype=np.uint32)
-    arrivals = random.integers(START, START + DAYS * 86400, users)
-    records["second"] = arrivals[owners] + 40 * (np.arange(len(items)) - starts[owners])
-    return Profiles(np.zeros(users, HEADER), records, starts)
+def generated_history(users: int, items: int, events: int) -> Profiles:
+    log, settings = generate(users, items, events), Settings()
+    records = np.zeros(events, RECORD)
+    records["item"] = np.array([item_key(str(item)) for item in range(items)], np.uint64)[log["item_id"]]
+    records["kind"] = log["event"].replace_strict(BUILT_IN_KINDS)
+    records["value"] = log["watch_ratio"].fill_null(0) * VALUE_STEPS
+    records["second"], records["mark"] = log["timestamp"], np.arange(events) * 2654435761 % 2**32
+    owners = log["user_id"].to_numpy(writable=True)
+    return merge(Profiles.empty(users), owners, records, SignalTable.of(settings.signals), 0).profiles
 
 
 @contextmanager
@@ -75,11 +68,12 @@ def main() -> None:
     parser.add_argument("--items", type=int, default=10_000)
     parser.add_argument("--events", type=int, default=2_000_000)
     options, settings = parser.parse_args(), Settings()
-    catalogue = [
-        Item(f"item{n}", tags=(f"shelf{n // GROUP}", f"maker{n % 997}")) for n in range(options.items)
-    ]
+    # In a process of its own, so that its memory is not counted.
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        history = pool.submit(generated_history, options.users, options.items, options.events).result()
+    tastes = max(options.items // TASTE_ITEMS, 1)
+    catalogue = [Item(str(n), tags=(f"shelf{n % tastes}", f"maker{n % 997}")) for n in range(options.items)]
     names = {item_key(item.item_id): item.item_id for item in catalogue}
-    history = generate(options.users, np.fromiter(names, np.uint64), options.events)
 
     with timed("fit with the blend"):
         model = learn(history, catalogue, settings, None)

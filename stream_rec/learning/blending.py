@@ -11,7 +11,7 @@ from stream_rec.ranking.blend import Blend, LearnedBlend, as_shares
 from stream_rec.ranking.features import NAMES
 
 MIN_EXAMPLES = 500
-HELD_OUT = 0.15  # the latest share of the examples, which only judges
+MIN_HELD_OUT = 50
 HIDDEN = 32
 BATCH = 128
 EPOCHS = 8
@@ -20,38 +20,43 @@ RATE = 0.01
 DECAY = 0.1
 
 
-def learn_blend(examples: Examples, current: Blend) -> tuple[Blend, dict[str, Any]]:
-    """The best of `current`, a linear blend and one with a hidden layer, with a report for status pages."""
+def learn_blend(examples: Examples, held_out: Examples, current: Blend) -> tuple[Blend, dict[str, Any]]:
+    """The best of `current`, a linear blend and one with a hidden layer, with a report for status pages.
+
+    `held_out` judges, and must have every rival: a rank among sampled ones flatters whichever blend
+    differs most from the one that chose the sample.
+    """
     report: dict[str, Any] = {"examples": len(examples), "blend_replaced": False}
-    if len(examples) < MIN_EXAMPLES:
+    if len(examples) < MIN_EXAMPLES or len(held_out) < MIN_HELD_OUT:
         return current, report
-    split = round(len(examples) * (1 - HELD_OUT))
-    held_out = examples[split:]
-    fits = [_fit(examples[:split], hidden) for hidden in (0, HIDDEN)]
+    fits = [_fit(examples, hidden) for hidden in (0, HIDDEN)]
     best = min(fits, key=lambda blend: log_loss(blend, held_out))
     before, after = quality(current, held_out), quality(best, held_out)
     report |= {"blend_quality": after, "previous_blend_quality": before, "blend_replaced": after >= before}
-    if not after >= before:
+    if after < before:
         return current, report
-    features = held_out.features[-1000:].astype(np.float32)
+    features = held_out.features[-500:].astype(np.float32)
     best.shares = as_shares(best.contributions(features)[:, :, 0].sum(axis=0))
     return best, report
 
 
 def quality(blend: Blend, examples: Examples) -> float:
     """The weighted mean of 1 / log2(1 + the chosen item's rank among the candidates)."""
-    logits = blend.logits(examples.features.astype(np.float32))
+    logits = _logits(blend, examples)
+    if not np.isfinite(logits).all():
+        return 0.0
     ahead = ((logits[:, 1:] >= logits[:, :1]) * examples.stands_for[:, 1:]).sum(axis=1)
-    return (
-        float(np.average(1 / np.log2(2 + ahead), weights=examples.weights))
-        if np.isfinite(logits).all()
-        else np.nan
-    )
+    return float(np.average(1 / np.log2(2 + ahead), weights=examples.weights))
 
 
 def log_loss(blend: LearnedBlend, examples: Examples) -> float:
-    chances = _softmax(blend.logits(examples.features.astype(np.float32)), examples.stands_for)
+    chances = _softmax(_logits(blend, examples), examples.stands_for)
     return float(np.average(-np.log(chances[:, 0] + 1e-12), weights=examples.weights))
+
+
+def _logits(blend: Blend, examples: Examples) -> np.ndarray:
+    parts = np.array_split(examples.features, len(examples) // BATCH + 1)
+    return np.concatenate([blend.logits(part.astype(np.float32)) for part in parts])
 
 
 def _softmax(logits: np.ndarray, stands_for: np.ndarray) -> np.ndarray:

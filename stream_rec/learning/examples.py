@@ -7,14 +7,14 @@ import numpy as np
 
 from stream_rec.learning.replay import Replay
 from stream_rec.ranking.blend import DEFAULT_BLEND
-from stream_rec.ranking.candidates import Filter, propose
+from stream_rec.ranking.candidates import WIDTH, Filter, propose
 from stream_rec.ranking.engine import BATCH
 from stream_rec.ranking.features import NAMES, describe
 from stream_rec.ranking.query import Query
 from stream_rec.settings.ranking import RankingSettings
 
-HARD, DRAWN = 15, 24  # rivals kept for each example: the best by the default blend, and a sample of the rest
-SHOWN = 1 + HARD + DRAWN
+# The rivals kept for a training example: the best by the default blend, and a sample of the rest.
+HARD, DRAWN = 15, 24
 TOGETHER_SECONDS = 60  # examples this close share a batch, and the counts as they stood before its first
 
 
@@ -22,8 +22,8 @@ TOGETHER_SECONDS = 60  # examples this close share a batch, and the counts as th
 class Examples:
     """In time order. Column 0 is the item that the user chose, and the others are its rivals."""
 
-    features: np.ndarray  # (examples, NAMES, SHOWN) float16
-    stands_for: np.ndarray  # (examples, SHOWN): how many candidates each column represents; 0 if empty
+    features: np.ndarray  # (examples, NAMES, columns) float16
+    stands_for: np.ndarray  # (examples, columns): how many candidates each column represents; 0 if empty
     weights: np.ndarray  # the strength of the user's signal
 
     def __len__(self) -> int:
@@ -34,15 +34,17 @@ class Examples:
 
 
 class ExampleStore:
-    """Collects at most `capacity` examples from a replay."""
+    """Collects at most `capacity` examples from a replay. With `whole` they keep every rival."""
 
-    def __init__(self, replay: Replay, ranking: RankingSettings, capacity: int) -> None:
+    def __init__(self, replay: Replay, ranking: RankingSettings, capacity: int, whole: bool) -> None:
         self._replay, self._ranking = replay, ranking
         self._random = np.random.default_rng(0)
         self._count = 0
+        self._drawn = WIDTH - 1 - HARD if whole else DRAWN
+        columns = 1 + HARD + self._drawn
         self._all = Examples(
-            np.empty((capacity, len(NAMES), SHOWN), np.float16),
-            np.empty((capacity, SHOWN), np.float32),
+            np.empty((capacity, len(NAMES), columns), np.float16),
+            np.empty((capacity, columns), np.float32),
             np.empty(capacity, np.float32),
         )
 
@@ -76,14 +78,14 @@ class ExampleStore:
         priority[chosen[usable]] = np.inf
         columns = np.argsort(-priority)
         # Every n-th of the rest from a random start: an even sample that covers strong and weak alike.
-        rest = np.maximum(present.sum(axis=1, keepdims=True) - 1 - HARD, DRAWN)
-        drawn = (np.arange(DRAWN) + self._random.random((len(usable), 1))) * rest / DRAWN
+        rest = np.maximum(present.sum(axis=1, keepdims=True) - 1 - HARD, self._drawn)
+        drawn = (np.arange(self._drawn) + self._random.random((len(usable), 1))) * rest / self._drawn
         ranks = np.hstack([np.tile(np.arange(1 + HARD), (len(usable), 1)), 1 + HARD + drawn.astype(int)])
         exists = ranks < present.sum(axis=1, keepdims=True)
         columns = np.take_along_axis(columns, ranks * exists, axis=1)
 
         added = self._all[self._count : self._count + len(usable)]
         added.features[:] = features[usable[:, None], :, columns].transpose(0, 2, 1)
-        added.stands_for[:] = exists * np.where(np.arange(SHOWN) > HARD, rest / DRAWN, 1)
+        added.stands_for[:] = exists * np.where(np.arange(ranks.shape[1]) > HARD, rest / self._drawn, 1)
         added.weights[:] = weights[usable]
         self._count += len(usable)

@@ -20,6 +20,7 @@ from stream_rec.ranking.model import Model
 from stream_rec.settings import Settings
 from stream_rec.signals.records import Profiles
 
+HELD_OUT = 0.12  # the latest share of the targets, which only judges a blend
 STAGES = 3  # refits of the vectors while examples are collected, as there would be live
 _BLEND_REPORT = ("examples", "blend_replaced", "blend_quality", "previous_blend_quality")
 
@@ -46,9 +47,9 @@ def learn(
         with threadpool_limits(1), np.errstate(all="ignore"):
             chosen = previous.blend
             if blend:
-                examples, start = collect_examples(history, catalogue, settings)
-                chosen, report = learn_blend(examples, previous.blend)
-                del examples
+                examples, held_out, start = collect_examples(history, catalogue, settings)
+                chosen, report = learn_blend(examples, held_out, previous.blend)
+                del examples, held_out
             model = _refit(gather(history, settings), settings, start, thorough=blend)
     except np.linalg.LinAlgError as error:
         raise FitError(f"The fit failed: {error}") from error
@@ -58,12 +59,14 @@ def learn(
 
 def collect_examples(
     history: Profiles, catalogue: Sequence[Item], settings: Settings
-) -> tuple[Examples, Model]:
-    """Replay the history, taking examples from its end. Also returns the last vectors fitted on the way."""
+) -> tuple[Examples, Examples, Model]:
+    """Replay the history. Returns examples from its end, later ones to hold out, and the last vectors."""
     engine = Engine(settings)
     replay = Replay(history, engine)
     places, weights = choose_targets(replay, repeats=bool(settings.ranking.repeat))
-    store = ExampleStore(replay, settings.ranking, len(places))
+    split = round(len(places) * (1 - HELD_OUT))
+    training = ExampleStore(replay, settings.ranking, split, whole=False)
+    held_out = ExampleStore(replay, settings.ranking, len(places) - split, whole=True)
     if len(places) >= MIN_EXAMPLES:
         stages, models = np.array_split(np.arange(len(places)), STAGES), [Model()]
         # All the fits come first, so that they and the counts never need memory at the same time.
@@ -74,8 +77,9 @@ def collect_examples(
         engine.update_catalogue(catalogue)
         for stage in stages:
             engine.use(models.pop(1))
-            store.collect(places[stage], weights[stage])
-    return store.examples, engine.model
+            for store, part in ((training, stage[stage < split]), (held_out, stage[stage >= split])):
+                store.collect(places[part], weights[part])
+    return training.examples, held_out.examples, engine.model
 
 
 def _refit(data: Interactions, settings: Settings, start: Model, thorough: bool = False) -> Model:

@@ -54,7 +54,7 @@ def fit_vectors(
 
 
 def _continue(sequence: SequenceModel, data: Sequences, new: int, known: np.ndarray) -> None:
-    """Train on the `new` latest positions, and half as many from anywhere so that the rest is not forgotten."""
+    """Train on the `new` latest positions, and on half as many from anywhere, against forgetting."""
     positions = data.predictable()
     new = min(new, len(positions))
     if new:

@@ -31,7 +31,7 @@ class Trends:
 
     def reset_orders(self) -> None:
         """Call when slots were renumbered or loaded."""
-        self._leaders = self._reserve = np.zeros(0, np.int32)
+        self._leaders, self._reserve = np.zeros((0, 0), np.int32), np.zeros(0, np.int32)
         self._touched = [np.arange(self.table.size, dtype=np.int32)]
         self._led_at = self.hits
         self.reserved_at = -np.inf
@@ -66,13 +66,13 @@ class Trends:
         return _trending(self.table.stats, slots.ravel(), _MIX * self.fading()).reshape(slots.shape)
 
     def leaders(self) -> np.ndarray:
-        """The LEADERS best by `trending`, at each half-life and by users: all firsts, then all seconds..."""
+        """(places, boards) slots: the LEADERS best by `trending`, at each half-life, and by users."""
         if self._touched:
             # Decay keeps the order, so only an item that was touched can have joined.
-            slots = np.unique(np.concatenate([self._leaders, *self._touched]))
+            slots = np.unique(np.concatenate([self._leaders.ravel(), *self._touched]))
             stats = self.table.stats[slots]
             boards = np.vstack([self.trending(slots), stats[:, TREND:CONFIRMED].T, stats[:, FANS]])
-            self._leaders = slots[np.argsort(-boards)[:, :LEADERS].T.ravel()]
+            self._leaders = slots[np.argsort(-boards)[:, :LEADERS].T.copy()]
             self._touched, self._led_at = [], self.hits
         return self._leaders
 

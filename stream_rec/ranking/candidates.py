@@ -12,7 +12,7 @@ from stream_rec.ranking.evidence import Evidence
 from stream_rec.ranking.query import Query
 
 WIDTH = 160  # candidates for a list of the usual length
-# The share of them that each source may fill. Trending fills the rest.
+# The share of them that each source may fill. The leaders in popularity fill the rest.
 NEIGHBOUR_SHARE, VECTOR_SHARE, CONTENT_SHARE, REPEAT_SHARE = 0.28, 0.25, 0.07, 0.1
 OFFER_SOURCES = 5  # how many of the latest items offer their neighbours
 NEWCOMERS = 3  # drawn at random from the NEWCOMER_POOL latest items, for exploration
@@ -52,8 +52,8 @@ def propose(
 ) -> np.ndarray:
     """(users, width) distinct eligible slots, where width is at least k unless there are fewer items.
 
-    A row ends in -1 only when the user has no other eligible item. A `focus` on factors or on content
-    lets that scorer propose more.
+    A row ends in -1 only when the user has no other eligible item. `focus` names the scorers that a fixed
+    blend leans on, which then propose more.
     """
     evidence.refresh_indexes()
     table, users = evidence.table, len(context.recent)
@@ -73,26 +73,23 @@ def propose(
     def take(share: float | np.ndarray, slots: np.ndarray, scores: np.ndarray, starts: np.ndarray) -> None:
         _take(candidates, filled, share * widths, slots, scores, starts, *rules, allowed.now, evidence.marks)
 
+    def take_in_order(share: float | np.ndarray, slots: np.ndarray) -> None:
+        take(share, np.ascontiguousarray(slots), _NO_SCORES, steps[:0])
+
+    leaders = evidence.trends.leaders()
+    if "popularity" in focus:
+        take_in_order(1, leaders[:, -1])
+    elif "trending" in focus or not context.personal.all():
+        take_in_order(~context.personal | ("trending" in focus), leaders[:, 0])
     if context.likes.any():
         sources = context.recent[:, :OFFER_SOURCES].copy()
         weights = context.weights[:, RECENT, :OFFER_SOURCES].copy()
         take(NEIGHBOUR_SHARE, *evidence.neighbours.offers(sources, weights))
-        if context.tastes is not None and context.intents is not None and len(evidence.head):
-            if "factors" not in focus:
-                scores = context.intents @ evidence.head_targets
-                scores -= scores.max(axis=1, keepdims=True)
-                np.exp(scores, out=scores)
-            else:
-                scores = context.tastes[:, TASTE_RECENT] @ evidence.head_factors
-            take(
-                VECTOR_SHARE * (context.likes > 0),
-                evidence.head,
-                scores.ravel(),
-                steps * len(evidence.head),
-            )
-        returning = ~context.barred & (context.rows["first"] >= 0)
-        if returning.any():
-            take(REPEAT_SHARE, context.slots, context.rows["strength"] * returning, context.starts)
+        if len(head := evidence.head):
+            scores = _head_scores(evidence, context, "factors" in focus).ravel()
+            take(VECTOR_SHARE * (context.likes > 0), head, scores, steps * len(head))
+        if context.returning.any():
+            take(REPEAT_SHARE, context.slots, context.rows["strength"] * context.returning, context.starts)
     if context.terms is not None and context.term_weights is not None:
         # With no history, content is all there is to go on.
         share = CONTENT_SHARE * np.where((context.likes == 0) | ("content" in focus), 4, 1)
@@ -101,10 +98,20 @@ def propose(
         draws = (context.seeds[:, None] + np.arange(NEWCOMERS) / NEWCOMERS) % 1
         newcomers = (table.size - 1 - (draws**2 * min(table.size, NEWCOMER_POOL)).astype(np.int32)).ravel()
         take(1, newcomers, _NO_SCORES, steps * NEWCOMERS)
-    take(1, evidence.trends.leaders(), _NO_SCORES, steps[:0])
+    take_in_order(1, leaders.ravel())
     if filled.min() < candidates.shape[1]:
-        take(1, allowed.reserve, _NO_SCORES, steps[:0])
+        take_in_order(1, allowed.reserve)
     return candidates
+
+
+def _head_scores(evidence: Evidence, context: Context, by_factors: bool) -> np.ndarray:
+    """(users, head), by the factors or else by the sequence model."""
+    assert context.tastes is not None and context.intents is not None  # only a fitted model has a head
+    if by_factors:
+        return context.tastes[:, TASTE_RECENT] @ evidence.head_factors
+    logits = context.intents @ evidence.head_targets
+    logits -= logits.max(axis=1, keepdims=True)
+    return np.exp(logits, out=logits)
 
 
 @njit(cache=True)
@@ -155,7 +162,8 @@ def _take(
                     following[np.uint64(at)], heads[band] = heads[band], at
         else:
             heads[0] = begin
-        for at in heads:
+        for band_number in range(len(heads)):
+            at = heads[band_number]
             while 0 <= at < end and count < limit:
                 slot = slots[at - shift]
                 if (

@@ -35,6 +35,7 @@ class Context:
     rows: np.ndarray  # DIGEST
     slots: np.ndarray
     barred: np.ndarray  # consumed, skipped or disliked
+    returning: np.ndarray  # consumed, but let back in by the `repeat` setting
 
     recent: np.ndarray  # (users, CONTEXT) slots of liked items, the newest first
     seconds: np.ndarray  # their times
@@ -66,16 +67,16 @@ def read_context(
     recent, disliked = latest[:, :CONTEXT].copy(), latest[:, LIKED:].copy()
     by_age = view_weights(recent >= 0, seconds)
     emphasis = np.sqrt(np.abs(strengths))
-    barred = rows["first"] >= 0
+    barred = acted = rows["first"] >= 0
     if repeat:
-        barred &= _cooling(profiles, rows, starts, repeat, evidence.trends.clock.now) | (
-            rows["strength"] <= 0
-        )
+        cooling = _cooling(profiles, rows, starts, repeat, evidence.trends.clock.now)
+        barred = acted & (cooling | (rows["strength"] <= 0))
     context = Context(
         starts=starts,
         rows=rows,
         slots=slots,
         barred=barred,
+        returning=acted ^ barred,
         recent=recent,
         seconds=seconds,
         weights=by_age[:, :PREVIOUS] * emphasis[:, None, :CONTEXT],

@@ -61,10 +61,9 @@ def describe(evidence: Evidence, context: Context, candidates: np.ndarray) -> np
         features[:, ROW["content.match"]] = scores[:, 0]
     if context.tastes is not None and context.intents is not None:
         _describe_vectors(features, evidence, context.tastes, context.intents, candidates)
-    returning = ~context.barred & (context.rows["first"] >= 0)
-    if returning.any():
+    if context.returning.any():
         features[:, ROW["history.strength"]] = own_values(
-            evidence, context, context.rows["strength"] * returning, candidates
+            evidence, context, context.rows["strength"] * context.returning, candidates
         )
     trends = evidence.trends
     user = (context.recent, context.seconds, context.likes.copy())

@@ -6,7 +6,7 @@ import pytest
 
 from stream_rec.ids import item_key
 from stream_rec.learning.blending import learn_blend, quality
-from stream_rec.learning.examples import SHOWN, Examples
+from stream_rec.learning.examples import Examples
 from stream_rec.learning.fit import FitError, collect_examples, learn
 from stream_rec.learning.replay import Replay
 from stream_rec.ranking.blend import DEFAULT_BLEND, FixedBlend, LearnedBlend
@@ -104,8 +104,8 @@ def test_a_stored_blend_is_read_by_feature_name(trained):
 def test_examples_cannot_see_their_own_event():
     """Items are drawn at random, so a blend that does better than chance has been told the answer."""
     world = World().send(taste_events(users=600, groups="a", items=120, each=12))
-    examples, _ = collect_examples(world.history(), [], world.settings)
-    _, report = learn_blend(examples, DEFAULT_BLEND)
+    examples, held_out, _ = collect_examples(world.history(), [], world.settings)
+    _, report = learn_blend(examples, held_out, DEFAULT_BLEND)
     chance = np.mean(1 / np.log2(2 + np.arange(114)))
     assert report["examples"] > 2000
     assert report["blend_quality"] == pytest.approx(chance, abs=0.02)
@@ -113,18 +113,19 @@ def test_examples_cannot_see_their_own_event():
 
 def examples_favouring(names, weights=1.0):
     """Random features, with the chosen item of example i the best by `names[i]`."""
-    features = np.random.default_rng(0).random((len(names), len(NAMES), SHOWN)) * 0.9
+    features = np.random.default_rng(0).random((len(names), len(NAMES), 20)) * 0.9
     features[np.arange(len(names)), [ROW[name] for name in names], 0] = 1
-    ones = np.ones((len(names), SHOWN), np.float32)
+    ones = np.ones((len(names), 20), np.float32)
     return Examples(features.astype(np.float16), ones, ones[:, 0] * np.float32(weights))
 
 
 def test_a_blend_goes_live_only_if_no_worse_on_later_examples():
     current = FixedBlend({"content.match": 1.0})
-    blend, report = learn_blend(examples_favouring(["trending.1d"] * 1000), current)
+    examples = examples_favouring(["trending.1d"] * 1000)
+    blend, report = learn_blend(examples, examples[:100], current)
     assert report["blend_replaced"]
     assert max(blend.shares, key=blend.shares.get) == "trending"
-    blend, report = learn_blend(examples_favouring(["trending.1d"] * 850 + ["content.match"] * 150), current)
+    blend, report = learn_blend(examples, examples_favouring(["content.match"] * 100), current)
     assert blend is current
     assert not report["blend_replaced"]
 
@@ -133,7 +134,7 @@ def test_stronger_signals_count_for_more():
     clicked, watched = "trending.1d", "content.match"
     examples = examples_favouring([clicked, watched] * 1000, [0.1, 1.0] * 1000)
     examples.features[::2, ROW[watched], 1] = examples.features[1::2, ROW[clicked], 1] = 1  # the two compete
-    blend, _ = learn_blend(examples, DEFAULT_BLEND)
+    blend, _ = learn_blend(examples, examples, DEFAULT_BLEND)
     assert quality(blend, examples[1::2]) > quality(blend, examples[::2]) + 0.2
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from stream_rec.ids import item_key
-from stream_rec.models.table import TREND
+from stream_rec.models.table import FANS, TREND
 from stream_rec.ranking.query import Query
 from tests.support.world import NOW, START, World, taste_events
 
@@ -72,3 +72,16 @@ def test_skips_add_no_popularity():
 def test_watches_count_for_more_than_clicks():
     world = World().send([(f"w{n}", "watched", "watch", {"watch_ratio": 1}) for n in range(5)])
     assert trending(world.send([(f"c{n}", "clicked") for n in range(6)]))[0] == "watched"
+
+
+@pytest.mark.parametrize("model", ["trending", "popularity"])
+def test_the_top_of_a_large_catalogue_is_exact(model):
+    random, world = np.random.default_rng(0), World()
+    for _ in range(10):
+        world.send([(f"u{random.integers(2000)}", f"i{int(1500 * x**2)}") for x in random.random(1500)])
+    world.send([("me", "i1400", "impression")])
+    evidence = world.engine.evidence
+    slots = np.arange(evidence.table.size, dtype=np.int32)
+    scores = evidence.trends.trending(slots) if model == "trending" else evidence.table.stats[slots, FANS]
+    best = np.sort(scores)[::-1][:100]
+    assert world.listing("me", Query(100), model=model).scores == pytest.approx(best / best[0], abs=1e-3)
