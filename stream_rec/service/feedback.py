@@ -52,20 +52,20 @@ class Feedback:
     def responses(
         self, batch: EventBatch, rows: np.ndarray, shards: np.ndarray, outcomes: np.ndarray
     ) -> dict[int, dict[str, int]]:
-        """By shard, what these rows of the batch add to each of the totals of `responses`.
+        """By shard, what these rows of the batch add to each click-through total.
 
         A viewing is one click and at most one completion, however many events report it.
         """
         if not any(batch.list_ids):
             return {}
-        variants, positions = places([one or "" for one in batch.list_ids], batch.items, self._variants)[
-            :, rows
-        ]
+        list_ids = [list_id or "" for list_id in batch.list_ids]
+        variants, positions = places(list_ids, batch.items, self._variants)[:, rows]
         positions[positions > MAX_POSITION] = 0
         groups = MAX_POSITION + 1 + group_of(batch.users, len(self._store.shards))[rows]
         kinds, counted = batch.kinds[rows], (variants >= 0) & (outcomes != 0) & (outcomes & FLAGGED == 0)
         happened = (kinds == IMPRESSION, outcomes & OPENED != 0, outcomes & COMPLETED != 0, kinds == SKIP)
         measures, events = np.nonzero(np.array(happened) & counted)
+        # Number each (shard, variant, cell, measure), so that within a shard it is a place in `_names`.
         bases = (shards * len(self._variants) + variants)[events] * len(self._cells)
         fields = np.concatenate(
             [(bases + cells[events]) * len(MEASURES) + measures for cells in (positions, groups)]

@@ -13,6 +13,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from stream_rec.local.audience import Audience
 from stream_rec.local.processes import stop
 from stream_rec.store import Store
 from tests.support.api import serving
@@ -31,7 +32,7 @@ def lists_in(output):
     return [(heading, [line[6:].split("  ")[0] for line in lines]) for heading, *lines in blocks]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="class")
 def demo(process_group, tmp_path_factory):
     """The output of a running demo up to its address, and that address."""
     log = tmp_path_factory.mktemp("demo") / "output"
@@ -74,53 +75,52 @@ def opened(browser, url, width):
     page.close()
 
 
-def test_the_demo_shows_a_list_reacting_to_a_click_a_watch_and_a_skip(demo):
-    output, _ = demo
-    assert output.startswith("Simulated audience")
-    (_, before), *steps = lists_in(output)
-    for verb, (heading, after) in zip(("clicks", "watches all of", "skips"), steps, strict=True):
-        acted_on = re.match(rf"guest {verb} (.+)\. \d+ ms later", heading)[1]
-        assert len(after) == 5 and after != before and acted_on not in after
-        before = after
-    genre = re.search(r"\(\w+\)", steps[0][0])[0]
-    assert sum(title.endswith(genre) for title in steps[0][1]) >= 3
+class TestOneRunningDemo:
+    def test_the_demo_shows_a_list_reacting_to_a_click_a_watch_and_a_skip(self, demo):
+        output, _ = demo
+        assert output.startswith("Simulated audience")
+        (_, before), *steps = lists_in(output)
+        for verb, (heading, after) in zip(("clicks", "watches all of", "skips"), steps, strict=True):
+            acted_on = re.match(rf"guest {verb} (.+)\. \d+ ms later", heading)[1]
+            assert len(after) == 5 and after != before and acted_on not in after
+            before = after
+        genre = re.search(r"\(\w+\)", steps[0][0])[0]
+        assert sum(title.endswith(genre) for title in steps[0][1]) >= 3
 
+    def test_pressing_watch_changes_the_list_and_every_panel_fills(self, demo, browser):
+        with opened(browser, demo[1], 1300) as page:
+            titles = page.locator("#list .title")
+            expect(titles).to_have_count(8)
+            watched = titles.first.inner_text()
+            page.get_by_role("button", name=f"Watch {watched}", exact=True).click()
+            expect(page.locator("#history li").first).to_contain_text(watched)
+            expect(page.locator("#history li").first).to_contain_text("watch 100%")
+            assert len(titles.all()) == 8 and watched not in titles.all_inner_texts()
 
-def test_pressing_watch_changes_the_list_and_every_panel_fills(demo, browser):
-    with opened(browser, demo[1], 1300) as page:
-        titles = page.locator("#list .title")
-        expect(titles).to_have_count(8)
-        watched = titles.first.inner_text()
-        page.get_by_role("button", name=f"Watch {watched}", exact=True).click()
-        expect(page.locator("#history li").first).to_contain_text(watched)
-        expect(page.locator("#history li").first).to_contain_text("watch 100%")
-        assert len(titles.all()) == 8 and watched not in titles.all_inner_texts()
+            expect(page.locator("#label")).to_contain_text("Simulated")
+            expect(page.locator(".plot:not(.blank) canvas")).to_have_count(6)
+            expect(page.locator("#experiment .pill.good")).to_contain_text("significant")
+            expect(page.locator("#blend .share").first).to_be_visible()
+            expect(page.locator("#trending .title")).to_have_count(6)
+            expect(page.locator("#health")).to_have_text("No alerts")
 
-        expect(page.locator("#label")).to_contain_text("Simulated")
-        expect(page.locator(".plot:not(.blank) canvas")).to_have_count(6)
-        expect(page.locator("#experiment .pill.good")).to_contain_text("significant")
-        expect(page.locator("#blend .share").first).to_be_visible()
-        expect(page.locator("#trending .title")).to_have_count(6)
-        expect(page.locator("#health")).to_have_text("No alerts")
-
-
-def test_markup_in_titles_tags_and_ids_shows_as_text(demo, browser):
-    with httpx.Client(base_url=demo[1], params={"wait": "true"}, trust_env=False, timeout=60) as api:
-        items = [{"item_id": f"{MARKUP}{n}", "title": MARKUP, "tags": ["<i>tag</i>"]} for n in range(3)]
-        api.post("/v1/items", json=items).raise_for_status()
-        for number in range(20):  # some of these users are on the hybrid, which goes by content
-            user = f"{MARKUP}#&{number}"
-            api.post("/v1/events", json={"user_id": user, "item_id": f"{MARKUP}0", "event": "like"})
-            if api.get("/v1/recommendations", params={"user_id": user}).json()["variant"] == "hybrid":
-                break
-    with opened(browser, demo[1], 375) as page:
-        expect(page.locator("#list .title")).to_have_count(8)
-        page.get_by_label("User id").fill(user)
-        page.get_by_role("button", name="Show").click()
-        expect(page.locator("#history .title")).to_have_text([MARKUP])
-        assert MARKUP in page.locator("#list .title").all_inner_texts()
-        assert "<i>tag</i>" in page.locator("#list .tag").all_inner_texts()
-        assert page.locator("main img, main b, .tag i").count() == 0 and page.title() == "stream-rec"
+    def test_markup_in_titles_tags_and_ids_shows_as_text(self, demo, browser):
+        """It renames every video, so it is the last test on this demo."""
+        user, catalogue = f"{MARKUP}#&", Audience().catalogue()
+        items = [video | {"title": MARKUP, "tags": ["<i>tag</i>"]} for video in catalogue]
+        like = {"user_id": user, "item_id": catalogue[0]["item_id"], "event": "like"}
+        with httpx.Client(base_url=demo[1], params={"wait": "true"}, trust_env=False, timeout=60) as api:
+            api.post("/v1/items", json=items).raise_for_status()
+            api.post("/v1/events", json=like).raise_for_status()
+        with opened(browser, demo[1], 375) as page:
+            expect(page.locator("#list .title")).to_have_count(8)
+            page.get_by_label("User id").fill(user)
+            page.get_by_role("button", name="Show").click()
+            expect(page.locator("#history .title")).to_have_text([MARKUP])
+            expect(page.locator("#list .title")).to_have_text([MARKUP] * 8)
+            expect(page.locator("#trending .title")).to_have_text([MARKUP] * 6)
+            assert "<i>tag</i>" in page.locator("#list .tag").all_inner_texts()
+            assert page.locator("main img, main b, .tag i").count() == 0 and page.title() == "stream-rec"
 
 
 def test_an_empty_system_behind_a_key_asks_for_it_and_then_says_what_is_missing(make_settings, browser):

@@ -4,6 +4,7 @@ import { SHARED, byId, colour, compact, count, el, fill, millis, percent, shortP
 
 const HEIGHT = 116;
 const MIN_SECONDS = 60;
+const TICK_SECONDS = [10, 20, 30, 60, 120, 300, 600, 3600, 21600, 86400];
 const GAP_SECONDS = 25;
 
 /** A series is a name and a function of (record, the record one window earlier). The first gives the headline. */
@@ -125,7 +126,7 @@ class Chart {
         y: { range: (_, low, high) => [0, Math.max(floor, (high ?? 0) * 1.1)] },
       },
       axes: [
-        { ...axis, size: 22, space: 90, grid: { show: false }, values: (_, times) => times.map(clock) },
+        { ...axis, size: 22, space: 70, incrs: TICK_SECONDS, grid: { show: false }, values: (_, all) => all.map(clock) },
         { ...axis, size: 50, space: 26, grid: { stroke: css("--line"), width: 1 }, values: (_, all) => all.map(tick) },
       ],
       series: [

@@ -83,8 +83,8 @@ function showList(user, list) {
     };
     const tags = (item.tags ?? []).slice(0, 3).map((tag) => el("span.tag", tag));
     const shares = Object.entries(item.shares ?? {}).map(([scorer, share]) => `${scorer} ${shortPercent(share)}`);
-    const reasons = el("small", (item.reasons ?? []).slice(0, 2).join(" · "));
-    reasons.title = shares.join(", ");
+    const reasons = el("small", item.reasons[0]);
+    reasons.title = [...item.reasons, shares.join(", ")].join("\n");
     return el(
       before && !before.includes(item.item_id) ? "li.new" : "li",
       el("span.place", `${index + 1}`),
