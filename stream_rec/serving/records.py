@@ -77,8 +77,10 @@ def _tree(paths: Iterable[str]) -> _Fields:
 
 
 def _pruned(source: Any, fields: _Fields) -> Any:
-    if not fields or not isinstance(source, dict):
+    if not fields or not isinstance(source, dict | list):
         return source
+    if isinstance(source, list):  # where an object should be: it is rejected as well when empty
+        return []
     return {name: _pruned(value, fields[name]) for name, value in source.items() if name in fields}
 
 

@@ -15,8 +15,7 @@ from stream_rec.web.backend import Backend
 from stream_rec.web.bodies import documented, parsed, read_body, schema_of
 from stream_rec.web.replies import Refusal, reply
 
-# Escaped for Kafka, text can take three times the bytes, and the record must stay within what ingest reads.
-MAX_INTERESTS_BYTES = 128 * 1024
+MAX_INTERESTS_BYTES = 128 * 1024  # so that, however it is encoded again, ingest can read the record
 
 _INTERESTS = schema_of(WireInterests, {"tags": ["horror"], "features": {"romance": 0.9}})
 

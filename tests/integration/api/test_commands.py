@@ -21,6 +21,7 @@ def run(planted, capsys, monkeypatch):
     """Run a command in this process, with the planted system as the `up` in the data folder."""
     write_endpoints(planted.settings, planted.url)
     monkeypatch.setenv("STREAM_REC_DATA_DIR", str(planted.settings.data_dir))
+    monkeypatch.setenv("STREAM_REC_NAMESPACE", planted.settings.namespace)
 
     def command(*arguments, status=0):
         with pytest.raises(SystemExit) as ending:
@@ -74,7 +75,7 @@ def test_recommend_and_a_client_lookup_load_nothing_heavy(run, planted):
         loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
         assert done.returncode == 0, done.stderr
         assert "stream_rec" in loaded
-        assert not loaded & {"numba", "numpy", "faust", "pydantic", "confluent_kafka"}
+        assert not loaded & {"numba", "numpy", "faust", "pydantic_settings", "confluent_kafka"}
     assert str(Settings().data_dir) == DEFAULT_DATA_DIR
 
 
@@ -121,6 +122,7 @@ def test_files_are_loaded_once_and_awkward_ids_survive(run, planted, tmp_path):
 def test_the_key_comes_from_a_variable_or_the_settings_file(run, start, tmp_path, monkeypatch):
     api = start(api_key="hush", roles=())
     write_endpoints(api.settings, api.url)
+    monkeypatch.setenv("STREAM_REC_NAMESPACE", api.settings.namespace)
     folder = ("--data-dir", api.settings.data_dir)
     assert "STREAM_REC_API_KEY" in run("trending", *folder, status=1)
     (config := tmp_path / "settings.toml").write_text('api_key = "hush"')

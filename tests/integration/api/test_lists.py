@@ -174,3 +174,27 @@ def test_the_weights_can_be_inspected(planted):
     model = planted.get("/v1/model")
     assert sum(model["weights"].values()) == pytest.approx(1, abs=0.01)
     assert model["pinned"] is None
+
+
+def test_the_dot_product_model_gives_the_textbook_score(start):
+    api, taste = start(roles=["ingest"]), {"romance": 0.9, "action": 0.1}
+    api.describe({"item_id": "love", "features": taste}, {"item_id": "war", "features": {"action": 1}})
+    api.call("PUT", "/v1/users", {"features": taste}, user_id="ana")
+    best = api.recommend("ana", model="content-dot")["items"][0]
+    assert best == {"item_id": "love", "score": pytest.approx(0.82)}
+
+
+def test_damping_sinks_a_hit_and_exploration_gives_a_new_item_a_hearing(start):
+    variants = {
+        "plain": {"ranking": {"exploration": 0}},
+        "damped": {"ranking": {"exploration": 0, "popularity_damping": 1}},
+        "curious": {"ranking": {"exploration": 0.5}},
+    }
+    api = start(roles=["ingest"], experiment={"variants": variants}).plant()
+    api.describe({"item_id": "debut"})
+    users = {api.settings.experiment.variant_of(f"user{n}"): f"user{n}" for n in range(40)}
+    api.send([(f"fan{n}", "a9") for n in range(1000)] + [(user, "a1") for user in users.values()])
+    lists = {variant: ids(api.recommend(user, k=50)) for variant, user in users.items()}
+    assert lists["plain"].index("a9") < [*lists["damped"], "a9"].index("a9")
+    assert "debut" in lists["curious"][5:10]
+    assert "debut" not in lists["plain"][:10]
