@@ -58,9 +58,10 @@ class EventChecker:
 def check_items(objects: Sequence[Any]) -> Checked:
     checked, fields = Checked([], {}, []), _tree(WireItem.__struct_fields__)
     for position, source in enumerate(objects):
-        checked.values.append(_encoded(_pruned(source, fields), MAX_ITEM_BYTES))
+        item = _pruned(source, fields)
+        checked.values.append(_encoded(item, MAX_ITEM_BYTES))
         try:
-            parse_item(source)  # first, for the same reason as with events
+            parse_item(item)  # first, for the same reason as with events
             checked.ids[position] = parse_item_record(None, checked.values[-1]).item_id
         except RECORD_ERRORS as error:
             checked.rejections.append(Rejection.of(position, error))
