@@ -21,14 +21,3 @@ def make_list_id(variant: str, items: Sequence[str], offset: int = 0) -> str:
     hashes = [crc32(item.encode()) & 0xFFFF for item in items[:TRACKED]]
     body = struct.pack(f"<3sH{len(hashes)}H", random.randbytes(3), offset, *hashes)
     return f"{variant}.{base64.urlsafe_b64encode(body).rstrip(b'=').decode()}"
-
-
-def read_list_id(list_id: str, item: str) -> tuple[str, int]:
-    """The list's variant, and the item's position from 1, or 0 if it is not among those tracked."""
-    variant, _, text = list_id.partition(".")
-    try:
-        body = base64.urlsafe_b64decode(text + "==")
-        offset, *hashes = struct.unpack(f"<3x{(len(body) - 3) // 2}H", body)
-        return variant, offset + hashes.index(crc32(item.encode()) & 0xFFFF) + 1
-    except (ValueError, struct.error):
-        return variant, 0

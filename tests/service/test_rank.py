@@ -7,7 +7,6 @@ import pytest
 from stream_rec.ranking.query import Query
 from stream_rec.service.checkpoints import Checkpoints
 from stream_rec.service.follower import Follower
-from stream_rec.service.list_ids import make_list_id, read_list_id
 from stream_rec.service.lists import ListWriter
 from stream_rec.store import queue
 from tests.support.inline import Inline, event, taste_groups
@@ -120,14 +119,3 @@ def test_a_follower_notices_that_redis_was_emptied(system):
         system.store.connection.call("DEL", key)
     system.ranker.follower.sync()
     assert system.ranker.follower.engine.trending(Query(), 0).items == []
-
-
-def test_a_list_id_gives_back_its_variant_and_positions():
-    items = [f"item {n}" for n in range(30)]
-    list_id = make_list_id("b", items, offset=10)
-    assert [read_list_id(list_id, item) for item in (items[0], items[19], items[20])] == [
-        ("b", 11),
-        ("b", 30),
-        ("b", 0),
-    ]
-    assert [read_list_id(junk, "x")[1] for junk in ("", "b.", "b.é", "b.AAAAA", "...")] == [0] * 5
