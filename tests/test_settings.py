@@ -4,6 +4,7 @@ from collections import Counter
 import pytest
 
 from stream_rec.errors import StreamRecError
+from stream_rec.local.data_dir import write_endpoints
 from stream_rec.settings import Settings, load_settings
 
 
@@ -74,3 +75,15 @@ def test_variants_get_their_shares_whatever_their_order():
     dealt = [one.variant_of(str(user)) for user in range(4000)]
     assert dealt == [other.variant_of(str(user)) for user in range(4000)]
     assert Counter(dealt)["b"] == pytest.approx(1000, abs=90)
+
+
+def test_commands_get_the_settings_of_up_but_not_its_secrets(tmp_path):
+    signals = {"weights": {"share": 2}}
+    secrets = {"api_key": "hunter2", "privacy": {"pseudonym_key": "hunter3", "idle_days": 9}}
+    up = Settings(
+        kafka="k:1", redis="redis://up", data_dir=tmp_path, namespace="shop", signals=signals, **secrets
+    )
+    write_endpoints(up, "http://127.0.0.1:1")
+    found = load_settings(data_dir=tmp_path)
+    assert (found.namespace, found.signals, found.privacy.idle_days) == ("shop", up.signals, 9)
+    assert "hunter" not in (tmp_path / "endpoints.json").read_text()

@@ -59,7 +59,8 @@ def _server_of(given: dict[str, str]) -> str | None:
         running = json.loads(Path(given.get("data_dir", DEFAULT_DATA_DIR), "endpoints.json").read_text())
     except OSError:
         return None
-    same = all(given.get(name, running[name]) == running[name] for name in ("redis", "namespace"))
+    theirs = {"redis": running["redis"], "namespace": running["settings"]["namespace"]}
+    same = all(given.get(name, value) == value for name, value in theirs.items())
     return running["http"] if same else None
 
 

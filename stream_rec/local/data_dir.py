@@ -5,6 +5,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+from pydantic import SecretStr
 
 from stream_rec.errors import StreamRecError
 from stream_rec.settings import Settings
@@ -40,14 +43,20 @@ def claimed(folder: Path) -> Iterator[None]:
 
 def write_endpoints(settings: Settings, http: str) -> None:
     """The file appears whole. Only its owner can read it, since a Redis URL may hold a password."""
-    endpoints = {
-        "kafka": settings.kafka,
-        "redis": settings.redis,
-        "http": http,
-        "namespace": settings.namespace,
-        "embedded_broker": settings.embedded_broker,
-    }
+    # Commands must weigh and store events as the workers do, but must not take over their ports.
+    shared = settings.model_dump(
+        exclude_defaults=True, exclude={"kafka", "redis", "data_dir", "http", "monitoring"}
+    )
+    shared = _without_secrets(shared) | {"namespace": settings.namespace}
+    endpoints = {"kafka": settings.kafka, "redis": settings.redis, "http": http, "settings": shared}
     draft = settings.data_dir / f"{ENDPOINTS}.new"
     draft.touch(mode=0o600)
-    draft.write_text(json.dumps(endpoints, indent=2) + "\n")
+    draft.write_text(json.dumps(endpoints, indent=2, default=str) + "\n")
     draft.replace(settings.data_dir / ENDPOINTS)
+
+
+def _without_secrets(values: dict[str, Any]) -> dict[str, Any]:
+    kept = {name: value for name, value in values.items() if not isinstance(value, SecretStr)}
+    return {
+        name: _without_secrets(value) if isinstance(value, dict) else value for name, value in kept.items()
+    }

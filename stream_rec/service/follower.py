@@ -26,6 +26,7 @@ class Follower:
     def __init__(self, settings: Settings, store: Store, counts_only: bool = False) -> None:
         self._settings, self._store, self._counts_only = settings, store, counts_only
         self.revision = 0  # grows with every change to the engine
+        self._model_token: str | None = None
         self._load()
 
     def sync(self, shards: Iterable[int] | None = None) -> bool:
@@ -63,7 +64,7 @@ class Follower:
         self._stale = True  # until the end, so that a load cut short by an outage starts again
         self.engine = Engine(self._settings)
         self.blocked: dict[str, float] = {}  # the time from which each may not be shown
-        self._model_token: str | None = None
+        self._model_token = None
         self.checkpoint: Manifest | None = None
         self.positions = [Position()] * len(self._store.shards)
         if loaded := self._store.snapshots.load(COUNTS):

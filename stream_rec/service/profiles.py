@@ -95,7 +95,9 @@ class ProfileWriter:
         Without `origins` this is a backfill: there are no offsets, and lists follow in spare time.
         """
         routed = self._route(batch)
-        pending = {_REJECTIONS_SHARD: []} | routed.users if rejections else routed.users
+        pending = dict(routed.users)
+        if rejections:
+            pending.setdefault(_REJECTIONS_SHARD, [])
         ends = origins.ends if origins else {}
         written = Written(list(pending))
         while pending:
@@ -167,11 +169,10 @@ class ProfileWriter:
             commit, base = self._store.shards.begin(view), int(bases[view.shard])
             users, events = slice(base, base + len(view.users)), slice(*bounds[view.shard : view.shard + 2])
             kept = is_changed[users]
-            names, old, new = (
-                list(compress(each, kept)) for each in (view.users, view.profiles, packed[users])
-            )
-            if names:
-                commit.replace(names, old, new)
+            if names := list(compress(view.users, kept)):
+                commit.replace(
+                    names, list(compress(view.profiles, kept)), list(compress(packed[users], kept))
+                )
                 commit.queue(names, None if produced is None else produced[events].min())
                 commit.feed_entry = entries.of(events, users)
             commit.count(commit.keys.counters, counts[view.shard])

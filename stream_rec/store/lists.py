@@ -1,6 +1,7 @@
 """Reading and writing the cached lists."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from stream_rec.store.cached import CachedList, decode_list, encode_list
 from stream_rec.store.connection import Connection, script, translated_errors
@@ -42,6 +43,7 @@ class Lists:
         prefixes = (self._keys.user_prefix, self._keys.similar_prefix)
         for node in self._connection.nodes():
             cursor = None
+            keys: Any
             while cursor != 0:
                 with translated_errors():
                     cursor, keys = node.scan(cursor or 0, match=f"{self._keys.namespace}:[us]*", count=500)

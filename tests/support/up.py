@@ -40,7 +40,8 @@ class Up:
 
         self.endpoints = json.loads(eventually(written, 280, "`up` to be ready"))
         self.url = self.endpoints["http"]
-        found = {name: self.endpoints[name] for name in ("kafka", "redis", "embedded_broker")}
+        found = {name: self.endpoints[name] for name in ("kafka", "redis")}
+        found["embedded_broker"] = self.endpoints["settings"].get("embedded_broker", False)
         self.settings: Settings = self._asked.model_copy(update=found)
         return self
 
