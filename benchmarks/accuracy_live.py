@@ -1,6 +1,6 @@
 """Check that the running system, fed a log and read over HTTP, scores within 5% of `evaluate`.
 
-    STREAM_REC_TEST_DATA=FOLDER python -m benchmarks.accuracy_live LOG [--targets 2000]
+    STREAM_REC_TEST_DATA=FOLDER python -m benchmarks.accuracy_live LOG [--targets 6000]
 
 It starts `stream-rec up` in a scratch folder, imports the first nine tenths of the log and trains once.
 It then posts the rest, and reads the user's list just before each target. `evaluate` gets the same
@@ -81,7 +81,7 @@ def compare(path: Path, targets: int, url: str, folder: Path) -> tuple[Estimate,
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("log", help="such as ml-100k")
-    parser.add_argument("--targets", type=int, default=2000)
+    parser.add_argument("--targets", type=int, default=6000)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, up(folder := Path(scratch)) as running:
         live, offline = compare(locate(arguments.log, folder), arguments.targets, running.url, folder)
