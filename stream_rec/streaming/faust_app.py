@@ -132,6 +132,9 @@ class IngestApp(faust.App):
             self.feed.apply(batch)
             self.applied.set()
 
+    def _create_directories(self) -> None:
+        """With no tables there is nothing to keep, and the working folder may be read-only."""
+
     @property
     def failure(self) -> BaseException | None:
         return self._crash_reason

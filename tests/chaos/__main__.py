@@ -48,7 +48,8 @@ def main():
         f"{report.faults.total()} faults of {len(report.faults)} kinds in {time.monotonic() - began:.0f} s."
     )
     print(
-        f"Compared with an undisturbed run: {totals}; {len(expected.profiles):,} profiles and lists; "
+        f"Compared {report.comparisons} times with an undisturbed run, last on {totals}; "
+        f"{len(expected.profiles):,} profiles and lists; "
         f"{len(expected.popularity):,} items; {len(expected.exact_pairs()):,} rows of neighbours."
     )
     if report.problems:

@@ -19,7 +19,7 @@ from stream_rec.settings import Settings
 from stream_rec.streaming.dead_letters import read_letters
 from stream_rec.streaming.sender import Sender
 from tests.chaos.faults import Faults
-from tests.chaos.state import State, outdated_lists, undisturbed
+from tests.chaos.state import State, Undisturbed, outdated_lists
 from tests.chaos.system import System
 
 BURSTS = 8  # each fault's share of the log is sent in this many pieces, and it strikes between two of them
@@ -29,7 +29,8 @@ BURSTS = 8  # each fault's share of the log is sent in this many pieces, and it 
 class Report:
     faults: Counter = field(default_factory=Counter)
     problems: list = field(default_factory=list)
-    expected: State | None = None
+    comparisons: int = 0
+    expected: State | None = None  # at the last comparison
 
 
 def generated_log(count, seed):
@@ -99,6 +100,8 @@ def run(folder, records, seed, names=None, count=0, roles=ROLES, tampering=None,
         # Rewriting the log in the background would change its files under `restore_redis`.
         valkey = Valkey(folder / "redis", group, ["--auto-aof-rewrite-percentage", "0"], binary)
         cleanup.callback(valkey.stop)
+        quiet = Valkey(folder / "undisturbed", group)
+        cleanup.callback(quiet.stop)
         settings = Settings(
             kafka=broker.address,
             redis=valkey.url,
@@ -112,7 +115,6 @@ def run(folder, records, seed, names=None, count=0, roles=ROLES, tampering=None,
         faults = Faults(system, broker, valkey, random, tampering)
         for role in roles:
             faults.start(role)
-        report.expected = undisturbed(settings, records)
         system.wait_until_working()
 
         kinds, names = faults.all(), list(names or [])
@@ -123,6 +125,21 @@ def run(folder, records, seed, names=None, count=0, roles=ROLES, tampering=None,
             report.faults[name] += 1
             tell(f"{report.faults.total():4} {name}")
 
-        feed(system, records, [(name, kinds[name]) for name in names], random, struck)
-        report.problems = verify(system, records, report.expected)
+        # Emptying Redis rebuilds everything, which would hide earlier damage. So compare before each time.
+        reference = Undisturbed(settings.model_copy(update={"redis": quiet.url}))
+        cuts = sorted({0, len(names), *(at for at, name in enumerate(names) if name == "empty Redis")})
+        for first, last in pairwise(cuts):
+            start, end = (len(records) * at // len(names) for at in (first, last))
+            feed(
+                system,
+                records[start:end],
+                [(name, kinds[name]) for name in names[first:last]],
+                random,
+                struck,
+            )
+            report.expected = reference.after(records[start:end])
+            report.problems = verify(system, records[:end], report.expected)
+            report.comparisons += 1
+            if report.problems:
+                break
     return report

@@ -74,18 +74,23 @@ def stored_profiles(store):
     return {user.decode(): packed for page in pages for user, packed in page.items()}
 
 
-def undisturbed(settings, records):
-    """The state after one worker takes each record once, in order, into a namespace of its own."""
-    settings = settings.model_copy(update={"namespace": f"{settings.namespace}-undisturbed"})
-    ingestor = Ingestor(settings, Store(settings), lambda letters: None)
-    ingestor.resume("log")
-    for start in range(0, len(records), 10_000):
-        keys, values = map(list, zip(*records[start : start + 10_000], strict=True))
-        offsets, times = list(range(start, start + len(keys))), [1.7e9] * len(keys)
-        ingestor.apply(
-            [Chunk("log", settings.topics.events, 0, offsets, values, keys, times, offsets[-1] + 1)]
-        )
-    return State.read(settings)
+class Undisturbed:
+    """One worker that takes each record once, in order, into a namespace of its own on a Redis left alone."""
+
+    def __init__(self, settings):
+        self._settings = settings.model_copy(update={"namespace": f"{settings.namespace}-undisturbed"})
+        self._ingestor = Ingestor(self._settings, Store(self._settings), lambda letters: None)
+        self._position = self._ingestor.resume("log")
+
+    def after(self, records):
+        """The state once these records follow those given before."""
+        for start in range(0, len(records), 10_000):
+            keys, values = map(list, zip(*records[start : start + 10_000], strict=True))
+            offsets = list(range(self._position, self._position + len(keys)))
+            self._position += len(keys)
+            times, topic = [1.7e9] * len(keys), self._settings.topics.events
+            self._ingestor.apply([Chunk("log", topic, 0, offsets, values, keys, times, self._position)])
+        return State.read(self._settings)
 
 
 def outdated_lists(settings):

@@ -72,6 +72,13 @@ def test_one_event_needs_no_second_to_push_it_and_reaches_the_groups_offsets(
             eventually(lambda: sum(max(0, one.offset) for one in observer.committed(partitions, 5)) == 1)
 
 
+def test_the_worker_writes_nothing_to_its_working_folder(settings, publish, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with in_thread("ingest", settings):
+        publish(clicks(1))
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_backlog_of_small_records_is_merged_into_large_batches(settings, store, monkeypatch):
     sender, sizes, apply = Sender(settings), [], Ingestor.apply
     for record in clicks(400):

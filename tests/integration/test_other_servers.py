@@ -13,7 +13,7 @@ from stream_rec.store import Store
 from stream_rec.streaming.publisher import Publisher
 from stream_rec.streaming.topics import Admin
 from tests.chaos.run import feed, generated_log, spoiled, verify
-from tests.chaos.state import undisturbed
+from tests.chaos.state import Undisturbed
 from tests.chaos.system import System
 from tests.support.polling import eventually
 from tests.support.records import clicks, outcomes
@@ -54,7 +54,7 @@ def test_a_cluster_moves_a_slot_and_fails_over_without_loss(make_settings, proce
         with closing(System(settings, process_group, tmp_path)) as system:
             system.start("ingest")
             system.start("rank")
-            expected = undisturbed(settings, records)
+            expected = Undisturbed(settings).after(records)
             system.wait_until_working()
             feed(system, records, [(f.__name__, f) for f in (nothing, move_slot, fail_over)], Random(3))
             assert verify(system, records, expected) == []

@@ -11,7 +11,7 @@ from stream_rec.local.valkey import Valkey, free_port
 from stream_rec.settings import Settings
 from stream_rec.store import Store
 from stream_rec.streaming.publisher import Publisher
-from tests.chaos.state import State, outdated_lists, undisturbed
+from tests.chaos.state import State, Undisturbed, outdated_lists
 from tests.support.polling import eventually
 from tests.support.records import clicks, outcomes
 from tests.support.roles import in_thread
@@ -94,6 +94,6 @@ def test_a_restored_backup_catches_up_from_kafka(settings, valkey, tmp_path):
         assert outcomes(store)["applied"] >= 300
 
         publisher.publish(settings.topics.events, records[600:], wait=True)
-        expected = undisturbed(settings, records)
+        expected = Undisturbed(settings).after(records)
         eventually(lambda: State.read(settings).differences(expected) == [])
         eventually(lambda: outdated_lists(settings) == 0)
