@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -111,8 +111,8 @@ def id_text(value: str | int, field: str) -> str:
     return text
 
 
-def epoch_seconds(value: Any, field: str = "timestamp") -> float:
-    """Read epoch seconds, ms, µs or ns, told apart by size, or ISO 8601, which is UTC unless it says otherwise."""
+def epoch_seconds(value: Any, field: str = "timestamp", zone: tzinfo = UTC) -> float:
+    """Read epoch seconds, ms, µs or ns, told apart by size, or ISO 8601, in `zone` if it names none."""
     if isinstance(value, str):
         try:
             value = float(value)
@@ -126,7 +126,7 @@ def epoch_seconds(value: Any, field: str = "timestamp") -> float:
             raise BadRecord("bad_time", f"`{field}` is not a time after 1970")
         return value / (1 if value < 1e11 else 10**3 if value < 1e14 else 10**6 if value < 1e17 else 10**9)
     if isinstance(value, datetime):
-        return epoch_seconds((value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp(), field)
+        return epoch_seconds((value if value.tzinfo else value.replace(tzinfo=zone)).timestamp(), field)
     raise BadRecord("bad_time", f"`{field}` must be a number or ISO 8601 text")
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from stream_rec.errors import StreamRecError
+from stream_rec.events import RECORD_ERRORS, epoch_seconds
 from stream_rec.files.cells import as_numbers, as_text, no_value
 from stream_rec.files.options import DateOrder, ReadOptions
 
@@ -35,7 +36,7 @@ def as_times(column: pl.Series, lines: np.ndarray, options: ReadOptions) -> tupl
     Epoch numbers stay in their own unit, and dates become seconds.
     """
     try:
-        ZoneInfo(options.timezone)
+        zone = ZoneInfo(options.timezone)
     except (ZoneInfoNotFoundError, ValueError, OSError) as error:
         raise StreamRecError(
             f"--timezone {options.timezone!r} is not a zone such as Europe/Paris."
@@ -46,7 +47,21 @@ def as_times(column: pl.Series, lines: np.ndarray, options: ReadOptions) -> tupl
     text = as_text(column)
     times = _read(text, lines, options)
     unread = times.is_null() & text.is_not_null()
-    return times, unread & ~no_value(text) if unread.any() else unread
+    if not unread.any():
+        return times, unread
+    # The wire format would still take some of these, such as 20240131T0930, but as UTC.
+    rows = unread.arg_true()
+    times = times.cast(pl.Float64).scatter(
+        rows, pl.Series([_on_the_wire(cell, zone) for cell in text[rows]], dtype=pl.Float64)
+    )
+    return times, times.is_null() & text.is_not_null() & ~no_value(text)
+
+
+def _on_the_wire(text: str, zone: ZoneInfo) -> float | None:
+    try:
+        return epoch_seconds(text, zone=zone)
+    except RECORD_ERRORS:
+        return None
 
 
 def _read(text: pl.Series, lines: np.ndarray, options: ReadOptions) -> pl.Series:
