@@ -1,12 +1,12 @@
 """The rank worker: keeps the lists of changed users current, and does upkeep in its spare time."""
 
 import gc
+import math
 import threading
 import time
-from collections import OrderedDict
 from contextlib import closing
-from typing import NamedTuple
 
+from stream_rec.service.aging import AgingLists, State
 from stream_rec.service.curator import Curator
 from stream_rec.service.follower import Follower
 from stream_rec.service.lists import ListWriter
@@ -15,21 +15,12 @@ from stream_rec.service.pulse import Pulse
 from stream_rec.settings import Settings
 from stream_rec.signals.records import Profiles
 from stream_rec.store import Store
+from stream_rec.store.queue import Claim
 
 _CLAIM = 24  # users from each shard in one turn, which bounds how long a new event waits behind a backlog
 _POLL_SECONDS = 0.5  # the longest that a missed wake-up can delay anything
-_ACTIVE_SECONDS = 3600
-_ACTIVE_USERS = 100_000
 _REFRESH = 16
 _BUSY_SHARE, _IDLE_SHARE = 0.15, 0.7  # of the time, for upkeep
-
-
-class _Ranked(NamedTuple):
-    active_at: float
-    at: float
-    revision: int
-    clock: float
-    model: int
 
 
 class RankWorker:
@@ -38,7 +29,7 @@ class RankWorker:
         self.follower = Follower(settings, store)
         self._writer = ListWriter(settings, store, self.follower)
         self._curator = Curator(settings, store, self.follower)
-        self._active: OrderedDict[str, _Ranked] = OrderedDict()  # the oldest list first
+        self._aging = AgingLists(settings.lists.max_age_seconds)
         self._backlogged: set[int] = set()
         self._poll, self._flush, self._upkeep = Every(_POLL_SECONDS), Every(1), Budget()
         self._busy_at = 0.0
@@ -55,9 +46,8 @@ class RankWorker:
             self._backlogged = {claim.shard for claim in claims if len(claim.users) == _CLAIM}
             self._backlogged.update(() if caught_up else shards)
             if claims:
-                self._writer.write(claims)
+                self._write(claims, {user: time.monotonic() for claim in claims for user in claim.users})
                 self._busy_at = time.monotonic()
-                self._remember({user: self._busy_at for claim in claims for user in claim.users})
         self._curator.keep_trending()
         more = True
         if not self._upkeep.rest():
@@ -70,42 +60,24 @@ class RankWorker:
             self._writer.flush_counts()
         return 0 if self._backlogged else self._upkeep.rest() if more else _POLL_SECONDS / 2
 
-    def _remember(self, active_at: dict[str, float]) -> None:
-        state = (
-            time.monotonic(),
-            self.follower.revision,
-            self.follower.engine.clock,
-            self.follower.engine.model.version,
-        )
-        for user, at in active_at.items():
-            self._active[user] = _Ranked(at, *state)
-            self._active.move_to_end(user)
-        while len(self._active) > _ACTIVE_USERS:
-            self._active.popitem(last=False)
+    def _state(self) -> State:
+        return State(self.follower.revision, self.follower.engine.clock, self.follower.engine.model.version)
 
     def _refresh_oldest(self) -> bool:
-        """Trends move while a user is away, so rank the oldest lists of recent users again."""
-        now, engine, max_age = time.monotonic(), self.follower.engine, self._settings.lists.max_age_seconds
-        users: dict[str, float] = {}
-        while self._active and len(users) < _REFRESH:
-            user, was = next(iter(self._active.items()))
-            old = (
-                now - was.at > max_age
-                or engine.clock - was.clock > max_age
-                or engine.model.version != was.model
-            )
-            gone = now - was.active_at > _ACTIVE_SECONDS
-            if not gone and (was.revision == self.follower.revision or not old):
-                break
-            del self._active[user]
-            if not gone:
-                users[user] = was.active_at
-        if users:
+        if users := self._aging.due(_REFRESH, self._state()):
             claims = self._store.queue.claim_users(users)
             self.follower.sync(claim.shard for claim in claims)
-            self._writer.write(claims)
-            self._remember(users)
+            self._write(claims, users)
         return bool(users)
+
+    def _write(self, claims: list[Claim], active_at: dict[str, float]) -> None:
+        self._writer.write(claims)
+        for claim in claims:  # an erased user's id must not linger here
+            gone = (
+                user for user, profile in zip(claim.users, claim.profiles, strict=True) if profile is None
+            )
+            active_at.update(dict.fromkeys(gone, -math.inf))
+        self._aging.note(active_at, self._state())
 
     def close(self) -> None:
         self._writer.flush_counts()

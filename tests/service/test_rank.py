@@ -5,9 +5,11 @@ import time
 import pytest
 
 from stream_rec.ranking.query import Query
+from stream_rec.service.aging import AgingLists, State
 from stream_rec.service.checkpoints import Checkpoints
 from stream_rec.service.follower import Follower
 from stream_rec.service.lists import ListWriter
+from stream_rec.service.rank import RankWorker
 from stream_rec.store import queue
 from tests.support.inline import Inline, event, taste_groups
 
@@ -82,7 +84,8 @@ def test_users_claimed_by_a_worker_that_died_are_ranked_by_another(system, monke
 
 def test_hidden_expired_and_deleted_items_leave_every_cached_value(system):
     system.rank_until(lambda: system.cached("similar:a1") and system.cached("trending"))
-    system.ranker._active.clear()  # as for users who left long ago
+    system.ranker.close()
+    system.ranker = RankWorker(system.settings, system.store)  # one that has ranked none of these users
     gone = system.cached("user:a0").items[:3]
     changes = [{"hidden": True}, {"deleted": True}, {"expires_at": time.time() + 0.5}]
     system.send_items([{"item_id": item} | change for item, change in zip(gone, changes, strict=True)])
@@ -98,6 +101,16 @@ def test_spare_time_ranks_old_lists_again_as_the_stream_moves_on(system):
     before = system.cached("user:a0")
     system.send([event(f"fan{n}", "hit", at=90_000 + n) for n in range(20)])
     system.rank_until(lambda: system.cached("user:a0").clock > before.clock + 60_000)
+
+
+def test_lists_of_users_long_away_are_ranked_again_less_often_and_in_the_end_not_at_all():
+    aging, now = AgingLists(60), time.monotonic()
+    aging.note({"here": now, "yesterday": now - 86400, "last month": now - 30 * 86400}, State(1, 0, 1))
+    due = [
+        list(aging.due(9, State(revision, clock, 1)))
+        for revision, clock in [(2, 30), (2, 90), (2, 900), (1, 900)]
+    ]
+    assert due == [[], ["here"], ["here", "yesterday"], []]
 
 
 def test_a_follower_that_missed_trimmed_deltas_reloads_and_agrees(system):

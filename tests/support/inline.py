@@ -3,6 +3,7 @@
 import json
 import random
 import time
+from functools import cached_property
 
 from stream_rec.service.ingest import Chunk, Ingestor
 from stream_rec.service.rank import RankWorker
@@ -24,7 +25,6 @@ class Inline:
         self.letters = []
         self.ends = {}
         self.ingestor = self.new_ingestor()
-        self._ranker = None
 
     def new_ingestor(self):
         return Ingestor(self.settings, self.store, self.letters.extend)
@@ -49,10 +49,9 @@ class Inline:
     def send_items(self, items):
         return self.send(items, self.settings.topics.items)
 
-    @property
+    @cached_property
     def ranker(self):
-        self._ranker = self._ranker or RankWorker(self.settings, self.store)
-        return self._ranker
+        return RankWorker(self.settings, self.store)
 
     def rank_until(self, check, timeout=15):
         def turn():
