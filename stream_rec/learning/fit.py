@@ -15,6 +15,7 @@ from stream_rec.learning.interactions import Interactions, gather
 from stream_rec.learning.replay import Replay
 from stream_rec.learning.targets import choose_targets
 from stream_rec.learning.vectors import fit_vectors
+from stream_rec.models.pairs import POOL_ENTRIES
 from stream_rec.ranking.engine import Engine
 from stream_rec.ranking.model import Model
 from stream_rec.settings import Settings
@@ -61,7 +62,8 @@ def collect_examples(
     history: Profiles, catalogue: Sequence[Item], settings: Settings
 ) -> tuple[Examples, Examples, Model]:
     """Replay the history. Returns examples from its end, later ones to hold out, and the last vectors."""
-    engine = Engine(settings)
+    # The trainer also holds the history. Half the pool leaves room, and loses only the weakest pairs.
+    engine = Engine(settings, POOL_ENTRIES // 2)
     replay = Replay(history, engine)
     places, weights = choose_targets(replay, repeats=bool(settings.ranking.repeat))
     split = round(len(places) * (1 - HELD_OUT))

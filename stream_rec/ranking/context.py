@@ -19,7 +19,7 @@ from stream_rec.signals.weights import SignalTable
 LIKED = 64  # items that the long-run taste is summed from
 DISLIKED = 8
 PAIR_VIEWS = VIEWS[:PREVIOUS]
-INTEREST_WEIGHT = 1.5  # stated interests count as this many of the latest item
+INTEREST_WEIGHT = 1.5  # stated interests count as this many full watches just now, roughly
 # The three sums of factors in `Context.tastes`.
 TASTE_LASTING, TASTE_RECENT, TASTE_DISLIKED = range(3)
 

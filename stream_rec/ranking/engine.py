@@ -7,6 +7,7 @@ import numpy as np
 from stream_rec.ids import item_key
 from stream_rec.items import Interests, Item
 from stream_rec.models import checkpoint
+from stream_rec.models.pairs import POOL_ENTRIES
 from stream_rec.ranking.blend import SIMILAR_BLEND, TRENDING_BLEND, Blend
 from stream_rec.ranking.candidates import Filter, excluded_keys, propose
 from stream_rec.ranking.context import Context, read_context
@@ -32,8 +33,8 @@ _DEFAULT_SIGNALS = SignalTable.of(SignalSettings())
 class Engine:
     """Not thread-safe. `now` is always wall time, and serves only to tell which items have expired."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.evidence = Evidence(settings.limits.max_items, Model())
+    def __init__(self, settings: Settings, pair_entries: int = POOL_ENTRIES) -> None:
+        self.evidence = Evidence(settings.limits.max_items, pair_entries, Model())
         self.signals = SignalTable.of(settings.signals)
 
     @property

@@ -25,10 +25,10 @@ TAG_FILTERS = 32  # how many are kept for reuse
 
 
 class Evidence:
-    def __init__(self, max_items: int, model: "Model") -> None:
+    def __init__(self, max_items: int, pair_entries: int, model: "Model") -> None:
         self.table = ItemTable()
         self.trends = Trends(self.table)
-        self.pairs = PairRows()
+        self.pairs = PairRows(pair_entries)
         self.pairs.reserve(self.table.capacity)
         self.neighbours = Neighbours(self.table, self.pairs)
         self.content = ContentIndex(self.table)
