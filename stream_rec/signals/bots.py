@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from stream_rec.signals.records import IMPRESSION, REPLACED, WATCH
+from stream_rec.signals.records import IMPRESSION, REPLACED, WATCH, Int
 from stream_rec.signals.weights import SignalTable
 
 BOT_SECONDS = 24 * 3600  # how long a user stays flagged
@@ -24,7 +24,7 @@ def is_minor(record: Any) -> bool:
 
 
 @njit(cache=True)
-def _too_many(records: np.ndarray, limit: int, seconds: int) -> bool:
+def _too_many(records: np.ndarray, limit: int, seconds: Int) -> bool:
     since = millis(records[-1]) - seconds * 1000
     if len(records) <= limit or millis(records[-1 - limit]) <= since:
         return False

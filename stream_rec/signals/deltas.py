@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from stream_rec.signals.records import BOT, FIRST, IMPRESSION, Profiles
+from stream_rec.signals.records import BOT, FIRST, IMPRESSION, Int, Profiles
 from stream_rec.signals.weights import SignalTable, appraise, weight_of
 
 WINDOW = 10  # each item is paired with this many before it
@@ -38,7 +38,7 @@ class Deltas:
 
 
 @njit(cache=True)
-def fill_hit(hit: Any, records: np.ndarray, at: int, following: np.ndarray, table: SignalTable) -> int:
+def fill_hit(hit: Any, records: np.ndarray, at: int, following: np.ndarray, table: SignalTable) -> Int:
     """Describe what `records[at]` adds to the rest of one user's records; gain and flags 0 if nothing.
 
     Links the records on the same item through `following`, and returns the position of the first.
@@ -46,7 +46,7 @@ def fill_hit(hit: Any, records: np.ndarray, at: int, following: np.ndarray, tabl
     item = records[at]["item"]
     weight = weight_of(records[at], table.weights)
     flags = NEW_SIGHT | (NEW_FAN if weight > 0 else NEW_CRITIC if weight < 0 else 0)
-    first = np.int64(-1)
+    first: Int = np.int64(-1)
     for other in range(len(records) - 1, -1, -1):
         if records[other]["item"] == item:
             following[other], first = first, other

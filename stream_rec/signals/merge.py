@@ -19,6 +19,7 @@ from stream_rec.signals.records import (
     REPLACED,
     VALUE_STEPS,
     WATCH,
+    Int,
     Profiles,
 )
 from stream_rec.signals.weights import COMPLETE_SHARE, SignalTable, weight_of
@@ -134,7 +135,7 @@ def _insert(
 
 @njit(cache=True)
 def _trim(header: Any, records: np.ndarray) -> int:
-    """Drop the oldest minor records, then the oldest of all, down to their caps. Returns how many are left."""
+    """Drop the oldest minor records, then the oldest of all, down to their caps. Returns the length."""
     if len(records) <= MAX_MINOR_RECORDS:
         return len(records)
     minors = 0
@@ -176,7 +177,8 @@ def _merge(
     merged = np.empty(len(records) + len(events), RECORD)
     merged_starts, chain_starts = np.zeros(len(starts), np.int64), np.zeros(len(starts), np.int64)
     outcomes, hits = np.zeros(len(events), np.uint8), np.zeros(len(events), HIT)
-    chain, end = np.empty(2 * len(events), LINK), np.int64(0)
+    chain = np.empty(2 * len(events), LINK)
+    end: Int = np.int64(0)
     old, new, following = np.empty(longest, LINK), np.empty(longest, LINK), np.empty(longest, np.int32)
     for user in range(len(headers)):
         header, work = headers[user], merged[merged_starts[user] :]

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 from stream_rec.signals.deltas import ADD, CONTEXT, LINK, RETRACT, START, WINDOW
-from stream_rec.signals.records import FIRST
+from stream_rec.signals.records import FIRST, Int
 
 
 @njit(cache=True)
@@ -20,7 +20,7 @@ def sequence_of(records: np.ndarray, sequence: np.ndarray) -> int:
 
 
 @njit(cache=True)
-def _append_runs(sequence: np.ndarray, chain: np.ndarray, end: int) -> int:
+def _append_runs(sequence: np.ndarray, chain: np.ndarray, end: Int) -> Int:
     written = -WINDOW - 1
     for at in range(1, len(sequence)):
         if sequence[at]["op"] != CONTEXT:
@@ -37,8 +37,8 @@ def _append_runs(sequence: np.ndarray, chain: np.ndarray, end: int) -> int:
 
 @njit(cache=True)
 def append_difference(
-    old: np.ndarray, new: np.ndarray, chain: np.ndarray, end: int
-) -> tuple[np.ndarray, int]:
+    old: np.ndarray, new: np.ndarray, chain: np.ndarray, end: Int
+) -> tuple[np.ndarray, Int]:
     """Append to `chain[:end]` the links that turn the pairs of sequence `old` into those of `new`.
 
     An item keeps its pairs when the WINDOW before it is unchanged. So an event in order adds one link,

@@ -34,6 +34,9 @@ FIRST = 1  # the user's earliest positive event on this item, bots aside: the on
 REPLACED = 2  # a progress report that a fuller one of the same viewing replaces
 BOT = 4  # made at a rate or in a pattern that is not human
 
+# Compiled code passes constants as np.int64, or numba would compile the callee again for each one.
+Int = int | np.int64
+
 MAX_RECORDS = 10_000
 MAX_MINOR_RECORDS = 512
 

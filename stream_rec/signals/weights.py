@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from stream_rec.settings.events import KIND_CODES, SignalSettings, kind_of
-from stream_rec.signals.records import DISLIKE, DWELL, IMPRESSION, LIKE, RATING, VALUE_STEPS, WATCH
+from stream_rec.signals.records import DISLIKE, DWELL, IMPRESSION, LIKE, RATING, VALUE_STEPS, WATCH, Int
 
 COMPLETE_SHARE = 0.8
 NEUTRAL_RATING = 0.375  # of the scale: 2.5 stars of 1 to 5
@@ -64,13 +64,13 @@ def _saturated(top: float, total: float, extra: float) -> float:
 @njit(cache=True)
 def appraise(
     records: np.ndarray,
-    first: int,
+    first: Int,
     following: np.ndarray,
-    omit: int,
+    omit: Int,
     weights: np.ndarray,
     viewing_seconds: int,
 ) -> tuple[float, float]:
-    """Add up one user's events on one item: `records[first]`, then along `following` until -1, but for `omit`.
+    """Add up one user's events on one item, from `first` along `following` until -1, but for `omit`.
 
     Positives saturate: with largest weight m and sum s they give m (2 - m / s), which stays below 2 m.
     A viewing counts as its fullest report. Negatives add up to at most 1 and are subtracted. Of likes,
@@ -79,7 +79,7 @@ def appraise(
     Returns that strength, and the user's share in the item's popularity: the positives alone, at most 1.
     """
     top = total = negative = viewing = opinion = best_opinion = 0.0
-    reported = -(1 << 40)
+    reported = np.int64(-(1 << 40))
     at = first
     while at >= 0:
         record = records[at]
