@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stream_rec.models.table import FANS
 from stream_rec.ranking.blend import DEFAULT_BLEND, TRENDING_BLEND, Blend, fixed_blend
 from stream_rec.ranking.context import Context
 from stream_rec.ranking.evidence import Evidence
@@ -11,6 +12,8 @@ from stream_rec.ranking.features import describe
 from stream_rec.ranking.query import Listing
 from stream_rec.ranking.rules import diversify, explore, penalize
 from stream_rec.settings.ranking import RankingSettings
+
+CROWD = 3  # users of an item, counting the one being ranked for
 
 
 @dataclass(slots=True)
@@ -41,13 +44,11 @@ def order_candidates(
 ) -> Ranked:
     features = describe(evidence, context, candidates)
     logits, blends = blend.logits(features), [blend] * len(candidates)
-    if blend is evidence.model.blend and not context.likes.all():
-        # A learned blend has seen no stated interests, and a user with nothing at all gets trending.
-        for user in np.flatnonzero(context.likes == 0).tolist():
-            stated = context.terms is not None and context.terms[user, 0, 0] != 0
-            if stated or not context.personal[user]:
-                blends[user] = DEFAULT_BLEND if stated else TRENDING_BLEND
-                logits[user] = blends[user].logits(features[user])
+    if blend is evidence.model.blend:
+        by_content = _only_content_applies(evidence, context)
+        for user in np.flatnonzero(by_content | ~context.personal).tolist():
+            blends[user] = DEFAULT_BLEND if by_content[user] else TRENDING_BLEND
+            logits[user] = blends[user].logits(features[user])
     penalize(logits, evidence, context, candidates, ranking)
     logits[candidates < 0] = -np.inf
     order, explored = np.argsort(-logits), None
@@ -56,6 +57,17 @@ def order_candidates(
     if ranking.exploration and ranking.model == "hybrid":
         explored = explore(order, evidence, context, candidates, features, logits, ranking.exploration, k)
     return Ranked(candidates, features, blends, logits, order, explored)
+
+
+def _only_content_applies(evidence: Evidence, context: Context) -> np.ndarray:
+    """Flags users who have stated interests or liked described items, but no item that a crowd has used.
+
+    A learned blend has met few or none like them, and would give them what is trending.
+    """
+    if context.terms is None:
+        return np.zeros(len(context.recent), bool)
+    crowded = (evidence.table.stats[context.recent, FANS] >= CROWD).any(axis=1)
+    return context.terms[:, :, 0].any(axis=1) & ~crowded
 
 
 def listings(evidence: Evidence, context: Context, ranked: Ranked, k: int) -> list[Listing]:

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from stream_rec.items import Interests
+from stream_rec.ranking.blend import fixed_blend
+from stream_rec.ranking.model import Model
 from stream_rec.ranking.query import Query
 from tests.support.world import NOW, World, share_of, taste_events
 
@@ -91,6 +93,14 @@ def test_an_item_with_only_metadata_has_neighbours_and_reaches_the_right_users(t
     assert share_of("b", world.engine.similar("fresh", Query(), NOW).items) == 1
     assert np.mean(["fresh" in world.top(f"b{n}", 50) for n in range(30)]) > 0.8
     assert not any("fresh" in world.top(f"a{n}", 20, exploration=0) for n in range(30))
+
+
+def test_liking_a_brand_new_item_brings_up_its_siblings_under_a_blend_that_ignores_content():
+    world = planted(trained=False)
+    world.engine.use(Model(blend=fixed_blend(("trending", 1.0))))
+    for n in range(3):
+        world.describe(f"polka{n}", tags=("polka",))
+    assert set(world.send([("me", "polka0", "like")]).top("me", 2)) == {"polka1", "polka2"}
 
 
 def test_a_new_item_is_recommended_without_a_refit():
