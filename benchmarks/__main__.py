@@ -29,6 +29,8 @@ PARTS = ("peers", "import", "refit", "live", "calls", "monitoring")
 PEERS = Path(__file__).parent / "peers"
 PEER_PYTHON = Path(__file__).parent.parent / ".venv-peers" / "bin" / "python"
 
+_AT_A_RATE = ("http_cached", "http_ranked")
+
 ROWS: dict[str, Callable[[Figures], str]] = {
     "Ingest, events a CPU-second": lambda f: f"{f['ingest']:,.0f}",
     "  with folding and checkpoints": lambda f: f"{f['ingest_folded']:,.0f}",
@@ -46,6 +48,7 @@ ROWS: dict[str, Callable[[Figures], str]] = {
     "HTTP cached, a second at p90": lambda f: _http(f, "cached"),
     "HTTP ranked, a second at p90": lambda f: _http(f, "ranked"),
     "Periodic refit, CPU-seconds": lambda f: f"{f['refit_seconds']:.2f}",
+    "  of which ALS": lambda f: f"{f['refit_als_seconds']:.2f}",
     "  implicit from scratch": lambda f: "{:.2f} ({:.2f}x)".format(
         f["implicit_refit_seconds"], f["refit_seconds"] / f["implicit_refit_seconds"]
     ),
@@ -54,6 +57,7 @@ ROWS: dict[str, Callable[[Figures], str]] = {
     "`up` to ready, s": lambda f: f"{f['start_seconds']:.1f}",
     "Idle, % of a core": lambda f: f"{f['idle_percent']:.1f}",
     "Monitoring, % of ingest": lambda f: f"{100 * f['monitoring_share']:.1f}",
+    "  when events name their list": lambda f: f"{100 * f['monitoring_share_list_ids']:.1f}",
     "Lasting state in Redis, GiB": lambda f: f"{f['redis_gib']:.3f}",
     "Largest cached list, bytes": lambda f: f"{f['list_bytes']:.0f}",
     "Peak MB: ingest / rank / train": lambda f: "{ingest_mb:.0f} / {rank_mb:.0f} / {train_mb:.0f}".format(
@@ -118,7 +122,11 @@ def table(results: dict[str, Figures]) -> str:
 
     rows = [["", *results], ["---"] * (len(results) + 1)]
     rows += [[name, *(cell(show, figures) for figures in results.values())] for name, show in ROWS.items()]
-    calls = [name for name in next(iter(results.values())) if name.endswith("_ms") and "_p" not in name[-7:]]
+    calls = [
+        name
+        for name in next(iter(results.values()))
+        if name.endswith("_ms") and not name.startswith(_AT_A_RATE)
+    ]
     rows += [[name, *(f"{figures[name]:,.1f}" for figures in results.values())] for name in calls]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows if any(row[1:]))
 

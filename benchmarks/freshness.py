@@ -14,7 +14,7 @@ from stream_rec.settings import Settings
 
 RATE = 2000  # events a second
 PROBE_EVERY = 40  # events
-TICK = 0.002  # seconds between rounds of sending and looking, and so the resolution
+TICK = 0.004  # seconds between rounds of sending and looking, and so the resolution
 GIVE_UP = 10.0
 
 
@@ -26,7 +26,7 @@ def measure(
     A probe is a watch of the first item in a user's cached list. It is answered when a plain GET no longer
     has that item. `next_event` gives the user and item of each other event. The probe users need lists.
     """
-    producer = confluent_kafka.Producer({"bootstrap.servers": settings.kafka, "linger.ms": 1, "log_level": 3})
+    producer = confluent_kafka.Producer({"bootstrap.servers": settings.kafka, "linger.ms": 5, "log_level": 3})
     client, prefix = redis.Redis.from_url(str(settings.redis)), f"{settings.namespace}:user:"
     producer.list_topics(settings.topics.events)
 

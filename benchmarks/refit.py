@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.rig import Figures
 from stream_rec.learning.fit import learn
 from stream_rec.learning.interactions import Interactions, gather
-from stream_rec.models.factorization import ALS_CONFIDENCE, ALS_RIDGE, Factorization
+from stream_rec.models.factorization import ALS_CONFIDENCE, ALS_RIDGE, Factorization, factorize
 from stream_rec.settings import Settings
 from stream_rec.signals.batches import only
 from stream_rec.signals.records import Profiles
@@ -57,11 +57,20 @@ def refit(history: Profiles) -> Figures:
 
     data = gather(history, settings)
     with threadpool_limits(1):
+        rows = earlier.rows_of(data.keys)
+        start, began = np.where(rows[:, None] >= 0, earlier.factors[rows], 0), time.process_time()
+        factorize("als", data.matrix, settings.training.factors, start)
+        factors_alone = time.process_time() - began
         goal = accuracy(model.factors)
         spent, sweeps = _from_scratch(
             data, settings.training.factors, lambda v: accuracy(v) >= TOLERANCE * goal
         )
-    return {"refit_seconds": ours, "implicit_refit_seconds": spent, "implicit_refit_sweeps": sweeps}
+    return {
+        "refit_seconds": ours,
+        "refit_als_seconds": factors_alone,
+        "implicit_refit_seconds": spent,
+        "implicit_refit_sweeps": sweeps,
+    }
 
 
 def _from_scratch(data: Interactions, factors: int, good: Callable[[np.ndarray], bool]) -> tuple[float, int]:

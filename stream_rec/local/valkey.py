@@ -54,6 +54,8 @@ class Valkey:
             *("--bind", LOOPBACK, "--port", str(self.port), "--dir", str(self.folder)),
             *("--appendonly", "yes", "--appendfsync", "everysec", "--save", ""),
             *("--maxmemory-policy", "noeviction"),
+            # Each event logs its user's whole profile, so the default of 64 MB would fork every few seconds.
+            *("--auto-aof-rewrite-min-size", "512mb"),
             *options,
         ]
         self.process: subprocess.Popen[bytes]

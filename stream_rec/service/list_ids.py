@@ -18,6 +18,7 @@ SHARED = (
 
 def make_list_id(variant: str, items: Sequence[str], offset: int = 0) -> str:
     """`offset` is the number of items on earlier pages."""
-    hashes = [crc32(item.encode()) & 0xFFFF for item in items[:TRACKED]]
-    body = struct.pack(f"<3sH{len(hashes)}H", random.randbytes(3), offset, *hashes)
+    tracked = items[:TRACKED]
+    words = memoryview(struct.pack(f"<{len(tracked)}I", *map(crc32, map(str.encode, tracked)))).cast("H")
+    body = random.randbytes(3) + offset.to_bytes(2, "little") + words[::2].tobytes()  # each hash's low half
     return f"{variant}.{base64.urlsafe_b64encode(body).rstrip(b'=').decode()}"

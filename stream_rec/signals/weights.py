@@ -135,6 +135,11 @@ def digest(records: np.ndarray, table: SignalTable) -> np.ndarray:
             row["negatives"] += weight_of(records[at], table.weights) < 0
     for r in range(count):
         head = np.int64(heads[r])
+        if following[head] < 0:  # most items have one event, which is worth its weight
+            weight = weight_of(records[head], table.weights)
+            if weight >= -1:
+                rows[r]["strength"] = weight
+                continue
         rows[r]["strength"] = appraise(
             records, head, following, np.int64(-1), table.weights, table.viewing_seconds
         )[0]

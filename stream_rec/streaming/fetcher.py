@@ -24,7 +24,7 @@ from stream_rec.streaming.topics import Partition
 log = logging.getLogger(__name__)
 
 _IDLE_SECONDS = 0.5  # a fetch returns after this even with nothing, so that the caller keeps turning
-_CYCLE_SECONDS = 0.008  # under load, batches are at least this far apart, which shares their fixed cost
+_CYCLE_SECONDS = 0.012  # under load, batches are at least this far apart, which shares their fixed cost
 _GATHER_SECONDS = 0.05  # how long to keep merging responses while the broker has more
 _HEARD_SECONDS = 2.0
 _COMMIT_SECONDS = 5.0
