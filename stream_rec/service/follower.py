@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from stream_rec.items import Item
 from stream_rec.ranking.engine import Engine
@@ -18,6 +19,16 @@ log = logging.getLogger(__name__)
 
 _PAGE_ENTRIES = 8
 _ROUNDS = 16  # pages read in one `sync`, so that a flood of deltas cannot keep its caller from ranking
+_MODEL_PATIENCE_SECONDS = 0.002
+_MODEL_READER = ThreadPoolExecutor(1, "model")
+
+
+def _read_model(store: Store) -> tuple[str | None, Model]:
+    loaded = store.snapshots.load(MODEL)
+    model = Model.from_arrays(loaded[1]) if loaded else Model()
+    if len(model.keys):
+        _ = model.inverse_lengths  # worked out here rather than for the next list
+    return loaded[0].token if loaded else None, model
 
 
 class Follower:
@@ -27,6 +38,7 @@ class Follower:
         self._settings, self._store, self._counts_only = settings, store, counts_only
         self.revision = 0  # grows with every change to the engine
         self._model_token: str | None = None
+        self._next_model: Future[tuple[str | None, Model]] | None = None
         self._load()
 
     def sync(self, shards: Iterable[int] | None = None) -> bool:
@@ -47,24 +59,29 @@ class Follower:
             if not any(page.full for page in pages):
                 break
         if shards is None:
-            self.sync_model()
+            self._sync_model(_MODEL_PATIENCE_SECONDS)
         return not any(page.full for page in pages)
 
-    def sync_model(self) -> None:
+    def _sync_model(self, patience: float | None) -> None:
+        """A large model takes long to read, so it is read in a thread and taken up by a later call."""
         if self._counts_only:
             return
-        manifest = self._store.snapshots.manifest(MODEL)
-        if (manifest and manifest.token) != self._model_token:
-            loaded = self._store.snapshots.load(MODEL)
-            self.engine.use(Model.from_arrays(loaded[1]) if loaded else Model())
-            self._model_token = loaded[0].token if loaded else None
+        if self._next_model is None:
+            manifest = self._store.snapshots.manifest(MODEL)
+            if (manifest and manifest.token) == self._model_token:
+                return
+            self._next_model = _MODEL_READER.submit(_read_model, self._store)
+        if wait([self._next_model], patience).done:
+            arrived, self._next_model = self._next_model, None
+            self._model_token, model = arrived.result()
+            self.engine.use(model)
             self.revision += 1
 
     def _load(self) -> None:
         self._stale = True  # until the end, so that a load cut short by an outage starts again
         self.engine = Engine(self._settings)
         self.blocked: dict[str, float] = {}  # the time from which each may not be shown
-        self._model_token = None
+        self._model_token = self._next_model = None
         self.checkpoint: Manifest | None = None
         self.positions = [Position()] * len(self._store.shards)
         if loaded := self._store.snapshots.load(COUNTS):
@@ -85,7 +102,7 @@ class Follower:
                     return self._load()
                 log.warning("The checkpoint and the deltas do not meet: shared counts may be off by the gap")
             wanted, verify = self._take(wanted, pages), False
-        self.sync_model()
+        self._sync_model(None)
         self.revision += 1
         self._stale = False
 

@@ -1,6 +1,7 @@
 """The trainer: refits the model on a schedule, writes checkpoints, and expires idle profiles."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _LEASE_SECONDS = 15
 _MIN_NEW_EVENTS = 20  # for a refit ahead of the schedule
+_FLOOD_EVENTS, _FLOOD_SECONDS = 40_000, 60  # new between two turns; the longest wait for that to end
 _RETRY_SECONDS = 60
 _LIVE_SECONDS = 60
 
@@ -115,6 +117,7 @@ class Trainer:
         self._checkpoints = Checkpoints(settings, store)
         self._expiry = Every(min(3600, settings.privacy.idle_days * 86400 / 10))
         self._not_before = 0.0
+        self._events, self._calm_at = math.inf, time.monotonic()
 
     def turn(self, carry_on: Callable[[], bool]) -> None:
         """Do what is due, unless another trainer is at work. Calls `carry_on` twice a second meanwhile."""
@@ -125,8 +128,9 @@ class Trainer:
         self._checkpoints.maintain()
         if self._expiry.due():
             expire(self._settings, self._store)
-        factors, blend = self._due()
-        if not factors or time.monotonic() < self._not_before:
+        events = self._store.counters()["applied"]
+        factors, blend = self._due(events)
+        if self._flooded(events) or not factors or time.monotonic() < self._not_before:
             return
         began = time.monotonic()
         try:
@@ -140,9 +144,16 @@ class Trainer:
             log.info("Published model %d after %.1f s", details["version"], time.monotonic() - began)
             self._not_before = 2 * time.monotonic() - began  # rest as long as it took
 
-    def _due(self) -> tuple[bool, bool]:
+    def _flooded(self, events: int) -> bool:
+        """A fit begun during a bulk load would be out of date when it ends, so it waits, but not for ever."""
+        now, flood, self._events = time.monotonic(), events - self._events > _FLOOD_EVENTS, events
+        if not flood or now - self._calm_at > _FLOOD_SECONDS:
+            self._calm_at = now
+        return now > self._calm_at
+
+    def _due(self, events: int) -> tuple[bool, bool]:
         """Whether to refit the factors, and whether the blend too."""
-        training, events = self._settings.training, self._store.counters()["applied"]
+        training = self._settings.training
         manifest = self._store.snapshots.manifest(MODEL)
         details = manifest.details if manifest else {}
 

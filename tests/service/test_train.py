@@ -54,6 +54,17 @@ def test_the_schedule_refits_after_any_new_event_and_never_without_one(make_sett
     assert versions == [1, 1, 2]
 
 
+def test_a_refit_waits_for_a_bulk_load_to_end(settings, monkeypatch):
+    monkeypatch.setattr(train, "_FLOOD_EVENTS", 100)
+    system = Inline(settings)
+    trainer, versions = train.Trainer(settings, system.store), []
+    for events in ([], taste_groups(), []):
+        system.send(events)
+        trainer.turn(lambda: True)
+        versions.append(version(system))
+    assert versions == [None, None, 1]
+
+
 def test_many_trainers_fit_once(system):
     threads = [threading.Thread(target=turn, args=(system,)) for _ in range(4)]
     for thread in threads:
