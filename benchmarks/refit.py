@@ -29,7 +29,7 @@ class AsAccurate(Exception):
 def refit(history: Profiles) -> Figures:
     """Ours is all of `learn`: reading the profiles, ALS and the sequence model. implicit is handed the matrix.
 
-    Accuracy is the mean reciprocal log rank of one hidden event for each of a sample of users, by fold-in.
+    Accuracy is the mean reciprocal log rank of one hidden event for each sampled user, by fold-in.
     """
     settings, random = Settings(), np.random.default_rng(0)
     lengths = np.diff(history.starts)

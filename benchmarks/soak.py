@@ -69,9 +69,7 @@ def main() -> None:
         )
         print(f"{name:8} median {middle:6.0f} in the middle third, {last:6.0f} in the last")
         grown += [name] if last > GROWTH * middle else []
-    print(
-        f"{counters['applied']:,} events applied, {counters['lost']} lost, {counters['expired']:,} profiles expired"
-    )
+    print("{applied:,} events applied, {lost} lost, {expired:,} profiles expired".format_map(counters))
     if grown or restarted or counters["lost"]:
         raise SystemExit(f"Not flat. Grown: {grown}. A process was restarted: {restarted}.")
 
