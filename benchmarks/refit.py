@@ -27,7 +27,7 @@ class AsAccurate(Exception):
 
 
 def refit(history: Profiles) -> Figures:
-    """Ours is all of `learn`: reading the profiles, ALS and the sequence model. implicit is handed the matrix.
+    """Ours is all of `learn`: the profiles, ALS and the sequence model. implicit is handed the matrix.
 
     Accuracy is the mean reciprocal log rank of one hidden event for each sampled user, by fold-in.
     """
