@@ -42,6 +42,10 @@ class Broker:
         for name, spec in topic_specs(settings).items():
             self._call("topic_create", name.encode(), spec.partitions, 1)
 
+    def delete_records(self, topic: str, partition: int, before: int) -> None:
+        """Drop the records before an offset, as retention would."""
+        self._call("partition_delete_records", topic.encode(), partition, ctypes.c_int64(before))
+
     def control(self, operation: str, *arguments: Any) -> None:
         """Call `rd_kafka_mock_<operation>` of rdkafka_mock.h, one of those that return an error code."""
         if code := self._call(operation, *arguments):

@@ -12,6 +12,7 @@ from stream_rec.errors import StreamRecError
 from stream_rec.local import data_dir, warmup
 from stream_rec.local.broker import Broker
 from stream_rec.local.processes import ProcessGroup
+from stream_rec.local.retention import Retention
 from stream_rec.local.roles import ROLES
 from stream_rec.local.supervisor import Supervisor
 from stream_rec.local.valkey import LOOPBACK, Valkey
@@ -47,6 +48,7 @@ class Stack:
         self.url = ""
         self._log, self._say, self._stop = log, say, stop or threading.Event()
         self._valkey: Valkey | None = None
+        self._retention: Retention | None = None
         self._closing = threading.Event()
 
     def __enter__(self) -> Self:
@@ -72,6 +74,7 @@ class Stack:
             broker = cleanup.enter_context(closing(Broker()))
             broker.create_topics(self.settings)
             self._set(kafka=broker.address, embedded_broker=True)
+            self._retention = Retention(self.settings, store, broker)
         else:
             Admin(self.settings).ensure(topic_specs(self.settings))
 
@@ -101,6 +104,8 @@ class Stack:
                     )
                     self._valkey.start()
                 supervisor.check()
+                if self._retention:
+                    self._retention.turn()
             except (StreamRecError, OSError) as error:
                 log.error("%s", error)
                 self._closing.wait(5)
