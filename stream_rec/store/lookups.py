@@ -14,7 +14,7 @@ class Found(NamedTuple):
 
 
 def look_up(store: Store, list_keys: Iterable[str], users: Iterable[str]) -> Found:
-    keys, by_shard = list(set(list_keys)), _by_shard(store, users)
+    keys, by_shard = list(set(list_keys)), store.shards.group(set(users))
     commands: list[Command] = [("HGET", store.keys.catalogue.state, "last")]
     commands += [("HMGET", store.shards.keys[shard].entries, *names) for shard, names in by_shard.items()]
     clustered = store.connection.clustered
@@ -25,16 +25,9 @@ def look_up(store: Store, list_keys: Iterable[str], users: Iterable[str]) -> Fou
 
 
 def look_up_accounts(store: Store, users: Iterable[str]) -> dict[str, bytes | None]:
-    by_shard = _by_shard(store, users)
+    by_shard = store.shards.group(set(users))
     commands = [("HMGET", store.shards.keys[shard].accounts, *names) for shard, names in by_shard.items()]
     return _by_user(by_shard, store.connection.run(commands))
-
-
-def _by_shard(store: Store, users: Iterable[str]) -> dict[int, list[str]]:
-    grouped: dict[int, list[str]] = {}
-    for user in set(users):
-        grouped.setdefault(store.shards.of(user), []).append(user)
-    return grouped
 
 
 def _by_user(by_shard: dict[int, list[str]], replies: list[list[bytes | None]]) -> dict[str, bytes | None]:

@@ -1,7 +1,6 @@
 """The users whose lists are out of date. Any number of rank workers claim from it."""
 
 import secrets
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -35,7 +34,7 @@ class Queue:
 
     def claim_users(self, users: Iterable[str]) -> list[Claim]:
         """These users, queued or not: at most MAX_CLAIM."""
-        return self._claim(self._by_shard(users), 0)
+        return self._claim(self._shards.group(users), 0)
 
     def _claim(self, wanted: Mapping[int, list[str]], limit: int) -> list[Claim]:
         token = secrets.token_hex(8)
@@ -67,7 +66,7 @@ class Queue:
         """Have these users ranked again in spare time."""
         keys = self._shards.keys
         self._connection.run(
-            [("SADD", keys[shard].stale, *names) for shard, names in self._by_shard(users).items()]
+            [("SADD", keys[shard].stale, *names) for shard, names in self._shards.group(users).items()]
         )
 
     def backlog(self) -> dict[str, int]:
@@ -77,9 +76,3 @@ class Queue:
             [(command, getattr(keys, kind)) for keys in self._shards.keys for kind, command in kinds.items()]
         )
         return {kind: sum(sizes[at :: len(kinds)]) for at, kind in enumerate(kinds)}
-
-    def _by_shard(self, users: Iterable[str]) -> dict[int, list[str]]:
-        grouped = defaultdict(list)
-        for user in users:
-            grouped[self._shards.of(user)].append(user)
-        return grouped

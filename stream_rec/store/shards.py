@@ -1,7 +1,7 @@
 """Users: their profiles and accounts, in shards that each keep their own Kafka offsets."""
 
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from stream_rec.ids import shard_of, user_digest
@@ -75,6 +75,13 @@ class Shards:
 
     def of(self, user: str) -> int:
         return shard_of(user, len(self.keys))
+
+    def group(self, users: Iterable[str]) -> dict[int, list[str]]:
+        """The users by shard, each shard's in the order given."""
+        grouped: dict[int, list[str]] = {}
+        for user in users:
+            grouped.setdefault(self.of(user), []).append(user)
+        return grouped
 
     def read(self, users: Mapping[int, list[str]], sources: Sequence[str] = ()) -> list[ShardView]:
         """For each shard named, its state and then its users' profiles. That order makes a commit safe."""
