@@ -19,10 +19,10 @@ from threadpoolctl import threadpool_limits
 from benchmarks import http_api, live, logs, refit, throughput
 from benchmarks.monitoring_cost import monitoring_cost
 from benchmarks.rig import Figures, Rig
-from stream_rec.files import read_events
+from stream_rec.live.history import load_history
 from stream_rec.local import warmup
-from stream_rec.service.history import load_history
 from stream_rec.settings import Settings
+from stream_rec.sources.files import read_events
 
 LOGS = ("ml-1m", "kuairand-pure", "1000000x100000x7000000")
 PARTS = ("peers", "import", "refit", "live", "calls", "monitoring")

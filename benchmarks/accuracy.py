@@ -20,7 +20,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.accuracy_peers import LIST_PEERS, peer_lists, surprise_ratings
-from stream_rec import classic
+from stream_rec.engine import classic
 from stream_rec.evaluation.estimates import ratio, ratio_change
 from stream_rec.evaluation.history import History
 from stream_rec.evaluation.measures import Judge
@@ -30,12 +30,12 @@ from stream_rec.evaluation.ratings import rating_errors, rmse, split_ratings
 from stream_rec.evaluation.report import Table, with_margin
 from stream_rec.evaluation.run import evaluate, fit_places, quietly
 from stream_rec.evaluation.splits import make_split
-from stream_rec.files import read_events, read_items
-from stream_rec.items import Item
+from stream_rec.schema.items import Item
 from stream_rec.settings import Settings
 from stream_rec.settings.events import kind_of
 from stream_rec.signals.merge import merge
 from stream_rec.signals.records import Profiles
+from stream_rec.sources.files import read_events, read_items
 
 SETTINGS = Settings()
 LOGS = ("ml-1m", "ml-100k", "online-retail", "deskdrop", "kuairand-pure")

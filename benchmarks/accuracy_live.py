@@ -26,11 +26,11 @@ from stream_rec.evaluation.plan import Plan
 from stream_rec.evaluation.report import with_margin
 from stream_rec.evaluation.run import evaluate
 from stream_rec.evaluation.splits import make_split
-from stream_rec.events import EventBatch
-from stream_rec.files import read_events
 from stream_rec.ids import item_key
+from stream_rec.schema.events import EventBatch
 from stream_rec.settings import Settings
 from stream_rec.signals.encode import to_records
+from stream_rec.sources.files import read_events
 
 TOLERANCE = 0.05
 _POSTED_AT_ONCE = 500
@@ -41,12 +41,13 @@ def rows_of(positions: np.ndarray, history: History, batch: EventBatch) -> list[
     rows: dict[tuple[str, int, int], int] = {}
     records = to_records(batch)
     for row, event in enumerate(
-        zip(batch.users, records["item"].tolist(), records["mark"].tolist(), strict=True)
+        zip(batch.users, records["item"].tolist(), records["fingerprint"].tolist(), strict=True)
     ):
         rows.setdefault(event, row)
     users, records = list(dict.fromkeys(batch.users)), history.profiles.records
     return [
-        rows[users[history.users[at]], int(records["item"][at]), int(records["mark"][at])] for at in positions
+        rows[users[history.users[at]], int(records["item"][at]), int(records["fingerprint"][at])]
+        for at in positions
     ]
 
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from stream_rec.classic.collaborative import NEIGHBOURS
+from stream_rec.engine.classic.collaborative import NEIGHBOURS
+from stream_rec.engine.vectors.factorization import SGD_EPOCHS, SGD_RATE, SGD_RIDGE
 from stream_rec.evaluation.history import History
 from stream_rec.evaluation.plan import Plan
 from stream_rec.evaluation.ratings import Ratings
 from stream_rec.evaluation.run import fit_places
 from stream_rec.evaluation.splits import Split, places_of
-from stream_rec.models.factorization import SGD_EPOCHS, SGD_RATE, SGD_RIDGE
 from stream_rec.settings import Settings
 from stream_rec.signals.records import times_of
 

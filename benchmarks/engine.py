@@ -15,13 +15,13 @@ import cramjam
 import numpy as np
 
 from benchmarks.logs import TASTE_ITEMS, generate
+from stream_rec.engine.engine import Engine
+from stream_rec.engine.query import Query
+from stream_rec.engine.ranking.model import Model
+from stream_rec.engine.training.fit import learn
+from stream_rec.engine.training.replay import Replay
 from stream_rec.ids import item_key
-from stream_rec.items import Item
-from stream_rec.learning.fit import learn
-from stream_rec.learning.replay import Replay
-from stream_rec.ranking.engine import Engine
-from stream_rec.ranking.model import Model
-from stream_rec.ranking.query import Query
+from stream_rec.schema.items import Item
 from stream_rec.settings import Settings
 from stream_rec.settings.events import BUILT_IN_KINDS
 from stream_rec.signals.batches import span
@@ -36,7 +36,7 @@ def generated_history(users: int, items: int, events: int) -> Profiles:
     records["item"] = np.array([item_key(str(item)) for item in range(items)], np.uint64)[log["item_id"]]
     records["kind"] = log["event"].replace_strict(BUILT_IN_KINDS)
     records["value"] = log["watch_ratio"].fill_null(0) * VALUE_STEPS
-    records["second"], records["mark"] = log["timestamp"], np.arange(events) * 2654435761 % 2**32
+    records["second"], records["fingerprint"] = log["timestamp"], np.arange(events) * 2654435761 % 2**32
     owners = log["user_id"].to_numpy(writable=True)
     return merge(Profiles.empty(users), owners, records, SignalTable.of(settings.signals), 0).profiles
 

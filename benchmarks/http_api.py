@@ -28,7 +28,7 @@ import numpy as np
 
 from benchmarks.live import up, wait_for_quiet
 from benchmarks.rig import Figures
-from stream_rec.files import read_events
+from stream_rec.sources.files import read_events
 
 CONNECTIONS = 64
 RATES = {"cached": 4000, "ranked": 2000}  # requests a second

@@ -18,9 +18,9 @@ import redis
 from benchmarks import freshness
 from benchmarks.rig import Figures, cpu_seconds, wait_until
 from stream_rec import Client
-from stream_rec.events import EventBatch
 from stream_rec.local.environment import environment
 from stream_rec.local.processes import stop
+from stream_rec.schema.events import EventBatch
 from stream_rec.settings import Settings, load_settings
 from stream_rec.store import Store
 from stream_rec.store.snapshots import MODEL

@@ -18,13 +18,13 @@ from unittest.mock import patch
 
 from benchmarks.logs import locate
 from benchmarks.rig import Figures, Rig
-from stream_rec.files import read_events
-from stream_rec.files.log import EventLog
-from stream_rec.local.audience import SHOWN, Audience
-from stream_rec.service.ingest import Chunk, Ingestor
-from stream_rec.service.list_ids import make_list_id
-from stream_rec.service.rank import RankWorker
+from stream_rec.local.demo.crowd import SHOWN, Audience
+from stream_rec.roles.ingest.ingestor import Chunk, Ingestor
+from stream_rec.roles.rank.worker import RankWorker
+from stream_rec.schema.list_ids import make_list_id
 from stream_rec.settings.experiments import DEFAULT_VARIANT
+from stream_rec.sources.files import read_events
+from stream_rec.sources.files.log import EventLog
 from stream_rec.store import Store
 
 EVENTS = 300_000
@@ -70,7 +70,7 @@ def _ingest_share(rig: Rig, namespace: str, values: Iterator[bytes]) -> float:
         used = rig.store.connection.client.info("cpu")
         return time.thread_time() + used["used_cpu_sys"] + used["used_cpu_user"]
 
-    with patch("stream_rec.service.profiles.Feedback", _NoFeedback):
+    with patch("stream_rec.live.writing.profiles.Feedback", _NoFeedback):
         bare = pipeline(f"{namespace}-bare")
     pipelines, spent = (pipeline(namespace), bare), [0.0, 0.0]
     for turn in range(EVENTS // BATCH):

@@ -9,9 +9,9 @@ from implicit.cpu.als import AlternatingLeastSquares
 from threadpoolctl import threadpool_limits
 
 from benchmarks.rig import Figures
-from stream_rec.learning.fit import learn
-from stream_rec.learning.interactions import Interactions, gather
-from stream_rec.models.factorization import ALS_CONFIDENCE, ALS_RIDGE, Factorization, factorize
+from stream_rec.engine.training.fit import learn
+from stream_rec.engine.training.interactions import Interactions, gather
+from stream_rec.engine.vectors.factorization import ALS_CONFIDENCE, ALS_RIDGE, Factorization, factorize
 from stream_rec.settings import Settings
 from stream_rec.signals.batches import only
 from stream_rec.signals.records import Profiles

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import psutil
 
+from stream_rec.kafka.publisher import Publisher
 from stream_rec.local.broker import Broker
 from stream_rec.local.environment import environment
 from stream_rec.local.processes import ProcessGroup, stop
@@ -16,7 +17,6 @@ from stream_rec.local.supervisor import command_of
 from stream_rec.local.valkey import Valkey
 from stream_rec.settings import Settings
 from stream_rec.store import Store
-from stream_rec.streaming.publisher import Publisher
 
 Figures = dict[str, float]
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks import freshness, live
 from benchmarks.rig import role_of
-from stream_rec.streaming.publisher import Publisher
+from stream_rec.kafka.publisher import Publisher
 
 LIMITS = {"privacy": {"idle_days": 120 / 86400}, "limits": {"max_items": 20_000}}
 NEW_USERS, NEW_ITEMS = 200, 100  # a second

@@ -10,12 +10,12 @@ import numpy as np
 
 from benchmarks import plain_agent
 from benchmarks.rig import Figures, Rig, peak_megabytes, wait_until
-from stream_rec.files.log import EventLog
+from stream_rec.kafka.sender import Sender
+from stream_rec.live.checkpoints import Checkpoints
+from stream_rec.live.follower import Follower
 from stream_rec.local.environment import environment
-from stream_rec.service.checkpoints import Checkpoints
-from stream_rec.service.follower import Follower
+from stream_rec.sources.files.log import EventLog
 from stream_rec.store.snapshots import COUNTS, MODEL
-from stream_rec.streaming.sender import Sender
 
 WARM_UP = 2000  # events sent before the clocks start
 SLICE = 1_000_000  # events between checkpoints

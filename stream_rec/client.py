@@ -6,8 +6,8 @@ from collections.abc import Generator, Iterable
 from typing import Any, Self
 
 from stream_rec.ids import item_key, pseudonym, shard_of
+from stream_rec.schema.lists import CachedList, decode_list
 from stream_rec.store.async_connection import AsyncConnection
-from stream_rec.store.cached import CachedList, decode_list
 from stream_rec.store.connection import Command, Connection
 from stream_rec.store.format import Format
 from stream_rec.store.keys import Keys

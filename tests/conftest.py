@@ -13,12 +13,12 @@ from pathlib import Path
 
 import pytest
 
+from stream_rec.kafka.topics import Admin, topic_specs
 from stream_rec.local.broker import Broker
 from stream_rec.local.processes import ProcessGroup
 from stream_rec.local.valkey import Valkey
 from stream_rec.settings import Settings
 from stream_rec.store import Store
-from stream_rec.streaming.topics import Admin, topic_specs
 from tests.support.servers import Cluster, system_redis
 from tests.support.up import Up
 

@@ -13,7 +13,7 @@ from stream_rec.cli.printable import printable
 from stream_rec.settings import Settings, load_settings
 
 if TYPE_CHECKING:
-    from stream_rec.streaming.dead_letters import Letter
+    from stream_rec.kafka.dead_letters import Letter
 
 _SHOWN = 20
 _EXCERPT_BYTES = 120
@@ -32,7 +32,7 @@ def dead_letters(
     """List the records that ingest rejected, with their reasons, or send them again."""
     import msgspec
 
-    from stream_rec.streaming.dead_letters import read_letters
+    from stream_rec.kafka.dead_letters import read_letters
 
     settings = load_settings(config, data_dir)
     letters = (letter for letter in read_letters(settings, last) if code in (None, letter.code))
@@ -47,9 +47,9 @@ def dead_letters(
 
 
 def _resend(settings: Settings, letters: "list[Letter]") -> dict[str, int]:
+    from stream_rec.kafka.dead_letters import resend
+    from stream_rec.kafka.publisher import Publisher
     from stream_rec.store import Store
-    from stream_rec.streaming.dead_letters import resend
-    from stream_rec.streaming.publisher import Publisher
 
     with closing(Store(settings)) as store:
         before = store.counters()

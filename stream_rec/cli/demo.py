@@ -13,13 +13,13 @@ from stream_rec.cli.printable import printable
 from stream_rec.cli.read_options import report_rejections, with_read_options
 from stream_rec.cli.run import Port
 from stream_rec.errors import StreamRecError
-from stream_rec.files.options import ReadOptions
-from stream_rec.local.roles import stop_on_signals
+from stream_rec.roles.launch import stop_on_signals
 from stream_rec.settings import Settings, load_settings
+from stream_rec.sources.files.options import ReadOptions
 
 if TYPE_CHECKING:
-    from stream_rec.local.demo_tour import Stop
-    from stream_rec.local.demo_traffic import Traffic
+    from stream_rec.local.demo.tour import Stop
+    from stream_rec.local.demo.traffic import Traffic
 
 _REPORT_SECONDS = 5
 _DEEDS = {"click": "clicks", "watch": "watches all of", "skip": "skips"}
@@ -41,8 +41,8 @@ def demo(
 ) -> None:
     """Run everything in a scratch folder, fed by a simulated audience or a replay of a log."""
     from stream_rec.cli.top_view import headline
-    from stream_rec.local.demo import flowing, running
-    from stream_rec.local.demo_tour import tour
+    from stream_rec.local.demo.session import flowing, running
+    from stream_rec.local.demo.tour import tour
     from stream_rec.local.stack import Interrupted
 
     settings = load_settings(config, discover=False)
@@ -64,23 +64,23 @@ def demo(
 
 
 def _traffic(file: Path | None, items: Path | None, settings: Settings, options: ReadOptions) -> "Traffic":
-    from stream_rec.local.demo_traffic import Replay, Simulation
+    from stream_rec.local.demo.traffic import LogTraffic, Simulation
 
     if file is None:
         if items:
             raise typer.BadParameter("name the log that it belongs to as well", param_hint="--items")
         return Simulation()
-    from stream_rec.files import read_events, read_items
+    from stream_rec.sources.files import read_events, read_items
 
     log = read_events(file, settings, options)
     report_rejections(log.rejections)
     if not len(log.batch):
         raise StreamRecError(f"{file} has no valid events.")
     if items is None:
-        return Replay(file.name, log, [])
+        return LogTraffic(file.name, log, [])
     catalogue = read_items(items, ReadOptions(encoding=options.encoding))
     report_rejections(catalogue.rejections)
-    return Replay(file.name, log, catalogue.objects)
+    return LogTraffic(file.name, log, catalogue.objects)
 
 
 def _show(stop: "Stop") -> None:

@@ -11,12 +11,12 @@ from stream_rec.cli.options import AsJson, Config, DataDir
 from stream_rec.cli.read_options import column_map, report_rejections, with_read_options
 from stream_rec.errors import StreamRecError
 from stream_rec.evaluation.plan import Plan, Protocol
-from stream_rec.files.options import ReadOptions
 from stream_rec.settings import Settings, load_settings
+from stream_rec.sources.files.options import ReadOptions
 
 if TYPE_CHECKING:
     from stream_rec.evaluation.report import Report
-    from stream_rec.items import Item
+    from stream_rec.schema.items import Item
 
 MAX_K = 100
 
@@ -96,7 +96,7 @@ def evaluate(
 
 
 def _catalogue(path: Path, options: ReadOptions) -> list["Item"]:
-    from stream_rec.files import read_items
+    from stream_rec.sources.files import read_items
 
     entries = read_items(path, options)
     report_rejections(entries.rejections)
@@ -111,7 +111,7 @@ def _run(
 
     from stream_rec.evaluation import run
     from stream_rec.evaluation.history import History
-    from stream_rec.files import read_events
+    from stream_rec.sources.files import read_events
 
     log = read_events(file, settings, options)
     report_rejections(log.rejections)

@@ -114,10 +114,10 @@ def _ranked_here(settings: "Settings", parameters: dict[str, Any]) -> Mapping[st
 
     from pydantic import ValidationError
 
-    from stream_rec.serving.classics import Classics
-    from stream_rec.serving.live import Live
-    from stream_rec.serving.reader import Reader
-    from stream_rec.serving.requests import PersonalRequest, SimilarRequest, TrendingRequest, faults
+    from stream_rec.roles.serve.classics import Classics
+    from stream_rec.roles.serve.reader import Reader
+    from stream_rec.roles.serve.requests import PersonalRequest, SimilarRequest, TrendingRequest, faults
+    from stream_rec.roles.serve.shared_engine import SharedEngine
 
     kind = (
         PersonalRequest
@@ -130,7 +130,7 @@ def _ranked_here(settings: "Settings", parameters: dict[str, Any]) -> Mapping[st
         request = kind.model_validate(parameters)
     except ValidationError as error:
         raise StreamRecError("; ".join(faults(error.errors()).values())) from None
-    live = Live(settings, store).open()
+    live = SharedEngine(settings, store).open()
     reader = Reader(live)
     if isinstance(request, PersonalRequest) and request.is_classic:
         return Classics(live, reader).answer(request)

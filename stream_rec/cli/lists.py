@@ -8,7 +8,7 @@ import typer
 from stream_rec.cli.list_sources import fetch
 from stream_rec.cli.options import AsJson, Config, DataDir, checked_id
 from stream_rec.cli.output import print_json, print_table
-from stream_rec.ranking.query import MAX_DEPTH
+from stream_rec.engine.query import MAX_DEPTH
 
 Count = Annotated[int, typer.Option("--k", "-k", min=1, max=MAX_DEPTH, help="How many items.")]
 Tags = Annotated[list[str] | None, typer.Option("--tag", help="Keep items with this tag. Repeatable.")]

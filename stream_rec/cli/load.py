@@ -10,11 +10,11 @@ from stream_rec.cli.options import AsJson, Config, DataDir
 from stream_rec.cli.output import finish
 from stream_rec.cli.progress import progress
 from stream_rec.cli.read_options import report_rejections, with_read_options
-from stream_rec.files.options import ReadOptions
 from stream_rec.settings import Settings, load_settings
+from stream_rec.sources.files.options import ReadOptions
 
 if TYPE_CHECKING:
-    from stream_rec.files import EventLog
+    from stream_rec.sources.files import EventLog
     from stream_rec.store import Store
 
 File = Annotated[
@@ -33,7 +33,7 @@ def send(
     data_dir: DataDir = None,
 ) -> None:
     """Publish a log to Kafka, and return when it is applied."""
-    from stream_rec.streaming.publisher import Publisher
+    from stream_rec.kafka.publisher import Publisher
 
     began, (settings, store) = time.monotonic(), _connect(config, data_dir)
     publisher = Publisher(settings, store, PATIENCE_SECONDS)
@@ -52,7 +52,7 @@ def import_log(
     data_dir: DataDir = None,
 ) -> None:
     """Backfill history straight into Redis, without Kafka. Follow it with `train`."""
-    from stream_rec.service.backfill import backfill
+    from stream_rec.live.writing.backfill import backfill
 
     began, (settings, store) = time.monotonic(), _connect(config, data_dir)
     log = _read_log(file, settings, read_options)
@@ -70,8 +70,8 @@ def items(
     data_dir: DataDir = None,
 ) -> None:
     """Load or update the catalogue. Fields that the file does not have keep their values."""
-    from stream_rec.files import read_items
-    from stream_rec.serving.writer import Writer
+    from stream_rec.roles.serve.writer import Writer
+    from stream_rec.sources.files import read_items
 
     began, (settings, store) = time.monotonic(), _connect(config, data_dir)
     writer = Writer(settings, store, patience=PATIENCE_SECONDS)
@@ -97,7 +97,7 @@ def _connect(config: Path | None, data_dir: Path | None) -> tuple[Settings, "Sto
 
 
 def _read_log(file: Path, settings: Settings, options: ReadOptions) -> "EventLog":
-    from stream_rec.files import read_events
+    from stream_rec.sources.files import read_events
 
     with progress("Reading"):
         log = read_events(file, settings, options)

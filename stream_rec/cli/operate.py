@@ -12,7 +12,7 @@ from stream_rec.settings import load_settings
 
 def train(as_json: AsJson = False, config: Config = None, data_dir: DataDir = None) -> None:
     """Refit the factors and the blend now, and return when they are live."""
-    from stream_rec.service.train import train_now
+    from stream_rec.roles.train.worker import train_now
     from stream_rec.store import Store
 
     settings = load_settings(config, data_dir)
@@ -33,7 +33,7 @@ def forget(
     data_dir: DataDir = None,
 ) -> None:
     """Erase all that is held on a user, and keep their old events from coming back."""
-    from stream_rec.serving.writer import Writer
+    from stream_rec.roles.serve.writer import Writer
     from stream_rec.store import Store
 
     settings = load_settings(config, data_dir)

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stream_rec.files.options import DateOrder, ReadOptions
+from stream_rec.sources.files.options import DateOrder, ReadOptions
 
 if TYPE_CHECKING:
-    from stream_rec.files.table import BadRow
+    from stream_rec.sources.files.table import BadRow
 
 _SHOWN_REJECTIONS = 5
 

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from stream_rec.cli.options import Config, DataDir
-from stream_rec.local.roles import run_role, stop_on_signals
+from stream_rec.roles.launch import run_role, stop_on_signals
+from stream_rec.roles.serve.http import check_exposure
 from stream_rec.settings import Settings, load_settings
-from stream_rec.web import check_exposure
 
 Port = Annotated[
     int | None,
@@ -31,8 +31,8 @@ class Role(StrEnum):
 def up(config: Config = None, data_dir: DataDir = None, port: Port = None, host: Host = None) -> None:
     """Run every role on this machine until stopped, on embedded servers unless addresses are set."""
     stop = stop_on_signals()
+    from stream_rec.live.health import logs
     from stream_rec.local.stack import Interrupted, Stack
-    from stream_rec.monitoring import logs
 
     settings = _listening(load_settings(config, data_dir, discover=False), host, port)
     logs.configure(settings)

@@ -7,7 +7,7 @@ from stream_rec.settings import load_settings
 
 def status(as_json: AsJson = False, config: Config = None, data_dir: DataDir = None) -> None:
     """Lag, totals, the model and its weights, the workers and alerts."""
-    from stream_rec.monitoring.status import status as read_status
+    from stream_rec.live.health.status import status as read_status
     from stream_rec.store import Store
 
     settings = load_settings(config, data_dir)

@@ -61,8 +61,8 @@ def top(
 
 def _records(settings: Settings) -> Generator[dict[str, Any] | None]:
     """Each record written from now on, and None after each long silence."""
-    from stream_rec.monitoring.history import is_report
-    from stream_rec.streaming.json_topics import JsonTail
+    from stream_rec.kafka.json_topics import JsonTail
+    from stream_rec.roles.serve.metrics_history import is_report
 
     with closing(JsonTail(settings, settings.topics.metrics)) as tail:
         heard_at = time.monotonic()

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
-from stream_rec.events import EventBatch
+from stream_rec.compiled import kernel
 from stream_rec.ids import item_key
+from stream_rec.schema.events import EventBatch
 from stream_rec.settings import Settings
 from stream_rec.signals.batches import only
 from stream_rec.signals.encode import to_records
@@ -81,6 +81,6 @@ class History:
             pairs = pairs[kept[pairs]]
 
 
-@njit(cache=True)
+@kernel
 def _weights(records: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.array([weight_of(record, weights) for record in records], np.float32)

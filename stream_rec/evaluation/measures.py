@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import coo_matrix
 
+from stream_rec.engine.state.content import COLD_USERS
 from stream_rec.evaluation.estimates import Estimate, mean, ratio
 from stream_rec.evaluation.history import History
 from stream_rec.evaluation.splits import Split, places_of
 from stream_rec.ids import item_key
-from stream_rec.items import Item
-from stream_rec.models.content import COLD_USERS
+from stream_rec.schema.items import Item
 
 _SKETCH = 256  # dimensions that an item's audience is hashed into
 

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from stream_rec.evaluation.report import Report, Table
+from stream_rec.evaluation.report import Figures, Report
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430 }
@@ -48,7 +48,7 @@ def render(report: Report, title: str) -> str:
     )
 
 
-def _table(table: Table) -> str:
+def _table(table: Figures) -> str:
     def row(tag: str, cells: list[str]) -> str:
         return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
 

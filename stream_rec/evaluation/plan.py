@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import get_args
 
-from stream_rec import classic
+from stream_rec.engine import classic
 from stream_rec.errors import StreamRecError
 from stream_rec.settings.ranking import RankingModel, RankingSettings
 

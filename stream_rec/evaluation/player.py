@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from stream_rec import classic
-from stream_rec.classic.base import ClassicModel
+from stream_rec.engine import classic
+from stream_rec.engine.classic.base import ClassicModel
+from stream_rec.engine.engine import Engine
+from stream_rec.engine.query import Query
+from stream_rec.engine.training.fit import learn
+from stream_rec.engine.training.replay import Replay
 from stream_rec.ids import item_key
-from stream_rec.items import Item
-from stream_rec.learning.fit import learn
-from stream_rec.learning.replay import Replay
-from stream_rec.ranking.engine import Engine
-from stream_rec.ranking.query import Query
+from stream_rec.schema.items import Item
 from stream_rec.settings import Settings
 from stream_rec.settings.ranking import RankingSettings
 from stream_rec.signals.records import BOT, Profiles

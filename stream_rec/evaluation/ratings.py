@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from stream_rec.classic.ratings import predict_ratings
+from stream_rec.engine.classic.ratings import predict_ratings
 from stream_rec.evaluation.estimates import Estimate, mean
 from stream_rec.evaluation.history import History
 from stream_rec.settings import Settings

@@ -19,7 +19,7 @@ class Row:
     cached: Scores | None
 
 
-class Table(NamedTuple):
+class Figures(NamedTuple):
     title: str
     header: list[str]
     rows: list[list[str]]
@@ -55,7 +55,7 @@ class Report:
             "blend_weights": self.blend_weights,
         }
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[Figures]:
         rows = self.rows.values()
 
         def measure(name: str, form: str) -> list[str]:
@@ -91,9 +91,11 @@ class Report:
         return tables
 
 
-def _table(title: str, models: list[str], columns: dict[str, list[str]]) -> Table:
+def _table(title: str, models: list[str], columns: dict[str, list[str]]) -> Figures:
     filled = {name: cells for name, cells in columns.items() if any(cells)}
-    return Table(title, ["Model", *filled], [list(row) for row in zip(models, *filled.values(), strict=True)])
+    return Figures(
+        title, ["Model", *filled], [list(row) for row in zip(models, *filled.values(), strict=True)]
+    )
 
 
 def _value(estimate: Estimate | None, form: str) -> str:

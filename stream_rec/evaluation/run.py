@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from stream_rec import classic
+from stream_rec.engine import classic
 from stream_rec.evaluation.estimates import mean
 from stream_rec.evaluation.history import History
 from stream_rec.evaluation.measures import Judge
@@ -15,7 +15,7 @@ from stream_rec.evaluation.player import Asking, Player, Progress
 from stream_rec.evaluation.ratings import rating_errors
 from stream_rec.evaluation.report import Report, Row
 from stream_rec.evaluation.splits import Split, make_split
-from stream_rec.items import Item
+from stream_rec.schema.items import Item
 from stream_rec.settings import Settings
 
 

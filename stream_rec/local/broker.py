@@ -7,8 +7,8 @@ from typing import Any
 from confluent_kafka import cimpl
 
 from stream_rec.errors import StreamRecError
+from stream_rec.kafka.topics import topic_specs
 from stream_rec.settings import Settings
-from stream_rec.streaming.topics import topic_specs
 
 _NODE = 1
 _PRODUCER = 0

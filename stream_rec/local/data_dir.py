@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import SecretStr
 
 from stream_rec.errors import StreamRecError
+from stream_rec.kafka.file_lock import lock
 from stream_rec.settings import Settings
-from stream_rec.streaming.file_lock import lock
 
 ENDPOINTS = "endpoints.json"
 

@@ -7,10 +7,10 @@ full log of small batches takes most of a core, and events wait for seconds.
 from collections import deque
 from contextlib import suppress
 
+from stream_rec.kafka.topics import Admin
 from stream_rec.local.broker import Broker
 from stream_rec.settings import Settings
 from stream_rec.store import Store, Unavailable
-from stream_rec.streaming.topics import Admin
 
 # A record goes only when Redis has it and both margins are passed, so a Redis that restarts can catch up.
 KEPT_RECORDS = 10_000  # of each partition
@@ -27,7 +27,9 @@ class Retention:
     def turn(self) -> None:
         with suppress(Unavailable):
             marks = self._store.progress.read()
-            applied = [marks.get(self._info.source(p, marks), 0) for p in range(self._info.partition_count)]
+            applied = [
+                marks.get(self._info.partition_id(p, marks), 0) for p in range(self._info.partition_count)
+            ]
             if self._applied and applied == self._applied[-1]:
                 return
             self._applied.append(applied)

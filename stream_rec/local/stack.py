@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import Any, Self
 
 from stream_rec.errors import StreamRecError
+from stream_rec.kafka.topics import Admin, topic_specs
 from stream_rec.local import data_dir, warmup
 from stream_rec.local.broker import Broker
 from stream_rec.local.processes import ProcessGroup
 from stream_rec.local.retention import Retention
-from stream_rec.local.roles import ROLES
 from stream_rec.local.supervisor import Supervisor
 from stream_rec.local.valkey import LOOPBACK, Valkey
+from stream_rec.roles.launch import ROLES
 from stream_rec.settings import Settings
 from stream_rec.store import Store
-from stream_rec.streaming.topics import Admin, topic_specs
 
 log = logging.getLogger(__name__)
 

@@ -3,15 +3,13 @@
 Run as a module, this fills numba's cache and leaves a stamp beside it.
 """
 
-import hashlib
 import json
-import os
 import sys
 import time
-from importlib.metadata import version
-from pathlib import Path
 
-_PACKAGE = Path(__file__).parent.parent
+from stream_rec.compiled import cache_folder
+
+_STAMP = f"filled-for-{sys.implementation.cache_tag}"
 
 
 def command() -> list[str]:
@@ -19,23 +17,9 @@ def command() -> list[str]:
 
 
 def is_done() -> bool:
-    """Whether the cache was filled for this Python and these sources."""
-    stamp = _stamp()
-    return stamp.exists() and stamp.read_text() == _fingerprint()
-
-
-def _stamp() -> Path:
-    """In the folder that numba itself chooses."""
-    own = _PACKAGE / "__pycache__" if os.access(_PACKAGE, os.W_OK) else Path.home() / ".cache" / "numba"
-    return Path(
-        os.environ.get("NUMBA_CACHE_DIR") or own, f"stream-rec.{sys.implementation.cache_tag}.compiled"
-    )
-
-
-def _fingerprint() -> str:
-    compiled = [path for path in sorted(_PACKAGE.rglob("*.py")) if b"\n@njit" in path.read_bytes()]
-    facts = [version("numba"), *(f"{path} {path.stat().st_mtime_ns}" for path in compiled)]
-    return hashlib.sha256("\n".join(facts).encode()).hexdigest()
+    """Whether the cache was filled for this Python and these sources, or there is nowhere to keep one."""
+    folder = cache_folder()
+    return folder is None or (folder / _STAMP).exists()
 
 
 def _exercise() -> None:
@@ -45,16 +29,16 @@ def _exercise() -> None:
     """
     import numpy as np
 
-    from stream_rec.events import EventParser
-    from stream_rec.items import Interests, Item
-    from stream_rec.learning.fit import learn
-    from stream_rec.ranking.engine import Engine
-    from stream_rec.ranking.query import Query
-    from stream_rec.service.attribution import places
-    from stream_rec.service.deltas import decode_deltas, encode_deltas
+    from stream_rec.engine.engine import Engine
+    from stream_rec.engine.query import Query
+    from stream_rec.engine.training.fit import learn
+    from stream_rec.live.writing.attribution import places
+    from stream_rec.schema.events import EventParser
+    from stream_rec.schema.items import Interests, Item
     from stream_rec.settings import Settings
     from stream_rec.signals.deltas import Deltas
     from stream_rec.signals.encode import to_records
+    from stream_rec.signals.entries import decode_deltas, encode_deltas
     from stream_rec.signals.merge import merge
     from stream_rec.signals.records import Profiles
 
@@ -88,10 +72,9 @@ def _exercise() -> None:
 
 
 def main() -> None:
-    fingerprint = _fingerprint()
     _exercise()
-    _stamp().parent.mkdir(parents=True, exist_ok=True)
-    _stamp().write_text(fingerprint)
+    if folder := cache_folder():
+        (folder / _STAMP).touch()
 
 
 if __name__ == "__main__":

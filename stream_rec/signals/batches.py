@@ -1,8 +1,8 @@
 """Taking parts of a batch of profiles, and digesting a whole batch."""
 
 import numpy as np
-from numba import njit
 
+from stream_rec.compiled import kernel
 from stream_rec.signals.records import Profiles
 from stream_rec.signals.weights import DIGEST, SignalTable, digest
 
@@ -30,7 +30,7 @@ def only(profiles: Profiles, kept: np.ndarray) -> Profiles:
     )
 
 
-@njit(cache=True)
+@kernel
 def digest_all(records: np.ndarray, starts: np.ndarray, table: SignalTable) -> tuple[np.ndarray, np.ndarray]:
     """Every user's `digest`, end to end, and where each user's rows start."""
     rows, row_starts = np.empty(len(records), DIGEST), np.empty(len(starts), np.int64)

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from stream_rec.compiled import kernel
 from stream_rec.signals.records import IMPRESSION, REPLACED, WATCH, Int
 from stream_rec.signals.weights import SignalTable
 
@@ -12,18 +12,18 @@ BOT_SECONDS = 24 * 3600  # how long a user stays flagged
 _EVEN_GAP_MILLIS = 10_000
 
 
-@njit(cache=True)
+@kernel
 def millis(record: Any) -> int:
     return np.int64(record["second"]) * 1000 + record["milli"]
 
 
-@njit(cache=True)
+@kernel
 def is_minor(record: Any) -> bool:
     """Impressions and replaced progress reports come from the app, not from the user's own acts."""
     return record["kind"] == IMPRESSION or record["flags"] & REPLACED != 0
 
 
-@njit(cache=True)
+@kernel
 def _too_many(records: np.ndarray, limit: int, seconds: Int) -> bool:
     since = millis(records[-1]) - seconds * 1000
     if len(records) <= limit or millis(records[-1 - limit]) <= since:
@@ -36,7 +36,7 @@ def _too_many(records: np.ndarray, limit: int, seconds: Int) -> bool:
     return count > limit
 
 
-@njit(cache=True)
+@kernel
 def _too_even(records: np.ndarray, length: int) -> bool:
     if len(records) < length:
         return False
@@ -50,7 +50,7 @@ def _too_even(records: np.ndarray, length: int) -> bool:
     return True
 
 
-@njit(cache=True)
+@kernel
 def ends_like_a_bot(records: np.ndarray, table: SignalTable) -> bool:
     """Whether one user's records, up to the latest, came too fast or too evenly."""
     return (

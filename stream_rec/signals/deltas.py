@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from stream_rec.compiled import kernel
 from stream_rec.signals.records import BOT, FIRST, IMPRESSION, Int, Profiles
 from stream_rec.signals.weights import SignalTable, appraise, weight_of
 
@@ -37,7 +37,7 @@ class Deltas:
     names: list[str]  # the item id of each hit; empty in a replay, where ids are not needed
 
 
-@njit(cache=True)
+@kernel
 def fill_hit(hit: Any, records: np.ndarray, at: int, following: np.ndarray, table: SignalTable) -> Int:
     """Describe what `records[at]` adds to the rest of one user's records; gain and flags 0 if nothing.
 
@@ -63,7 +63,7 @@ def fill_hit(hit: Any, records: np.ndarray, at: int, following: np.ndarray, tabl
     return first
 
 
-@njit(cache=True)
+@kernel
 def _replay(
     records: np.ndarray, starts: np.ndarray, owners: np.ndarray, positions: np.ndarray, table: SignalTable
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from stream_rec.events import EventBatch
 from stream_rec.ids import item_key, item_keys
+from stream_rec.schema.events import EventBatch
 from stream_rec.signals.records import RECORD, VALUE_STEPS
 
 
@@ -13,7 +13,7 @@ def _stir(state: np.ndarray, column: np.ndarray) -> np.ndarray:
 
 
 def to_records(batch: EventBatch) -> np.ndarray:
-    """One RECORD an event. Its mark comes from the event's id or, with none, from all its other fields."""
+    """One RECORD an event. Its fingerprint is of the event's id or, with none, of all its other fields."""
     records = np.zeros(len(batch), RECORD)
     micros = np.rint(batch.times * 1e6).astype(np.int64)
     records["item"] = np.fromiter(item_keys(batch.items), np.uint64, len(batch))
@@ -24,10 +24,10 @@ def to_records(batch: EventBatch) -> np.ndarray:
     lists = np.zeros(len(batch), np.uint64)
     if any(batch.list_ids):
         lists[:] = [item_key(list_id) if list_id else 0 for list_id in batch.list_ids]
-    marks = records["item"]
+    fingerprints = records["item"]
     for column in (micros, batch.kinds, np.rint(batch.values * 1e9), lists):
-        marks = _stir(marks, column)
-    marks = np.where(batch.marks != 0, batch.marks, marks)
-    records["mark"] = marks >> np.uint64(32)
-    records["mark_high"] = marks >> np.uint64(16) & np.uint64(0xFFFF)
+        fingerprints = _stir(fingerprints, column)
+    fingerprints = np.where(batch.id_hashes != 0, batch.id_hashes, fingerprints)
+    records["fingerprint"] = fingerprints >> np.uint64(32)
+    records["fingerprint_high"] = fingerprints >> np.uint64(16) & np.uint64(0xFFFF)
     return records

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from stream_rec.compiled import kernel
 from stream_rec.signals.bots import BOT_SECONDS, ends_like_a_bot, is_minor, millis
 from stream_rec.signals.deltas import HIT, LINK, NEW_FAN, fill_hit
 from stream_rec.signals.pairs import append_difference, sequence_of
@@ -65,25 +65,28 @@ def merge(
     return Merged(Profiles(headers, records, starts), outcomes, *deltas)
 
 
-@njit(cache=True)
+@kernel
 def _same_viewing(a: Any, b: Any, table: SignalTable) -> bool:
     return a["item"] == b["item"] and abs(millis(a) - millis(b)) <= table.viewing_seconds * 1000
 
 
-@njit(cache=True)
+@kernel
 def _replaces(a: Any, b: Any, table: SignalTable) -> bool:
     if a["kind"] != WATCH or b["kind"] != WATCH or not _same_viewing(a, b, table):
         return False
-    return (a["value"], millis(a), a["mark"]) > (b["value"], millis(b), b["mark"])
+    return (a["value"], millis(a), a["fingerprint"]) > (b["value"], millis(b), b["fingerprint"])
 
 
-@njit(cache=True)
+@kernel
 def _is_known(header: Any, records: np.ndarray, event: Any, table: SignalTable) -> bool:
     """Whether the event is in the profile, or so old that it may have been and is gone."""
     if millis(event) <= header["horizon"]:
         return True
     for at in range(len(records)):
-        if records[at]["mark"] == event["mark"] and records[at]["mark_high"] == event["mark_high"]:
+        if (
+            records[at]["fingerprint"] == event["fingerprint"]
+            and records[at]["fingerprint_high"] == event["fingerprint_high"]
+        ):
             return True
     if event["second"] < header["minor_horizon"]:
         for at in range(len(records)):
@@ -93,7 +96,7 @@ def _is_known(header: Any, records: np.ndarray, event: Any, table: SignalTable) 
     return False
 
 
-@njit(cache=True)
+@kernel
 def _insert(
     header: Any, records: np.ndarray, event: Any, hit: Any, following: np.ndarray, table: SignalTable
 ) -> int:
@@ -133,7 +136,7 @@ def _insert(
     return outcome
 
 
-@njit(cache=True)
+@kernel
 def _trim(header: Any, records: np.ndarray) -> int:
     """Drop the oldest minor records, then the oldest of all, down to their caps. Returns the length."""
     if len(records) <= MAX_MINOR_RECORDS:
@@ -163,7 +166,7 @@ def _trim(header: Any, records: np.ndarray) -> int:
     return MAX_RECORDS
 
 
-@njit(cache=True)
+@kernel
 def _merge(
     headers: np.ndarray,
     records: np.ndarray,

@@ -1,13 +1,13 @@
 """The change in a user's item pairs when events are put into the profile, wherever in time they land."""
 
 import numpy as np
-from numba import njit
 
+from stream_rec.compiled import kernel
 from stream_rec.signals.deltas import ADD, CONTEXT, LINK, RETRACT, START, WINDOW
 from stream_rec.signals.records import FIRST, Int
 
 
-@njit(cache=True)
+@kernel
 def sequence_of(records: np.ndarray, sequence: np.ndarray) -> int:
     """Fill `sequence` (LINK) with the FIRST records, each with op CONTEXT. Returns its length."""
     length = 0
@@ -19,7 +19,7 @@ def sequence_of(records: np.ndarray, sequence: np.ndarray) -> int:
     return length
 
 
-@njit(cache=True)
+@kernel
 def _append_runs(sequence: np.ndarray, chain: np.ndarray, end: Int) -> Int:
     written = -WINDOW - 1
     for at in range(1, len(sequence)):
@@ -35,7 +35,7 @@ def _append_runs(sequence: np.ndarray, chain: np.ndarray, end: Int) -> Int:
     return end
 
 
-@njit(cache=True)
+@kernel
 def append_difference(
     old: np.ndarray, new: np.ndarray, chain: np.ndarray, end: Int
 ) -> tuple[np.ndarray, Int]:

@@ -11,8 +11,8 @@ from stream_rec.settings.events import BUILT_IN_KINDS
 RECORD = np.dtype(
     [
         ("item", "<u8"),  # ids.item_key
-        ("mark", "<u4"),  # with mark_high, 48 bits that are equal for duplicates
-        ("mark_high", "<u2"),
+        ("fingerprint", "<u4"),  # with fingerprint_high, 48 bits that are equal for duplicates
+        ("fingerprint_high", "<u2"),
         ("kind", "<u2"),
         ("second", "<u4"),
         ("milli", "<u2"),

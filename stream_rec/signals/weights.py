@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from stream_rec.compiled import kernel
 from stream_rec.settings.events import KIND_CODES, SignalSettings, kind_of
 from stream_rec.signals.records import DISLIKE, DWELL, IMPRESSION, LIKE, RATING, VALUE_STEPS, WATCH, Int
 
@@ -41,7 +41,7 @@ class SignalTable(NamedTuple):
         return cls(weights, signals.viewing_seconds, *bots)
 
 
-@njit(cache=True)
+@kernel
 def weight_of(record: Any, weights: np.ndarray) -> float:
     """One event's signed worth: its weight, scaled by the share watched, the dwell or the rating."""
     value = record["value"] / VALUE_STEPS
@@ -55,13 +55,13 @@ def weight_of(record: Any, weights: np.ndarray) -> float:
     return weights[record["kind"]] * scale
 
 
-@njit(cache=True)
+@kernel
 def _saturated(top: float, total: float, extra: float) -> float:
     top, total = max(top, extra), total + extra
     return top * (2 - top / total) if total > 0 else 0.0
 
 
-@njit(cache=True)
+@kernel
 def appraise(
     records: np.ndarray,
     first: Int,
@@ -103,7 +103,7 @@ def appraise(
     return strength, min(_saturated(top, total, best_opinion), 1.0)
 
 
-@njit(cache=True)
+@kernel
 def digest(records: np.ndarray, table: SignalTable) -> np.ndarray:
     """One DIGEST row for each item in one user's records, in order of first appearance."""
     size = 16

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from stream_rec.errors import StreamRecError
-from stream_rec.store.catalogue import Catalogue
+from stream_rec.store.catalogue import StoredCatalogue
 from stream_rec.store.connection import Connection, Unavailable, translated_errors
 from stream_rec.store.coordination import Lease, Listener, Progress, Workers
-from stream_rec.store.feeds import Feeds
 from stream_rec.store.format import Format
+from stream_rec.store.journals import Journals
 from stream_rec.store.keys import Keys
 from stream_rec.store.ledger import Commit, View
 from stream_rec.store.lists import Lists
@@ -40,9 +40,9 @@ class Store:
         self.connection = connection = Connection(settings.redis, **settings.redis_options.client_options())
         self.shards = Shards(connection, keys, settings.redis_options.shards)
         self.queue = Queue(connection, self.shards)
-        self.catalogue = Catalogue(connection, keys.catalogue)
+        self.catalogue = StoredCatalogue(connection, keys.catalogue)
         self.ledgers = [*self.shards.keys, keys.catalogue]
-        self.feeds = Feeds(connection)
+        self.journals = Journals(connection)
         self.snapshots = Snapshots(connection, keys)
         self.progress = Progress(connection, keys)
         self.workers = Workers(connection, keys)
@@ -68,10 +68,12 @@ class Store:
     def close(self) -> None:
         self.connection.close()
 
-    def views(self, sources: Sequence[str]) -> list[View]:
+    def views(self, partition_ids: Sequence[str]) -> list[View]:
         """The state of each of `ledgers`: the shards, then the catalogue."""
-        replies = self.connection.run([View.request(keys, sources) for keys in self.ledgers])
-        return [View.of(keys, sources, reply) for keys, reply in zip(self.ledgers, replies, strict=True)]
+        replies = self.connection.run([View.request(keys, partition_ids) for keys in self.ledgers])
+        return [
+            View.of(keys, partition_ids, reply) for keys, reply in zip(self.ledgers, replies, strict=True)
+        ]
 
     def commit(self, commits: Sequence[Commit]) -> list[bool]:
         """Try each commit on its own. False where what it was made from has changed."""

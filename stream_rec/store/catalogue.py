@@ -10,17 +10,19 @@ from stream_rec.store.connection import Connection
 from stream_rec.store.keys import CatalogueKeys
 from stream_rec.store.ledger import Commit, View, interleave
 
-_FEED_ENTRIES = 1000
+_JOURNAL_ENTRIES = 1000
 _HIDDEN = -1  # in `blocked`: before every deletion and expiry, and so never purged with them
 
 
-class Catalogue:
+class StoredCatalogue:
     def __init__(self, connection: Connection, keys: CatalogueKeys) -> None:
         self._connection = connection
         self.keys = keys
 
-    def view(self, sources: Sequence[str] = ()) -> View:
-        return View.of(self.keys, sources, self._connection.call(*View.request(self.keys, sources)))
+    def view(self, partition_ids: Sequence[str] = ()) -> View:
+        return View.of(
+            self.keys, partition_ids, self._connection.call(*View.request(self.keys, partition_ids))
+        )
 
     def read(self, item_ids: Sequence[str]) -> list[bytes | None]:
         return self._connection.call("HMGET", self.keys.entries, *item_ids) if item_ids else []
@@ -60,12 +62,12 @@ class Catalogue:
         token = secrets.token_hex(4) if blocks else None
         if token:
             commit.write("SET", self.keys.blocks, (token,))
-        commit.write("XTRIM", self.keys.feed, ("MAXLEN", str(_FEED_ENTRIES)))
-        commit.feed_entry = msgpack.packb([[*items, *purged], token])
+        commit.write("XTRIM", self.keys.journal, ("MAXLEN", str(_JOURNAL_ENTRIES)))
+        commit.journal_entry = msgpack.packb([[*items, *purged], token])
         return commit
 
     @staticmethod
     def read_change(entry: bytes) -> tuple[list[str], str | None]:
-        """A feed entry: the ids that changed, and the new `blocks` value if there is one."""
+        """A journal entry: the ids that changed, and the new `blocks` value if there is one."""
         item_ids, blocks = msgpack.unpackb(entry)
         return item_ids, blocks

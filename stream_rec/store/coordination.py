@@ -59,7 +59,7 @@ class Progress:
 
     def read(self) -> dict[str, int]:
         offsets = self._connection.call("HGETALL", self._keys.progress)
-        return {source.decode(): int(offset) for source, offset in offsets.items()}
+        return {partition_id.decode(): int(offset) for partition_id, offset in offsets.items()}
 
     def announce(self, offsets: Mapping[str, int], shards: Iterable[int] = ()) -> None:
         """Record applied offsets, and wake whoever follows these shards, the catalogue or the model."""
@@ -73,23 +73,30 @@ class Progress:
         self._connection.run([*commands, wake])
 
     def keep(self, offsets: Mapping[str, int]) -> None:
-        """Record applied offsets, and that their sources are still in use."""
-        sources = list(offsets)
-        used = ("ZADD", self._keys.sources, *interleave([time.time()] * len(sources), sources))
+        """Record applied offsets, and that their partitions are still in use."""
+        partition_ids = list(offsets)
+        used = (
+            "ZADD",
+            self._keys.partition_ids,
+            *interleave([time.time()] * len(partition_ids), partition_ids),
+        )
         self._connection.run(
-            [used, ("HSET", self._keys.progress, *interleave(sources, list(offsets.values())))]
+            [used, ("HSET", self._keys.progress, *interleave(partition_ids, list(offsets.values())))]
         )
 
-    def forget_sources(self, before: float, ledgers: Sequence[LedgerKeys]) -> None:
+    def forget_partitions(self, before: float, ledgers: Sequence[LedgerKeys]) -> None:
         """Drop the offsets of partitions that no worker has held since then, such as a deleted topic's."""
-        sources = [
-            source.decode()
-            for source in self._connection.call("ZRANGEBYSCORE", self._keys.sources, 0, before)
+        partition_ids = [
+            partition_id.decode()
+            for partition_id in self._connection.call("ZRANGEBYSCORE", self._keys.partition_ids, 0, before)
         ]
-        if sources:
-            self._connection.run([("HDEL", keys.state, *map(mark_field, sources)) for keys in ledgers])
+        if partition_ids:
+            self._connection.run([("HDEL", keys.state, *map(mark_field, partition_ids)) for keys in ledgers])
             self._connection.run(
-                [("HDEL", self._keys.progress, *sources), ("ZREM", self._keys.sources, *sources)]
+                [
+                    ("HDEL", self._keys.progress, *partition_ids),
+                    ("ZREM", self._keys.partition_ids, *partition_ids),
+                ]
             )
 
 

@@ -9,13 +9,13 @@ class LedgerKeys:
 
     def __init__(self, namespace: str, tag: str, entries: str) -> None:
         self.prefix = f"{namespace}:{{{tag}}}:"
-        # Hash: version, feed position, erasure count, and an offset for each of `Keys.sources`.
+        # Hash: version, journal position, erasure count, and an offset for each of `Keys.partition_ids`.
         self.state = self.prefix + "state"
         # Hash. Profiles expire after privacy.idle_days; items are capped by limits.max_items.
         self.entries = self.prefix + entries
         # Stream. Deltas are trimmed at checkpoints and capped by limits.max_delta_megabytes;
         # the catalogue's keeps its latest 1,000 changes.
-        self.feed = self.prefix + "feed"
+        self.journal = self.prefix + "feed"
         # Hash of totals, with a fixed set of fields for each configured event name.
         self.counters = self.prefix + "counters"
 
@@ -54,8 +54,8 @@ class Keys:
         self.trending = f"{namespace}:trending"
 
         self.format = f"{namespace}:format"  # string: the version, and the settings fixed at first start
-        self.progress = f"{namespace}:progress"  # hash: offset applied, for each of `sources`
-        self.sources = f"{namespace}:sources"  # sorted set of partitions by last use; privacy.idle_days
+        self.progress = f"{namespace}:progress"  # hash: offset applied, for each of `partition_ids`
+        self.partition_ids = f"{namespace}:sources"  # sorted set of partitions by last use; privacy.idle_days
         self.workers = f"{namespace}:workers"  # hash of heartbeats; a silent one goes within a day
         self.wake = f"{namespace}:wake"  # a channel, not a key
         self.catalogue = CatalogueKeys(namespace)

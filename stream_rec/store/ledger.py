@@ -13,8 +13,8 @@ from stream_rec.store.keys import LedgerKeys
 _STATE_FIELDS = ("version", "erasures", "written", "trimmed")
 
 
-def mark_field(source: str) -> str:
-    return f"mark:{source}"
+def mark_field(partition_id: str) -> str:
+    return f"mark:{partition_id}"
 
 
 @dataclass
@@ -24,18 +24,19 @@ class View:
     keys: LedgerKeys
     version: bytes
     erasures: bytes
-    feed_bytes: int  # in the feed and not yet trimmed
-    marks: dict[str, int | None]  # for each source, the first offset that is not applied here
+    journal_bytes: int  # in the journal and not yet trimmed
+    marks: dict[str, int | None]  # for each partition, the first offset that is not applied here
 
     @staticmethod
-    def request(keys: LedgerKeys, sources: Sequence[str]) -> Command:
-        return ("HMGET", keys.state, *_STATE_FIELDS, *map(mark_field, sources))
+    def request(keys: LedgerKeys, partition_ids: Sequence[str]) -> Command:
+        return ("HMGET", keys.state, *_STATE_FIELDS, *map(mark_field, partition_ids))
 
     @classmethod
-    def of(cls, keys: LedgerKeys, sources: Sequence[str], reply: list[bytes | None]) -> "View":
+    def of(cls, keys: LedgerKeys, partition_ids: Sequence[str], reply: list[bytes | None]) -> "View":
         version, erasures, written, trimmed, *marks = reply
         offsets = {
-            source: mark if mark is None else int(mark) for source, mark in zip(sources, marks, strict=True)
+            partition_id: mark if mark is None else int(mark)
+            for partition_id, mark in zip(partition_ids, marks, strict=True)
         }
         return cls(keys, version or b"", erasures or b"", int(written or 0) - int(trimmed or 0), offsets)
 
@@ -46,8 +47,8 @@ class Commit:
     def __init__(self, view: View, exclusive: bool = False) -> None:
         """An `exclusive` commit fails if there has been any other since the view."""
         self.view = view
-        self.feed_entry = b""
-        self._keys = [view.keys.state, view.keys.entries, view.keys.feed]
+        self.journal_entry = b""
+        self._keys = [view.keys.state, view.keys.entries, view.keys.journal]
         self._guards = {
             mark_field(s): b"" if mark is None else b"%d" % mark for s, mark in view.marks.items()
         }
@@ -85,17 +86,17 @@ class Commit:
 
     def advance(self, ends: Mapping[str, int]) -> None:
         """Record that everything before these offsets is applied here. A mark never goes back."""
-        for source, end in ends.items():
-            mark = self.view.marks[source]
+        for partition_id, end in ends.items():
+            mark = self.view.marks[partition_id]
             if mark is None or mark < end:
-                self._state[mark_field(source)] = str(end)
+                self._state[mark_field(partition_id)] = str(end)
 
     def command(self) -> Command:
         """The finished commit. Its reply is 1 if it was made."""
         self.write("HSET", self.view.keys.state, interleave(list(self._state), list(self._state.values())))
         plan = {"guards": self._guards, "version": self.view.version, "writes": self._writes}
         packed = (msgpack.packb(part, use_bin_type=False) for part in (plan, self._read))
-        return script("commit", self._keys, *packed, self.feed_entry)
+        return script("commit", self._keys, *packed, self.journal_entry)
 
 
 def interleave(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:

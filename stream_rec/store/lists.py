@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from stream_rec.store.cached import CachedList, decode_list, encode_list
+from stream_rec.schema.lists import CachedList, decode_list, encode_list
 from stream_rec.store.connection import Connection, script, translated_errors
 from stream_rec.store.keys import Keys
 

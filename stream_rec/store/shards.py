@@ -83,17 +83,17 @@ class Shards:
             grouped.setdefault(self.of(user), []).append(user)
         return grouped
 
-    def read(self, users: Mapping[int, list[str]], sources: Sequence[str] = ()) -> list[ShardView]:
+    def read(self, users: Mapping[int, list[str]], partition_ids: Sequence[str] = ()) -> list[ShardView]:
         """For each shard named, its state and then its users' profiles. That order makes a commit safe."""
         commands = []
         for shard, names in users.items():
-            commands.append(View.request(self.keys[shard], sources))
+            commands.append(View.request(self.keys[shard], partition_ids))
             if names:
                 commands.append(("HMGET", self.keys[shard].entries, *names))
         replies = iter(self._connection.run(commands))
         views = []
         for shard, names in users.items():
-            state = View.of(self.keys[shard], sources, next(replies))
+            state = View.of(self.keys[shard], partition_ids, next(replies))
             views.append(ShardView(shard, state, names, next(replies) if names else [], {}))
         self._find_erased([view for view in views if view.state.erasures and None in view.profiles])
         return views

@@ -8,8 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from stream_rec.files import read_events
 from stream_rec.settings import Settings
+from stream_rec.sources.files import read_events
 from tests.chaos.run import generated_log, run, spoiled
 
 

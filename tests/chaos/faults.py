@@ -4,7 +4,7 @@ import shutil
 import signal
 import time
 
-from stream_rec.ranking.model import Model
+from stream_rec.engine.ranking.model import Model
 from stream_rec.store.queue import CLAIM_SECONDS
 from stream_rec.store.snapshots import MODEL
 from tests.support.servers import connect

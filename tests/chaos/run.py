@@ -10,14 +10,14 @@ from random import Random
 
 import numpy as np
 
+from stream_rec.kafka.dead_letters import read_letters
+from stream_rec.kafka.sender import Sender
 from stream_rec.local import warmup
 from stream_rec.local.broker import Broker
 from stream_rec.local.processes import ProcessGroup
-from stream_rec.local.roles import ROLES
 from stream_rec.local.valkey import Valkey
+from stream_rec.roles.launch import ROLES
 from stream_rec.settings import Settings
-from stream_rec.streaming.dead_letters import read_letters
-from stream_rec.streaming.sender import Sender
 from tests.chaos.faults import Faults
 from tests.chaos.state import State, Undisturbed, outdated_lists
 from tests.chaos.system import System
@@ -56,7 +56,7 @@ def spoiled(records, seed):
     return mixed
 
 
-def feed(system, records, faults, random, tell=lambda name: None):
+def play(system, records, faults, random, tell=lambda name: None):
     """Send the records, with each of the (name, fault) pairs in turn striking while they are processed."""
     sender = Sender(system.settings, timeout=120)
     bounds = np.linspace(0, len(records), len(faults) * BURSTS + 1).astype(int)
@@ -130,7 +130,7 @@ def run(folder, records, seed, names=None, count=0, roles=ROLES, tampering=None,
         cuts = sorted({0, len(names), *(at for at, name in enumerate(names) if name == "empty Redis")})
         for first, last in pairwise(cuts):
             start, end = (len(records) * at // len(names) for at in (first, last))
-            feed(
+            play(
                 system,
                 records[start:end],
                 [(name, kinds[name]) for name in names[first:last]],

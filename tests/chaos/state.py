@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stream_rec.engine.state.pairs import FIRST, LENGTH, MAX_WIDTH
+from stream_rec.engine.state.table import CRITICS, FANS, GAIN
 from stream_rec.ids import item_key
-from stream_rec.models.pairs import FIRST, LENGTH, MAX_WIDTH
-from stream_rec.models.table import CRITICS, FANS, GAIN
-from stream_rec.service.follower import Follower
-from stream_rec.service.ingest import Chunk, Ingestor
+from stream_rec.live.follower import Follower
+from stream_rec.roles.ingest.ingestor import Chunk, Ingestor
 from stream_rec.signals.records import Profiles
 from stream_rec.signals.weights import SignalTable, weight_of
 from stream_rec.store import Store

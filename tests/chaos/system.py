@@ -3,9 +3,9 @@
 import sys
 from contextlib import closing, suppress
 
+from stream_rec.kafka.lag import LagMeter
 from stream_rec.local.processes import stop
 from stream_rec.store import Store, Unavailable
-from stream_rec.streaming.lag import LagMeter
 from tests.support.polling import eventually
 from tests.support.roles import spawn
 

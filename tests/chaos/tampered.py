@@ -11,14 +11,14 @@ from stream_rec.cli import main
 
 def no_offset_check():
     """Take every record for new, whatever the shard's mark says."""
-    from stream_rec.service.profiles import Origins
+    from stream_rec.live.writing.profiles import Origins
 
     Origins.is_new = lambda self, positions, shards, marks: np.ones(len(positions), bool)
 
 
 def die_while_publishing():
     """Fit at once, and be killed after the first piece of the model is in Redis."""
-    from stream_rec.service.train import Trainer
+    from stream_rec.roles.train.worker import Trainer
     from stream_rec.store.connection import Connection
 
     call = Connection.call

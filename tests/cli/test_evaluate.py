@@ -6,8 +6,8 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from stream_rec import classic
 from stream_rec.cli.evaluate import evaluate
+from stream_rec.engine import classic
 from stream_rec.errors import StreamRecError
 from stream_rec.evaluation.plan import ENGINE_MODELS
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_rec.evaluation.history import History
-from stream_rec.events import EventParser
+from stream_rec.schema.events import EventParser
 from stream_rec.settings import Settings
 
 SETTINGS = Settings(training={"factors": 8})

@@ -8,7 +8,7 @@ from stream_rec.evaluation.measures import Judge
 from stream_rec.evaluation.plan import Plan, Protocol
 from stream_rec.evaluation.splits import make_split
 from stream_rec.ids import item_key
-from stream_rec.items import Item
+from stream_rec.schema.items import Item
 from tests.evaluation.logs import written
 
 

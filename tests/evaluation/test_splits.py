@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from stream_rec.engine.engine import Engine
+from stream_rec.engine.training.replay import Replay
 from stream_rec.errors import StreamRecError
 from stream_rec.evaluation.plan import Plan, Protocol
 from stream_rec.evaluation.splits import make_split, places_of
-from stream_rec.learning.replay import Replay
-from stream_rec.ranking.engine import Engine
 from tests.evaluation.logs import SETTINGS, history_of, random_rows, written
 
 

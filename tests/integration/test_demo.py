@@ -13,7 +13,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from stream_rec.local.audience import Audience
+from stream_rec.local.demo.crowd import Audience
 from stream_rec.local.processes import stop
 from stream_rec.store import Store
 from tests.support.api import serving

@@ -9,16 +9,16 @@ import msgpack
 import pytest
 from confluent_kafka import Consumer, Producer, TopicPartition
 
+from stream_rec.kafka.dead_letters import MAX_VALUE_BYTES, read_letters, resend
+from stream_rec.kafka.fetcher import Fetcher
+from stream_rec.kafka.lag import LagMeter
+from stream_rec.kafka.publisher import Publisher
+from stream_rec.kafka.sender import Sender
+from stream_rec.kafka.topics import Admin
 from stream_rec.local.broker import Broker
-from stream_rec.service.ingest import Ingestor
-from stream_rec.streaming.dead_letters import MAX_VALUE_BYTES, read_letters, resend
-from stream_rec.streaming.faust_app import IngestApp
-from stream_rec.streaming.fetcher import Fetcher
-from stream_rec.streaming.lag import LagMeter
-from stream_rec.streaming.publisher import Publisher
-from stream_rec.streaming.sender import Sender
-from stream_rec.streaming.topics import Admin
-from stream_rec.streaming.worker import Stalled
+from stream_rec.roles.ingest.faust_app import IngestApp
+from stream_rec.roles.ingest.ingestor import Ingestor
+from stream_rec.roles.ingest.worker import Stalled
 from tests.support.polling import eventually
 from tests.support.records import clicks, outcomes
 from tests.support.roles import in_thread
@@ -62,7 +62,7 @@ def test_every_encoding_and_compression_is_read_keyed_or_not(settings, store):
 def test_one_event_needs_no_second_to_push_it_and_reaches_the_groups_offsets(
     settings, store, publish, monkeypatch
 ):
-    monkeypatch.setattr("stream_rec.streaming.fetcher._COMMIT_SECONDS", 0.2)
+    monkeypatch.setattr("stream_rec.kafka.fetcher._COMMIT_SECONDS", 0.2)
     with in_thread("ingest", settings):
         publish(clicks(1))
         assert outcomes(store) == {"applied": 1}

@@ -9,13 +9,13 @@ import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
 from stream_rec.cli import main
+from stream_rec.kafka.publisher import Publisher
+from stream_rec.live.health.status import Status
 from stream_rec.local.broker import Broker
 from stream_rec.local.environment import environment
 from stream_rec.local.processes import stop
 from stream_rec.local.valkey import Valkey
-from stream_rec.monitoring.status import Status
 from stream_rec.store import Store
-from stream_rec.streaming.publisher import Publisher
 from tests.support.polling import eventually
 from tests.support.records import clicks
 from tests.support.roles import in_thread, spawn

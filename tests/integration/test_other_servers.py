@@ -8,11 +8,11 @@ from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
 from redis.crc import key_slot
 
+from stream_rec.kafka.publisher import Publisher
+from stream_rec.kafka.topics import Admin
 from stream_rec.local.valkey import LOOPBACK
 from stream_rec.store import Store
-from stream_rec.streaming.publisher import Publisher
-from stream_rec.streaming.topics import Admin
-from tests.chaos.run import feed, generated_log, spoiled, verify
+from tests.chaos.run import generated_log, play, spoiled, verify
 from tests.chaos.state import Undisturbed
 from tests.chaos.system import System
 from tests.support.polling import eventually
@@ -56,7 +56,7 @@ def test_a_cluster_moves_a_slot_and_fails_over_without_loss(make_settings, proce
             system.start("rank")
             expected = Undisturbed(settings).after(records)
             system.wait_until_working()
-            feed(system, records, [(f.__name__, f) for f in (nothing, move_slot, fail_over)], Random(3))
+            play(system, records, [(f.__name__, f) for f in (nothing, move_slot, fail_over)], Random(3))
             assert verify(system, records, expected) == []
     finally:
         cluster.stop()

@@ -7,10 +7,10 @@ import httpx
 import pytest
 
 from stream_rec import Client
+from stream_rec.kafka.publisher import Publisher
 from stream_rec.local.valkey import Valkey, free_port
 from stream_rec.settings import Settings
 from stream_rec.store import Store
-from stream_rec.streaming.publisher import Publisher
 from tests.chaos.state import State, Undisturbed, outdated_lists
 from tests.support.polling import eventually
 from tests.support.records import clicks, outcomes

@@ -10,11 +10,11 @@ import httpx
 import pytest
 import redis
 
+from stream_rec.kafka.publisher import Publisher
 from stream_rec.local.environment import environment
 from stream_rec.local.valkey import Valkey
 from stream_rec.settings import Settings
 from stream_rec.store import Store
-from stream_rec.streaming.publisher import Publisher
 from tests.support.polling import eventually
 from tests.support.records import clicks, outcomes
 from tests.support.roles import gone

@@ -1,10 +1,10 @@
 from contextlib import closing
 
+from stream_rec.kafka.sender import Sender
+from stream_rec.kafka.topics import Admin
 from stream_rec.local import retention
 from stream_rec.local.broker import Broker
 from stream_rec.store import Store
-from stream_rec.streaming.sender import Sender
-from stream_rec.streaming.topics import Admin
 
 
 def test_a_record_goes_only_when_it_is_applied_and_past_both_margins(make_settings, monkeypatch):
@@ -24,7 +24,7 @@ def test_a_record_goes_only_when_it_is_applied_and_past_both_margins(make_settin
         info = admin.describe([topic])[topic]
         keeper, partition, starts = retention.Retention(settings, store, broker), info.partitions[number], []
         for applied in (5, 10, 10, 10, 11, 12, 20):
-            store.progress.announce({info.source(number, []): applied})
+            store.progress.announce({info.partition_id(number, []): applied})
             keeper.turn()
             starts.append(admin.starts([partition])[partition])
     assert starts == [0, 0, 0, 0, 5, 8, 11]

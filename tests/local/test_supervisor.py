@@ -15,7 +15,7 @@ from tests.support.polling import eventually
 
 BEAT = """
 import sys, time
-from stream_rec.service.pulse import Pulse
+from stream_rec.live.health.pulse import Pulse
 from stream_rec.settings import load_settings
 pulse = Pulse(sys.argv[1], load_settings())
 while True:

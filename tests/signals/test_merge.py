@@ -4,7 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from stream_rec.events import EventParser
+from stream_rec.schema.events import EventParser
 from stream_rec.settings import Settings
 from stream_rec.signals.deltas import ADD, CONTEXT, START, WINDOW, replay_deltas
 from stream_rec.signals.encode import to_records
@@ -199,8 +199,8 @@ def test_a_bot_stops_feeding_shared_counts_until_it_has_been_quiet_for_a_day(gap
 
 @pytest.mark.parametrize("name", ["kuairand-pure", "online-retail", "deskdrop", "ml-100k", "ml-1m"])
 def test_under_one_percent_of_a_real_log_is_flagged(real_log, name):
-    from stream_rec.files import read_events
-    from stream_rec.files.options import ReadOptions
+    from stream_rec.sources.files import read_events
+    from stream_rec.sources.files.options import ReadOptions
 
     batch = read_events(real_log(name) / "events.csv.gz", SETTINGS, ReadOptions()).batch
     users, owners = np.unique(batch.users, return_inverse=True)

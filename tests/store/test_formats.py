@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgpack
 
-from stream_rec.items import Item
-from stream_rec.ranking.query import Query
-from stream_rec.service.export import export_user
+from stream_rec.engine.query import Query
+from stream_rec.live.export import export_user
+from stream_rec.schema.items import Item
 from tests.support.inline import T0, Inline, event
 
 

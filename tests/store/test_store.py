@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from stream_rec.errors import StreamRecError
-from stream_rec.items import Interests
+from stream_rec.live.checkpoints import Checkpoints
+from stream_rec.live.users import SetInterests, Users
 from stream_rec.local.valkey import Valkey
-from stream_rec.service.checkpoints import Checkpoints
-from stream_rec.service.train import train_now
-from stream_rec.service.users import SetInterests, Users
+from stream_rec.roles.train.worker import train_now
+from stream_rec.schema.items import Interests
 from stream_rec.store import Store, Unavailable
 from tests.support.inline import Inline, event, taste_groups
 

@@ -5,8 +5,8 @@ import random
 import time
 from functools import cached_property
 
-from stream_rec.service.ingest import Chunk, Ingestor
-from stream_rec.service.rank import RankWorker
+from stream_rec.roles.ingest.ingestor import Chunk, Ingestor
+from stream_rec.roles.rank.worker import RankWorker
 from stream_rec.store import Store
 from tests.support.polling import eventually
 
@@ -32,14 +32,16 @@ class Inline:
     def chunk(self, records, topic=None, partition=0):
         """The records as the next ones of a partition."""
         topic = topic or self.settings.topics.events
-        source = f"{topic}/{partition}"
-        if source not in self.ends:
-            self.ends[source] = self.ingestor.resume(source)
-        start, count = self.ends[source], len(records)
-        self.ends[source] = end = start + count
+        partition_id = f"{topic}/{partition}"
+        if partition_id not in self.ends:
+            self.ends[partition_id] = self.ingestor.resume(partition_id)
+        start, count = self.ends[partition_id], len(records)
+        self.ends[partition_id] = end = start + count
         values = [json.dumps(record).encode() if isinstance(record, dict) else record for record in records]
         offsets = list(range(start, end))
-        return Chunk(source, topic, partition, offsets, values, [None] * count, [time.time()] * count, end)
+        return Chunk(
+            partition_id, topic, partition, offsets, values, [None] * count, [time.time()] * count, end
+        )
 
     def send(self, records, topic=None, partition=0):
         chunk = self.chunk(records, topic, partition)

@@ -8,10 +8,10 @@ from importlib import import_module
 
 import psutil
 
+from stream_rec.live.health.pulse import Pulse
 from stream_rec.local.environment import environment
-from stream_rec.local.roles import ROLES
 from stream_rec.local.supervisor import command_of
-from stream_rec.service.pulse import Pulse
+from stream_rec.roles.launch import ROLES
 
 
 @contextmanager

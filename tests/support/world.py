@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from stream_rec.events import EventParser
+from stream_rec.engine.engine import Engine
+from stream_rec.engine.query import Query
+from stream_rec.engine.ranking.blend import LearnedBlend, fixed_blend
+from stream_rec.engine.ranking.model import Model
+from stream_rec.engine.training.fit import learn
 from stream_rec.ids import user_digest
-from stream_rec.items import Item
-from stream_rec.learning.fit import learn
-from stream_rec.ranking.blend import LearnedBlend, fixed_blend
-from stream_rec.ranking.engine import Engine
-from stream_rec.ranking.model import Model
-from stream_rec.ranking.query import Query
+from stream_rec.schema.events import EventParser
+from stream_rec.schema.items import Item
 from stream_rec.settings import Settings
 from stream_rec.signals.deltas import Deltas
 from stream_rec.signals.encode import to_records

@@ -1,7 +1,7 @@
 -- Apply one batch to a ledger, whole or not at all. Returns 1, or 0 if what the batch was made from has changed.
--- KEYS: the state, the entries, the feed, then any others that the plan names by number.
--- ARGV: the plan (msgpack), the entries read (msgpack), the feed entry or ''.
-local state, entries, feed = KEYS[1], KEYS[2], KEYS[3]
+-- KEYS: the state, the entries, the journal, then any others that the plan names by number.
+-- ARGV: the plan (msgpack), the entries read (msgpack), the journal entry or ''.
+local state, entries, journal = KEYS[1], KEYS[2], KEYS[3]
 local plan = cmsgpack.unpack(ARGV[1])
 local STEP = 2000 -- arguments a call; even, and within what `unpack` can return
 
@@ -33,7 +33,7 @@ end
 if ARGV[3] ~= '' then
   local previous = redis.call('HGET', state, 'last') or '0-0'
   local total = redis.call('HINCRBY', state, 'written', #ARGV[3])
-  local id = redis.call('XADD', feed, '*', 'previous', previous, 'total', total, 'data', ARGV[3])
+  local id = redis.call('XADD', journal, '*', 'previous', previous, 'total', total, 'data', ARGV[3])
   redis.call('HSET', state, 'last', id)
 end
 return 1

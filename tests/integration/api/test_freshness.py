@@ -4,9 +4,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from stream_rec import Client
-from stream_rec.events import EventParser
-from stream_rec.service.backfill import backfill
-from stream_rec.service.train import train_now
+from stream_rec.live.writing.backfill import backfill
+from stream_rec.roles.train.worker import train_now
+from stream_rec.schema.events import EventParser
 from tests.support.api import AWKWARD, ids, serving
 from tests.support.polling import eventually
 from tests.support.world import START, share_of

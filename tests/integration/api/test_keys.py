@@ -2,8 +2,8 @@ import httpx
 import pytest
 
 from stream_rec.errors import StreamRecError
+from stream_rec.roles.serve.http import check_exposure
 from stream_rec.settings import Settings
-from stream_rec.web import check_exposure
 from tests.support.api import serving
 
 SHOP = "https://shop.example"

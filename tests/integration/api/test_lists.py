@@ -1,7 +1,7 @@
 import pytest
 
-from stream_rec.service.attribution import places
-from stream_rec.serving.requests import MODELS
+from stream_rec.live.writing.attribution import places
+from stream_rec.roles.serve.requests import MODELS
 from tests.support.api import ids
 from tests.support.world import share_of
 

@@ -5,11 +5,11 @@ from contextlib import closing
 import pytest
 
 from stream_rec.errors import StreamRecError
+from stream_rec.live.health.pulse import Pulse
 from stream_rec.local.broker import Broker
 from stream_rec.local.valkey import Valkey
-from stream_rec.service.pulse import Pulse
+from stream_rec.roles.serve.http import server
 from stream_rec.settings import Settings
-from stream_rec.web import server
 from tests.support.api import ids, serving
 from tests.support.polling import eventually
 

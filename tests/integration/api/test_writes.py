@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from stream_rec.streaming.dead_letters import read_letters
-from stream_rec.streaming.json_topics import JsonTail
+from stream_rec.kafka.dead_letters import read_letters
+from stream_rec.kafka.json_topics import JsonTail
 from tests.support.api import ids
 from tests.support.polling import eventually
 

@@ -1,0 +1,1 @@
+"""From profiles to lists and models. Arrays in, arrays out, and no I/O."""

@@ -1,0 +1,222 @@
+"""The one engine behind the rank workers, HTTP, `import` and `evaluate`. It does no I/O."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from stream_rec.engine.query import Explanation, Listing, Query
+from stream_rec.engine.ranking.blend import SIMILAR_BLEND, TRENDING_BLEND, Blend
+from stream_rec.engine.ranking.candidates import Filter, excluded_keys, propose
+from stream_rec.engine.ranking.context import Context, read_context
+from stream_rec.engine.ranking.evidence import Evidence
+from stream_rec.engine.ranking.explain import explain as explain_ranked
+from stream_rec.engine.ranking.features import own_values
+from stream_rec.engine.ranking.model import Model
+from stream_rec.engine.ranking.pipeline import Ranked, chosen_blend, listings, order_candidates
+from stream_rec.engine.state import checkpoint
+from stream_rec.engine.state.pairs import POOL_ENTRIES
+from stream_rec.ids import item_key
+from stream_rec.schema.items import Interests, Item
+from stream_rec.settings import Settings
+from stream_rec.settings.events import SignalSettings
+from stream_rec.settings.ranking import RankingSettings
+from stream_rec.signals.batches import span
+from stream_rec.signals.deltas import Deltas
+from stream_rec.signals.records import HEADER, LIKE, RECORD, Profiles
+from stream_rec.signals.weights import SignalTable
+
+BATCH = 24  # users ranked together: enough to spread Python's overhead, few enough to stay in the cache
+_NO_RULES = RankingSettings(exploration=0)
+_DEFAULT_SIGNALS = SignalTable.of(SignalSettings())
+
+
+class Engine:
+    """Not thread-safe. `now` is always wall time, and serves only to tell which items have expired."""
+
+    def __init__(self, settings: Settings, pair_entries: int = POOL_ENTRIES) -> None:
+        self.evidence = Evidence(settings.limits.max_items, pair_entries, Model())
+        self.signals = SignalTable.of(settings.signals)
+
+    @property
+    def clock(self) -> float:
+        """The stream's time in epoch seconds; 0 until two users have sent events."""
+        return self.evidence.trends.clock.now
+
+    @property
+    def model(self) -> Model:
+        return self.evidence.model
+
+    def fold(self, deltas: Deltas) -> None:
+        self.evidence.fold(deltas)
+
+    def update_catalogue(self, items: Iterable[Item]) -> None:
+        """Take whole entries. One with `deleted` is removed and stays blocked."""
+        self.evidence.update_catalogue(items)
+
+    def use(self, model: Model) -> None:
+        self.evidence.use(model)
+
+    def dump_counts(self) -> dict[str, np.ndarray]:
+        """The counts and the items' ids, without the catalogue or the model."""
+        return checkpoint.dump(self.evidence.trends, self.evidence.pairs)
+
+    def load_counts(self, arrays: Mapping[str, np.ndarray]) -> None:
+        """Start from `dump_counts`, on an engine that has folded nothing."""
+        self.evidence.load(arrays)
+
+    def name_of(self, key: int) -> str | None:
+        table, entry = self.evidence.table, self.evidence.catalogue.entries.get(int(key))
+        return entry.item_id if entry else table.names[table.find(np.array([key], np.uint64))[0]] or None
+
+    def item(self, item_id: str) -> Item | None:
+        entry = self.evidence.catalogue.entries.get(item_key(item_id))
+        return None if entry is None or entry.deleted else entry
+
+    def take_changed(self, limit: int) -> list[str]:
+        """Items whose similar list is out of date, the longest waiting first."""
+        return self.evidence.take_changed(limit)
+
+    def rank(
+        self,
+        profiles: Profiles,
+        k: int,
+        ranking: RankingSettings,
+        now: float,
+        interests: Sequence[Interests | None] | None = None,
+    ) -> list[Listing]:
+        """Each user's top k. A user's list does not depend on who else is in the batch."""
+        allowed, blend = Filter.of(self.evidence, Query(k), now), chosen_blend(self.evidence, ranking)
+        lists: list[Listing] = []
+        for begin in range(0, len(profiles), BATCH):
+            stated = interests[begin : begin + BATCH] if interests else None
+            context = self.context(span(profiles, begin, begin + BATCH), ranking, stated)
+            lists += listings(self.evidence, context, self._rank(context, allowed, blend, ranking, k), k)
+        return lists
+
+    def recommend(
+        self,
+        profile: Profiles,
+        query: Query,
+        ranking: RankingSettings,
+        now: float,
+        interests: Interests | None = None,
+    ) -> Listing:
+        """One user's list, with filters and explanations."""
+        context = self.context(profile, ranking, [interests])
+        return self._answer(
+            context, query, chosen_blend(self.evidence, ranking), ranking, now, profile.records
+        )
+
+    def similar(self, item_id: str, query: Query, now: float) -> Listing:
+        """Items like this one, topped up from trending. `personal` says whether the item is known."""
+        return self._answer(self._item_context([item_id]), query, SIMILAR_BLEND, _NO_RULES, now, None)
+
+    def similar_lists(self, item_ids: Sequence[str], k: int, now: float) -> list[Listing]:
+        """`similar` for many items at once, without filters, at a fraction of the cost."""
+        allowed, lists = Filter.of(self.evidence, Query(k), now), []
+        for begin in range(0, len(item_ids), BATCH):
+            context = self._item_context(item_ids[begin : begin + BATCH])
+            lists += listings(
+                self.evidence, context, self._rank(context, allowed, SIMILAR_BLEND, _NO_RULES, k), k
+            )
+        return lists
+
+    def trending(
+        self,
+        query: Query,
+        now: float,
+        profile: Profiles | None = None,
+        ranking: RankingSettings | None = None,
+    ) -> Listing:
+        """What is trending, without what `profile` has consumed."""
+        ranking = (ranking or _NO_RULES).model_copy(update={"exploration": 0})
+        profile = Profiles.empty(1) if profile is None else profile
+        context = self.context(profile, ranking)
+        context.personal[:] = False
+        return self._answer(context, query, TRENDING_BLEND, ranking, now, profile.records)
+
+    def rerank(
+        self,
+        profile: Profiles,
+        item_ids: Sequence[str],
+        ranking: RankingSettings,
+        now: float,
+        interests: Interests | None = None,
+        explain: bool = False,
+    ) -> Listing:
+        """Order the caller's items: by score, then unknown ones as given, then those the user has consumed.
+
+        Only repeats and hidden, expired or deleted items are dropped. The last two groups score 0.
+        """
+        evidence, distinct = self.evidence, list(dict.fromkeys(item_ids))
+        names = np.array(distinct, object)[np.array(self.allowed(distinct, Query(), now), bool)]
+        slots = evidence.table.find(np.array([item_key(name) for name in names], np.uint64))
+        context = self.context(profile, ranking, [interests])
+        consumed = own_values(evidence, context, context.barred, slots[None])[0] > 0
+        scored = slots[(slots >= 0) & ~consumed]
+        candidates = np.append(scored, np.int32(-1))[None]
+        ranking = ranking.model_copy(update={"exploration": 0})
+        ranked = order_candidates(
+            evidence, context, candidates, chosen_blend(evidence, ranking), ranking, len(scored)
+        )
+        listing = self._listing(context, ranked, Query(len(scored), explain=explain), profile.records)
+        for rest, reason in (
+            (names[slots < 0], "nothing is known about it"),
+            (names[consumed], "already seen"),
+        ):
+            listing.items += rest.tolist()
+            listing.scores += [0.0] * len(rest)
+            if listing.explanations is not None:
+                listing.explanations += [Explanation([reason], {}) for _ in rest]
+        listing.expires = float(evidence.table.blocked_from[slots].min(initial=np.inf))
+        return listing
+
+    def allowed(self, item_ids: Sequence[str], query: Query, now: float) -> list[bool]:
+        """Which items of a cached list still pass: not blocked, not excluded, and with the query's tags."""
+        excluded, permits = set(excluded_keys(query).tolist()), self.evidence.catalogue.permits
+        return [
+            key not in excluded and permits(key, query.tags, query.all_tags, now)
+            for key in map(item_key, item_ids)
+        ]
+
+    def context(
+        self,
+        profiles: Profiles,
+        ranking: RankingSettings,
+        interests: Sequence[Interests | None] | None = None,
+    ) -> Context:
+        """The first stage of ranking, which the trainer shares."""
+        return read_context(self.evidence, self.signals, profiles, ranking.repeat, interests)
+
+    def _item_context(self, item_ids: Sequence[str]) -> Context:
+        """The context of imaginary users who have each liked one of these items and nothing else."""
+        records = np.zeros(len(item_ids), RECORD)
+        records["item"], records["kind"] = [item_key(item_id) for item_id in item_ids], LIKE
+        profiles = Profiles(np.zeros(len(records), HEADER), records, np.arange(len(records) + 1))
+        context = read_context(self.evidence, _DEFAULT_SIGNALS, profiles, {})
+        context.personal = context.slots >= 0
+        return context
+
+    def _rank(
+        self, context: Context, allowed: Filter, blend: Blend, ranking: RankingSettings, k: int
+    ) -> Ranked:
+        candidates = propose(self.evidence, context, allowed, k, blend.focus)
+        return order_candidates(self.evidence, context, candidates, blend, ranking, k)
+
+    def _answer(
+        self,
+        context: Context,
+        query: Query,
+        blend: Blend,
+        ranking: RankingSettings,
+        now: float,
+        records: np.ndarray | None,
+    ) -> Listing:
+        ranked = self._rank(context, Filter.of(self.evidence, query, now), blend, ranking, query.k)
+        return self._listing(context, ranked, query, records)
+
+    def _listing(self, context: Context, ranked: Ranked, query: Query, records: np.ndarray | None) -> Listing:
+        listing = listings(self.evidence, context, ranked, query.k)[0]
+        if query.explain:
+            listing.explanations = explain_ranked(self.evidence, context, ranked, len(listing.items), records)
+        return listing

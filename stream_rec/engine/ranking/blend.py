@@ -1,0 +1,127 @@
+"""Turning a candidate's features into one number, the log of its score: by fixed weights, or as learned."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import get_args
+
+import numpy as np
+
+from stream_rec.compiled import kernel
+from stream_rec.engine.ranking.features import NAMES, ROW
+from stream_rec.settings.ranking import Scorer
+
+SCORERS: tuple[str, ...] = get_args(Scorer)
+# (SCORERS, NAMES): which scorer each feature belongs to.
+MEMBERS = np.array([[name.startswith(f"{scorer}.") for name in NAMES] for scorer in SCORERS], np.float32)
+
+# What each scorer means when it is used alone or given a fixed weight.
+RECIPES = {
+    "popularity": {"popularity.users": 1.0},
+    "trending": {"trending.confirmed": 1.0},
+    "cooccurrence": {
+        "cooccurrence.recent.after": 0.3,
+        "cooccurrence.recent.before": 0.1,
+        "cooccurrence.recent.together": 0.6,
+    },
+    "factors": {"factors.recent": 0.8, "factors.lasting": 0.2},
+    "sequence": {"sequence.chance": 1.0},
+    "content": {"content.match": 1.0},
+    "history": {"history.strength": 1.0},
+}
+DEFAULT_WEIGHTS = {
+    "cooccurrence": 1.0,
+    "content": 0.4,
+    "factors": 0.2,
+    "sequence": 0.2,
+    "trending": 0.2,
+    "history": 0.3,
+}
+_TIE_BREAK = 1e-4  # trending orders the items that the chosen scorers say nothing about
+
+
+class FixedBlend:
+    """The score is a weighted sum of features that run from 0 to 1."""
+
+    def __init__(self, weights: Mapping[str, float], focus: tuple[str, ...] = ()) -> None:
+        self._weights = np.zeros(len(NAMES), np.float32)
+        self._weights[[ROW[name] for name in weights]] = list(weights.values())
+        self._weights /= self._weights.sum() or 1
+        self._weights[ROW["trending.confirmed"]] += _TIE_BREAK
+        self.shares = as_shares(MEMBERS @ self._weights)
+        self.focus = focus or (max(self.shares, key=self.shares.__getitem__),)  # see `propose`
+
+    def logits(self, features: np.ndarray) -> np.ndarray:
+        """(users, candidates), from features of (users, NAMES, candidates)."""
+        return np.log(self._weights @ features + np.float32(1e-12))
+
+    def contributions(self, features: np.ndarray) -> np.ndarray:
+        """(users, SCORERS, candidates): what each scorer adds to the score."""
+        return (MEMBERS * self._weights) @ features
+
+
+@lru_cache(maxsize=64)
+def fixed_blend(*weights: tuple[str, float]) -> FixedBlend:
+    """The blend of these (scorer, weight) pairs."""
+    return FixedBlend({name: w * part for scorer, w in weights for name, part in RECIPES[scorer].items()})
+
+
+@dataclass
+class LearnedBlend:
+    """logit = linear . x + output . relu(hidden x + bias), for features x in the order of NAMES.
+
+    Each feature is first clipped to the range it had in training. Outside it the network is only guessing,
+    and could put a kind of item it never met at the top of every list.
+    """
+
+    linear: np.ndarray
+    hidden: np.ndarray
+    bias: np.ndarray
+    output: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    shares: dict[str, float] = field(default_factory=dict)  # measured on held-out examples
+    focus = ()
+
+    def logits(self, features: np.ndarray) -> np.ndarray:
+        features = _clipped(features, self.low, self.high)
+        active = self.hidden @ features
+        # max(a + b, 0) = max(a, -b) + b, and a constant does not change the order: one pass less.
+        np.maximum(active, -self.bias[:, None], out=active)
+        return self.output @ active + self.linear @ features
+
+    def contributions(self, features: np.ndarray) -> np.ndarray:
+        """How far each logit would fall if one scorer saw the item as an average candidate; at least 0."""
+        logits, average = self.logits(features), features.mean(axis=2, keepdims=True)
+        without = [self.logits(np.where(members[:, None] > 0, average, features)) for members in MEMBERS]
+        return np.maximum(logits[:, None] - np.stack(without, axis=1), 0)
+
+
+Blend = FixedBlend | LearnedBlend
+
+
+@kernel(fastmath=True)
+def _clipped(features: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    clipped = np.empty(features.shape, np.float32)
+    for user in range(len(features)):
+        for row in range(len(low)):
+            least, most = low[row], high[row]
+            for c in range(features.shape[2]):
+                clipped[user, row, c] = min(max(features[user, row, c], least), most)
+    return clipped
+
+
+def as_shares(amounts: np.ndarray) -> dict[str, float]:
+    """One amount for each of SCORERS, as named shares of their sum. Those of 0 are left out."""
+    total = float(amounts.sum())
+    return {
+        scorer: amount / total for scorer, amount in zip(SCORERS, amounts.tolist(), strict=True) if amount > 0
+    }
+
+
+DEFAULT_BLEND = fixed_blend(*DEFAULT_WEIGHTS.items())
+TRENDING_BLEND = fixed_blend(("trending", 1.0))
+# Only evidence that one user cannot make up: `together` leaves a lone user out, and trending does too.
+SIMILAR_BLEND = FixedBlend(
+    {"cooccurrence.last.together": 1.0, "content.match": 0.5, "factors.alike": 0.3}, ("factors", "content")
+)

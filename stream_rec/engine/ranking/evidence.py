@@ -1,0 +1,152 @@
+"""Everything shared that lists are ranked from, kept in step: counts, catalogue and fitted model."""
+
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from stream_rec.engine.state import checkpoint
+from stream_rec.engine.state.catalogue import Catalogue
+from stream_rec.engine.state.content import ContentIndex
+from stream_rec.engine.state.neighbours import Neighbours
+from stream_rec.engine.state.pairs import PairRows
+from stream_rec.engine.state.table import ItemTable
+from stream_rec.engine.state.trends import Trends
+from stream_rec.ids import item_key
+from stream_rec.schema.items import Item
+from stream_rec.signals.deltas import Deltas
+
+if TYPE_CHECKING:
+    from stream_rec.engine.ranking.model import Model
+
+HEAD_ITEMS = 2048  # how many items the fitted vectors may propose; they score any candidate
+TAG_FILTERS = 32  # how many are kept for reuse
+
+
+class Evidence:
+    def __init__(self, max_items: int, pair_entries: int, model: "Model") -> None:
+        self.table = ItemTable()
+        self.trends = Trends(self.table)
+        self.pairs = PairRows(pair_entries)
+        self.pairs.reserve(self.table.capacity)
+        self.neighbours = Neighbours(self.table, self.pairs)
+        self.content = ContentIndex(self.table)
+        self.catalogue = Catalogue()
+        self.model = model
+        self.scratch = np.zeros(self.table.capacity, np.int32)  # scratch for kernels, left all zero
+        self._tag_filters: dict[tuple, tuple[np.ndarray, np.ndarray]] = {}
+        self._max_items = max_items
+        self._changed: deque[int] = deque()
+        self._is_changed: set[int] = set()
+        self._indexed_at = -1
+
+    def fold(self, deltas: Deltas) -> None:
+        known = self.table.size
+        slots = self.table.add(deltas.hits["item"])
+        if self.table.size > known and deltas.names:
+            fresh = np.flatnonzero(slots >= known)
+            self.table.names[slots[fresh]] = [deltas.names[hit] for hit in fresh.tolist()]
+        self._admit(known)
+        self.trends.fold(slots, deltas.hits)
+        links = self.table.find(deltas.chain["item"])
+        self.pairs.fold(links, np.ascontiguousarray(deltas.chain["op"]))
+        if deltas.names:
+            self._mark_changed(np.concatenate([slots, links]))
+        self._evict()
+
+    def update_catalogue(self, items: Iterable[Item]) -> None:
+        latest = {item_key(item.item_id): item for item in items}
+        known = self.table.size
+        self.table.add(np.array([key for key, item in latest.items() if not item.deleted], np.uint64))
+        self._admit(known)
+        for key, item in latest.items():
+            self.catalogue.put(key, item)
+        slots = self.table.find(np.fromiter(latest, np.uint64, len(latest)))
+        self._describe(slots[slots >= 0])
+        self._mark_changed(slots)
+        self._evict()
+
+    def use(self, model: "Model") -> None:
+        self.model = model
+        self.table.model_rows[: self.table.size] = model.rows_of(self.table.keys[: self.table.size])
+        self._indexed_at = -1
+
+    def load(self, arrays: Mapping[str, np.ndarray]) -> None:
+        known = self.table.size
+        checkpoint.load(self.trends, self.pairs, arrays)
+        self._admit(known)
+        self._mark_changed(self.trends.reserve())
+        self._evict()
+
+    def refresh_indexes(self) -> None:
+        """Bring `head` and the content index up to date, after a new model or a doubling of the events."""
+        if self.trends.hits > 2 * self._indexed_at:
+            self._indexed_at = self.trends.hits
+            self.content.reindex()
+            slots = self.trends.reserve()
+            self.head = slots[self.table.model_rows[slots] >= 0][:HEAD_ITEMS]
+            rows = self.table.model_rows[self.head]
+            self.head_factors = self.model.folded[rows].T.copy()
+            self.head_targets = self.model.sequence.vectors[rows].T.copy()
+
+    def take_changed(self, limit: int) -> list[str]:
+        slots = [self._changed.popleft() for _ in range(min(limit, len(self._changed)))]
+        self._is_changed.difference_update(slots)
+        return self.table.names[slots].tolist()
+
+    def tag_filter(self, tags: Sequence[str], every: bool) -> tuple[np.ndarray, np.ndarray]:
+        """A flag for each slot that has the tags, and those slots in roughly trending order."""
+        request = (every, self.trends.reserved_at, *tags)
+        if request not in self._tag_filters:
+            if len(self._tag_filters) == TAG_FILTERS:
+                del self._tag_filters[next(iter(self._tag_filters))]
+            keys = self.catalogue.tagged(tags, every)
+            slots = self.table.find(np.fromiter(keys, np.uint64, len(keys)))
+            slots = np.sort(slots[slots >= 0])
+            flags = np.zeros(self.table.capacity, bool)
+            flags[slots] = True
+            self._tag_filters[request] = flags, slots[np.argsort(-self.trends.trending(slots), kind="stable")]
+        return self._tag_filters[request]
+
+    def _admit(self, known: int) -> None:
+        """Set up the slots from `known` on, which the table has just added."""
+        table = self.table
+        if table.size == known:
+            return
+        if len(self.scratch) < table.capacity:
+            self.pairs.reserve(table.capacity)
+            self.scratch = np.zeros(table.capacity, np.int32)
+            self._tag_filters.clear()
+        keys = table.keys[known : table.size]
+        table.model_rows[known : table.size] = self.model.rows_of(keys)
+        if self.catalogue.entries:
+            listed = [slot for slot, key in enumerate(keys.tolist(), known) if key in self.catalogue.entries]
+            if listed:
+                self._describe(np.array(listed, np.int32))
+
+    def _describe(self, slots: np.ndarray) -> None:
+        items = [self.catalogue.entries[key] for key in self.table.keys[slots].tolist()]
+        self.table.names[slots] = [item.item_id for item in items]
+        self.table.blocked_from[slots] = [item.blocked_from for item in items]
+        self.content.put(slots, items)
+        self._tag_filters.clear()
+
+    def _mark_changed(self, slots: np.ndarray) -> None:
+        fresh = [slot for slot in np.unique(slots).tolist() if slot >= 0 and slot not in self._is_changed]
+        self._changed.extend(fresh)
+        self._is_changed.update(fresh)
+
+    def _evict(self) -> None:
+        """Past the limit, drop the coldest twentieth at once, since renumbering touches everything."""
+        if self.table.size <= self._max_items:
+            return
+        kept = np.argsort(-self.trends.warmth(), kind="stable")[: self._max_items - self._max_items // 20]
+        new_slots = self.table.keep(np.sort(kept))
+        self.pairs.renumber(new_slots)
+        self.content.renumber(new_slots)
+        self.trends.reset_orders()
+        self._tag_filters.clear()
+        self._changed = deque(slot for slot in new_slots[list(self._changed)].tolist() if slot >= 0)
+        self._is_changed = set(self._changed)
+        self._indexed_at = -1

@@ -1,0 +1,115 @@
+"""Learning the blend from examples, and deciding whether it replaces the current one."""
+
+from typing import Any
+
+import numpy as np
+
+from stream_rec.compiled import kernel
+from stream_rec.engine.ranking.blend import Blend, LearnedBlend, as_shares
+from stream_rec.engine.ranking.features import NAMES
+from stream_rec.engine.training.examples import Examples
+from stream_rec.engine.vectors.optimizer import Adam
+
+MIN_EXAMPLES = 500
+MIN_HELD_OUT = 50
+HIDDEN = 32
+BATCH = 128
+EPOCHS = 8
+MIN_STEPS = 400
+RATE = 0.01
+DECAY = 0.1
+
+
+def learn_blend(examples: Examples, held_out: Examples, current: Blend) -> tuple[Blend, dict[str, Any]]:
+    """The best of `current`, a linear blend and one with a hidden layer, with a report for status pages.
+
+    `held_out` judges, and must have every rival: a rank among sampled ones flatters whichever blend
+    differs most from the one that chose the sample.
+    """
+    report: dict[str, Any] = {"examples": len(examples), "blend_replaced": False}
+    if len(examples) < MIN_EXAMPLES or len(held_out) < MIN_HELD_OUT:
+        return current, report
+    fits = [_fit(examples, hidden) for hidden in (0, HIDDEN)]
+    best = min(fits, key=lambda blend: log_loss(blend, held_out))
+    before, after = quality(current, held_out), quality(best, held_out)
+    report |= {"blend_quality": after, "previous_blend_quality": before, "blend_replaced": after >= before}
+    if after < before:
+        return current, report
+    features = held_out.features[-500:].astype(np.float32)
+    best.shares = as_shares(best.contributions(features)[:, :, 0].sum(axis=0))
+    return best, report
+
+
+def quality(blend: Blend, examples: Examples) -> float:
+    """The weighted mean of 1 / log2(1 + the chosen item's rank among the candidates)."""
+    logits = _logits(blend, examples)
+    if not np.isfinite(logits).all():
+        return 0.0
+    ahead = ((logits[:, 1:] >= logits[:, :1]) * examples.stands_for[:, 1:]).sum(axis=1)
+    return float(np.average(1 / np.log2(2 + ahead), weights=examples.weights))
+
+
+def log_loss(blend: LearnedBlend, examples: Examples) -> float:
+    chances = _softmax(_logits(blend, examples), examples.stands_for)
+    return float(np.average(-np.log(chances[:, 0] + 1e-12), weights=examples.weights))
+
+
+def _logits(blend: Blend, examples: Examples) -> np.ndarray:
+    parts = np.array_split(examples.features, len(examples) // BATCH + 1)
+    return np.concatenate([blend.logits(part.astype(np.float32)) for part in parts])
+
+
+def _softmax(logits: np.ndarray, stands_for: np.ndarray) -> np.ndarray:
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True)) * stands_for
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def _fit(examples: Examples, hidden: int) -> LearnedBlend:
+    """Minimise the weighted softmax loss by Adam, on standardised features."""
+    random = np.random.default_rng(0)
+    sample = examples.features[:: len(examples) // 2000 + 1].astype(np.float32)
+    spread = sample.std(axis=(0, 2), dtype=np.float64).astype(np.float32)
+    # A feature that never varied gets no weight, so it can do no harm once it starts to.
+    mean, scale = sample.mean(axis=(0, 2)), (spread > 1e-3) / np.maximum(spread, np.float32(0.05))
+    low, high = sample.min(axis=(0, 2)), sample.max(axis=(0, 2))
+    linear, bias, output = (np.zeros(size, np.float32) for size in (len(NAMES), hidden, hidden))
+    layer = random.standard_normal((hidden, len(NAMES)), np.float32) * len(NAMES) ** -0.5
+    optimizer = Adam([linear, layer, bias, output])
+    steps = max(MIN_STEPS, (EPOCHS if hidden else EPOCHS // 2) * len(examples) // BATCH)
+    epochs = steps * BATCH // len(examples) + 1
+    rows = np.concatenate([random.permutation(len(examples)) for _ in range(epochs)])
+    for step in range(steps):
+        batch = examples[rows[step * BATCH : (step + 1) * BATCH]]
+        inputs = _standardised(batch.features.view(np.uint16), _FLOATS, mean, scale)
+        active = np.maximum(inputs @ layer.T + bias, 0)
+        slopes = _softmax((inputs @ linear + active @ output).reshape(BATCH, -1), batch.stands_for)
+        slopes[:, 0] -= 1
+        slopes = (slopes * (batch.weights / batch.weights.sum())[:, None]).ravel()
+        gated = (active > 0) * slopes[:, None]
+        gradients = [
+            slopes @ inputs,
+            output[:, None] * (gated.T @ inputs),
+            output * gated.sum(axis=0),
+            slopes @ active,
+        ]
+        optimizer.step(gradients, RATE * (1 - step / steps), DECAY)
+    layer *= scale
+    return LearnedBlend(linear * scale, layer, bias - layer @ mean, output, low, high)
+
+
+# numba has no 16-bit floats, and numpy converts them slowly: look each one up by its bits.
+_FLOATS = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
+
+
+@kernel
+def _standardised(bits: np.ndarray, floats: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """(examples x columns, NAMES), from features of (examples, NAMES, columns)."""
+    examples, names, columns = bits.shape
+    inputs = np.empty((examples * columns, names), np.float32)
+    for example in range(examples):
+        for column in range(columns):
+            for name in range(names):
+                inputs[example * columns + column, name] = (
+                    floats[bits[example, name, column]] - mean[name]
+                ) * scale[name]
+    return inputs

@@ -1,0 +1,1 @@
+"""The item vectors: how they are fitted, and how a user is folded in."""

@@ -1,0 +1,135 @@
+"""Matrix factorization of a users x items matrix, by four methods with one result type.
+
+Only the item side is kept. A user is folded in from their own row, so a new one never waits for a refit.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from stream_rec.compiled import kernel
+from stream_rec.settings.training import Method
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
+
+ALS_CONFIDENCE = 4.0
+ALS_RIDGE = 10.0
+ALS_SWEEPS = 10
+ALS_WARM_SWEEPS = 2
+SGD_EPOCHS = 30
+SGD_RATE = 0.01
+SGD_RIDGE = 0.06
+
+
+@dataclass(frozen=True)
+class Factorization:
+    """`vectors` is (items, factors). `biases` is (items,): learned for sgd, the column means for pca."""
+
+    method: Method
+    vectors: np.ndarray
+    biases: np.ndarray
+    mean: float = 0.0
+
+    @cached_property
+    def gram(self) -> np.ndarray:
+        return self.vectors.T @ self.vectors
+
+    def scores(self, items: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Predict one user's whole row from its non-zero columns `items` and their `values`."""
+        seen = self.vectors[items].astype(np.float64)
+        if self.method == "als":
+            confidence = 1 + ALS_CONFIDENCE * np.abs(values)
+            system = self.gram + (seen.T * (confidence - 1)) @ seen + ALS_RIDGE * np.eye(len(self.gram))
+            return self.vectors @ np.linalg.solve(system, seen.T @ (confidence * (values > 0)))
+        if self.method == "sgd":
+            design = np.column_stack([seen, np.ones(len(seen))])
+            ridge = (1 + SGD_RIDGE * len(seen)) * np.eye(design.shape[1])
+            residuals = values - self.mean - self.biases[items]
+            user = np.linalg.solve(design.T @ design + ridge, design.T @ residuals)
+            return self.mean + self.biases + self.vectors @ user[:-1] + user[-1]
+        return self.biases + self.vectors @ (values @ seen - self.biases @ self.vectors)
+
+
+def factorize(
+    method: Method, matrix: "csr_matrix", factors: int, start: np.ndarray | None = None
+) -> Factorization:
+    """Fit item vectors of exactly `factors` columns. The same input gives the same result.
+
+    `start` is an earlier fit's vectors, row for row, with zeros for new items. From it, ALS needs a
+    fifth of the sweeps; the other methods ignore it.
+    """
+    matrix = matrix.astype(np.float32, copy=False)
+    if method == "als":
+        return _als(matrix, factors, start)
+    if method == "sgd":
+        return _sgd(matrix, factors)
+    return _svd(matrix, factors, method)
+
+
+def _als(matrix: "csr_matrix", factors: int, start: np.ndarray | None) -> Factorization:
+    """Hu, Koren and Volinsky (2008), with confidence 1 + 4|value|. A negative value means 'not wanted'."""
+    from implicit.cpu.als import AlternatingLeastSquares
+    from threadpoolctl import threadpool_limits
+
+    confidence = matrix.copy()
+    confidence.data = np.sign(matrix.data) + np.float32(ALS_CONFIDENCE) * matrix.data
+    with threadpool_limits(1, "blas"):
+        sweeps = ALS_SWEEPS if start is None else ALS_WARM_SWEEPS
+        model = AlternatingLeastSquares(factors, ALS_RIDGE, iterations=sweeps, num_threads=1, random_state=0)
+        model.user_factors = np.zeros((matrix.shape[0], factors), np.float32)  # they are solved for first
+        if start is not None:
+            model.item_factors = start.astype(np.float32)
+        model.fit(confidence, show_progress=False)
+    return Factorization("als", model.item_factors, np.zeros(matrix.shape[1], np.float32))
+
+
+def _sgd(matrix: "csr_matrix", factors: int) -> Factorization:
+    """Koren, Bell and Volinsky (2009): value = mean + user bias + item bias + p.q, on observed cells."""
+    random = np.random.default_rng(0)
+    cells = matrix.tocoo()
+    order = random.permutation(cells.nnz)
+    mean = float(cells.data.mean())
+    users, items = (0.02 * random.standard_normal((n, factors + 1), np.float32) for n in matrix.shape)
+    _descend(cells.row[order], cells.col[order], cells.data[order] - np.float32(mean), users, items)
+    return Factorization("sgd", items[:, 1:].copy(), items[:, 0].copy(), mean)
+
+
+@kernel(fastmath=True)
+def _descend(
+    rows: np.ndarray, columns: np.ndarray, values: np.ndarray, users: np.ndarray, items: np.ndarray
+) -> None:
+    """Column 0 of `users` and of `items` is the bias."""
+    rate, ridge = np.float32(SGD_RATE), np.float32(SGD_RIDGE)
+    for _ in range(SGD_EPOCHS):
+        for cell in range(len(values)):
+            p, q = users[rows[cell]], items[columns[cell]]
+            error = values[cell] - p[0] - q[0]
+            for f in range(1, len(p)):
+                error -= p[f] * q[f]
+            p[0] += rate * (error - ridge * p[0])
+            q[0] += rate * (error - ridge * q[0])
+            for f in range(1, len(p)):
+                before = p[f]
+                p[f] += rate * (error * q[f] - ridge * before)
+                q[f] += rate * (error * before - ridge * q[f])
+
+
+def _svd(matrix: "csr_matrix", factors: int, method: Method) -> Factorization:
+    """The leading right singular vectors (Cremonesi et al., 2010), of the centred matrix for pca."""
+    from sklearn.decomposition import PCA
+    from sklearn.utils.extmath import randomized_svd
+
+    vectors = np.zeros((matrix.shape[1], factors), np.float32)
+    biases = np.zeros(matrix.shape[1], np.float32)
+    # At full rank the fit would give back its input and recommend nothing.
+    rank = min(factors, min(matrix.shape) // 4 + 1, min(matrix.shape) - 1)
+    if rank > 0 and method == "svd":
+        vectors[:, :rank] = randomized_svd(matrix, rank, random_state=0)[2].T
+    elif rank > 0:
+        biases[:] = np.asarray(matrix.mean(axis=0)).ravel()
+        if (matrix.max(axis=0) != matrix.min(axis=0)).nnz:  # ARPACK cannot start on identical rows
+            vectors[:, :rank] = PCA(rank, svd_solver="arpack", random_state=0).fit(matrix).components_.T
+    return Factorization(method, vectors, biases)

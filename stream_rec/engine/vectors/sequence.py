@@ -1,0 +1,198 @@
+"""A small network that reads a user's latest items and points at the next one.
+
+The items' vectors are pooled in a few ways (see `recency`), pass through one hidden layer with a
+linear shortcut, and give a query q. An item's score is q . its vector. It is trained by softmax over
+sampled items with the log-Q correction (Bengio and Senecal, 2008), leaving out what the user has seen.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from stream_rec.compiled import kernel
+from stream_rec.engine.vectors.optimizer import Adam
+from stream_rec.engine.vectors.products import pool
+from stream_rec.engine.vectors.recency import CONTEXT, VIEWS, view_weights
+
+DIMENSIONS = 64
+HIDDEN = 128
+BATCH = 512
+NEGATIVES = 700
+SEEN_DEPTH = 300  # how far back items count as seen
+VECTOR_RATE = 0.25
+LAYER_RATE = 0.004
+SHRINK_PER_EPOCH = 0.5  # weight decay on the vectors, applied every SHRINK_STEPS
+SHRINK_STEPS = 16
+MEMORY = 20.0  # what each past use of an item adds to its Adagrad accumulator
+
+
+@dataclass
+class Sequences:
+    """Users' items in time order, end to end. `firsts[i]` is where the user of position i begins."""
+
+    items: np.ndarray
+    seconds: np.ndarray
+    firsts: np.ndarray
+
+    def predictable(self) -> np.ndarray:
+        """The positions that have an item before them."""
+        return np.flatnonzero(self.firsts != np.arange(len(self.firsts)))
+
+
+@dataclass
+class SequenceModel:
+    """`vectors` is (items, DIMENSIONS). A query ends in 1, so the last column is also the bias."""
+
+    vectors: np.ndarray
+    hidden: np.ndarray
+    hidden_bias: np.ndarray
+    output: np.ndarray
+    shortcut: np.ndarray
+
+    @classmethod
+    def untrained(cls, items: int) -> "SequenceModel":
+        random = np.random.default_rng(0)
+        inputs = len(VIEWS) * DIMENSIONS
+
+        def noise(scale: float, *shape: int) -> np.ndarray:
+            return scale * random.standard_normal(shape, np.float32)
+
+        return cls(
+            vectors=noise(0.05, items, DIMENSIONS),
+            hidden=noise(inputs**-0.5, inputs, HIDDEN),
+            hidden_bias=np.zeros(HIDDEN, np.float32),
+            output=noise(0.3 * HIDDEN**-0.5, HIDDEN, DIMENSIONS),
+            shortcut=np.tile(0.3 * np.eye(DIMENSIONS, dtype=np.float32), (len(VIEWS), 1)),
+        )
+
+    def carried_over(self, rows: np.ndarray) -> "SequenceModel":
+        """A copy whose item i is this model's `rows[i]`, or an untrained one for -1."""
+        vectors = SequenceModel.untrained(len(rows)).vectors
+        vectors[rows >= 0] = self.vectors[rows[rows >= 0]]
+        layers = (self.hidden, self.hidden_bias, self.output, self.shortcut)
+        return SequenceModel(vectors, *(layer.copy() for layer in layers))
+
+    def queries(self, context: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """(users, DIMENSIONS) from item rows (users, CONTEXT; -1 for none) and their view weights."""
+        return self._forward(context, weights)[2]
+
+    def _forward(self, context: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        pooled = pool(self.vectors, context, weights).reshape(len(context), -1)
+        active = np.maximum(pooled @ self.hidden + self.hidden_bias, 0)
+        queries = active @ self.output + pooled @ self.shortcut
+        queries[:, -1] = 1
+        return pooled, active, queries
+
+    def train(
+        self, data: Sequences, positions: np.ndarray, settled: np.ndarray | None = None, rate: float = 1.0
+    ) -> None:
+        """One step per BATCH of `positions`, each predicted from those before it. `rate` falls to 0.
+
+        `settled` says how many of each item's uses an earlier training has seen. The more there are, the
+        less that item's vector and the layers move, so that a short refit does not undo a long one.
+        """
+        random = np.random.default_rng(len(positions))
+        uses = np.bincount(data.items, minlength=len(self.vectors))
+        chances = np.sqrt(uses + 0.1)
+        chances /= chances.sum()
+        cumulative = np.cumsum(chances)
+        correction = np.log(-np.expm1(NEGATIVES * np.log1p(-0.999 * chances))).astype(np.float32)
+        settled = np.zeros(len(uses)) if settled is None else settled
+        layers = Adam([self.hidden, self.hidden_bias, self.output, self.shortcut])
+        squares = (0.1 + MEMORY * settled).astype(np.float32)
+        novelty = 1 - float(settled.sum()) / len(data.items)
+        columns = np.full(len(self.vectors), -1, np.int32)
+        for begin in range(0, len(positions), BATCH):
+            at = positions[begin : begin + BATCH]
+            pace = rate * (1 - begin / len(positions))
+            if begin % (SHRINK_STEPS * BATCH) == 0:
+                examples = min(SHRINK_STEPS * BATCH, len(positions) - begin)
+                self.vectors *= math.exp(-pace * novelty * SHRINK_PER_EPOCH * examples / len(data.items))
+            context, weights = _contexts(data, at)
+            pooled, active, queries = self._forward(context, weights)
+            wanted = data.items[at]
+            sampled = np.unique(np.searchsorted(cumulative[:-1], random.random(NEGATIVES)))
+            right, wrong = self.vectors[wanted], self.vectors[sampled]
+            odds = queries @ wrong.T
+            odds -= np.einsum("ij,ij->i", queries, right)[:, None]
+            odds -= correction[sampled]
+            np.exp(np.minimum(odds, 30, out=odds), out=odds)
+            _strike_seen(data.items, data.firsts, at, sampled, columns, odds)
+            total = odds.sum(axis=1, keepdims=True)
+            odds /= 1 + total
+            miss = total / (1 + total)
+
+            d_queries = odds @ wrong - miss * right
+            d_queries[:, -1] = 0
+            d_active = (d_queries @ self.output.T) * (active > 0)
+            d_pooled = d_active @ self.hidden.T + d_queries @ self.shortcut.T
+            layers.step(
+                [pooled.T @ d_active, d_active.sum(axis=0), active.T @ d_queries, pooled.T @ d_queries],
+                LAYER_RATE * pace * novelty,
+            )
+            d_context = weights.transpose(0, 2, 1) @ d_pooled.reshape(len(at), len(VIEWS), DIMENSIONS)
+            rows = np.concatenate([context.ravel(), wanted, sampled], dtype=np.int32)
+            slopes = np.concatenate([d_context.reshape(-1, DIMENSIONS), -miss * queries, odds.T @ queries])
+            _adagrad(self.vectors, squares, rows, slopes, VECTOR_RATE * pace, columns)
+
+
+def _contexts(data: Sequences, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    earlier = at[:, None] - np.arange(1, CONTEXT + 1)
+    present = earlier >= data.firsts[at][:, None]
+    earlier *= present
+    context = np.where(present, data.items[earlier], np.int32(-1))
+    return context, view_weights(present, data.seconds[earlier])
+
+
+@kernel
+def _strike_seen(
+    items: np.ndarray,
+    firsts: np.ndarray,
+    at: np.ndarray,
+    sampled: np.ndarray,
+    columns: np.ndarray,
+    odds: np.ndarray,
+) -> None:
+    for column in range(len(sampled)):
+        columns[sampled[column]] = column
+    for example in range(len(at)):
+        position = at[example]
+        for earlier in range(max(firsts[position], position - SEEN_DEPTH), position + 1):
+            if columns[items[earlier]] >= 0:
+                odds[example, columns[items[earlier]]] = 0
+    for item in sampled:
+        columns[item] = -1
+
+
+@kernel(fastmath=True)
+def _adagrad(
+    vectors: np.ndarray,
+    squares: np.ndarray,
+    rows: np.ndarray,
+    slopes: np.ndarray,
+    rate: float,
+    firsts: np.ndarray,
+) -> None:
+    """One Adagrad step for each distinct row but -1, on the sum of its slopes, with one accumulator a row.
+
+    `firsts` is scratch that holds -1 for every row.
+    """
+    for i in range(len(rows)):
+        if rows[i] >= 0 and firsts[rows[i]] < 0:
+            firsts[rows[i]] = i
+        elif rows[i] >= 0:
+            total, part = slopes[firsts[rows[i]]], slopes[i]
+            for d in range(len(total)):
+                total[d] += part[d]
+    for i in range(len(rows)):
+        row = rows[i]
+        if row >= 0 and firsts[row] == i:
+            firsts[row] = -1
+            square = np.float32(0)
+            for d in range(slopes.shape[1]):
+                square += slopes[i, d] * slopes[i, d]
+            squares[row] += square / DIMENSIONS
+            step = np.float32(rate / np.sqrt(squares[row]))
+            for d in range(slopes.shape[1]):
+                vectors[row, d] -= step * slopes[i, d]

@@ -1,0 +1,69 @@
+"""Hand records to Kafka and wait until it has them."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
+
+from stream_rec.errors import StreamRecError
+from stream_rec.kafka.clients import ConnectionErrors, client_config
+from stream_rec.settings import Settings
+
+# Key and value, and optionally the record's time in epoch seconds.
+Record: TypeAlias = tuple[bytes | None, bytes | None] | tuple[bytes | None, bytes | None, float]
+
+MAX_RECORD_BYTES = 999_000  # under the limit of a broker with default settings
+
+
+class RecordTooLarge(StreamRecError):
+    """Kafka would never take this record."""
+
+
+def size_of(record: Record) -> int:
+    return len(record[0] or b"") + len(record[1] or b"")
+
+
+class Sender:
+    """A thread-safe producer that partitions by key as the Java client does."""
+
+    def __init__(self, settings: Settings, timeout: float | None = None) -> None:
+        timeout = timeout or settings.kafka_options.timeout_seconds
+        self._errors = ConnectionErrors(settings)
+        self._config = client_config(settings, self._errors) | {
+            "partitioner": "murmur2_random",
+            "enable.idempotence": True,
+            "compression.type": "lz4",
+            # `send` ends with a flush, so this delay only serves to fill batches.
+            "linger.ms": 50,
+            "message.timeout.ms": max(100, int(timeout * 1000)),
+            "queue.buffering.max.messages": 0,
+        }
+        self._producer = Producer(self._config)
+
+    def send(self, topic: str, records: Sequence[Record]) -> dict[int, int]:
+        """Return, for each partition written to, the offset after the last of these records.
+
+        After KafkaUnavailable, any of the records may or may not have been written.
+        """
+        ends: dict[int, int] = {}
+        outcomes: list[KafkaError | None] = []
+
+        def delivered(error: KafkaError | None, message: Message) -> None:
+            if error is None:
+                ends[message.partition()] = message.offset() + 1  # type: ignore[index,operator]
+            outcomes.append(error)
+
+        producer = self._producer
+        try:
+            for key, value, *time in records:
+                stamp = max(0, round(time[0] * 1000)) if time else 0
+                producer.produce(topic, value, key, on_delivery=delivered, timestamp=stamp)
+        except KafkaException as error:
+            if error.args[0].code() == KafkaError._FATAL:  # an idempotent producer that lost its place
+                self._producer = Producer(self._config)
+            raise self._errors.unavailable(f"write to {topic}", error.args[0]) from None
+        while len(outcomes) < len(records):
+            producer.flush(0.005)  # briefly, since a flush also waits for other threads' records
+        if failure := next((error for error in outcomes if error is not None), None):
+            raise self._errors.unavailable(f"write to {topic}", failure)
+        return ends

@@ -1,0 +1,1 @@
+"""What the roles share: the engine and the store put together."""

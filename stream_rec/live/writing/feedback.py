@@ -1,0 +1,111 @@
+"""What events say about the lists: responses to served lists, and live accuracy.
+
+Both are counted in the commits of the events themselves, so each event counts once here too.
+"""
+
+import math
+import random
+import time
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import product
+
+import numpy as np
+
+from stream_rec.live.writing.attribution import checksums, places
+from stream_rec.schema.events import EventBatch
+from stream_rec.schema.list_ids import SHARED
+from stream_rec.schema.responses import MEASURES, Axis, total_name
+from stream_rec.settings import Settings
+from stream_rec.signals.merge import COMPLETED, DISCOVERED, FLAGGED, OPENED
+from stream_rec.signals.records import IMPRESSION, SKIP
+from stream_rec.store import Store
+from stream_rec.store.shards import ShardCommit
+
+MAX_POSITION = 50  # later and unknown positions are counted together, as position 0
+GROUPS = 32  # of users, at least, over all shards. Groups are independent, as events of one user are not
+SAMPLES_PER_SECOND = 200  # for live accuracy, in each ingest worker
+TOP = 10
+
+
+def group_of(users: Sequence[str], shards: int) -> np.ndarray:
+    """Each user's group within their shard, from the part of the hash that did not pick the shard."""
+    return checksums(users) // shards % _groups_in_each(shards)
+
+
+def _groups_in_each(shards: int) -> int:
+    return math.ceil(GROUPS / shards)
+
+
+class Feedback:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self._settings, self._store = settings, store
+        self._variants = [*settings.experiment.rankings(settings.ranking), SHARED]
+        self._cells: list[tuple[Axis, int]] = [("p", position) for position in range(MAX_POSITION + 1)]
+        self._cells += [("g", group) for group in range(_groups_in_each(len(store.shards)))]
+        self._names = [
+            total_name(variant, *cell, measure)
+            for variant, cell, measure in product(self._variants, self._cells, MEASURES)
+        ]
+        self._allowance, self._allowed_at = float(SAMPLES_PER_SECOND), time.monotonic()
+
+    def responses(
+        self, batch: EventBatch, rows: np.ndarray, shards: np.ndarray, outcomes: np.ndarray
+    ) -> dict[int, dict[str, int]]:
+        """By shard, what these rows of the batch add to each click-through total.
+
+        A viewing is one click and at most one completion, however many events report it.
+        """
+        if not any(batch.list_ids):
+            return {}
+        list_ids = [list_id or "" for list_id in batch.list_ids]
+        variants, positions = places(list_ids, batch.items, self._variants)[:, rows]
+        positions[positions > MAX_POSITION] = 0
+        groups = MAX_POSITION + 1 + group_of(batch.users, len(self._store.shards))[rows]
+        kinds, counted = batch.kinds[rows], (variants >= 0) & (outcomes != 0) & (outcomes & FLAGGED == 0)
+        happened = (kinds == IMPRESSION, outcomes & OPENED != 0, outcomes & COMPLETED != 0, kinds == SKIP)
+        measures, events = np.nonzero(np.array(happened) & counted)
+        # Number each (shard, variant, cell, measure), so that within a shard it is a place in `_names`.
+        bases = (shards * len(self._variants) + variants)[events] * len(self._cells)
+        fields = np.concatenate(
+            [(bases + cells[events]) * len(MEASURES) + measures for cells in (positions, groups)]
+        )
+        totals = np.bincount(fields)
+        used = np.flatnonzero(totals)
+        counts: dict[int, dict[str, int]] = defaultdict(dict)
+        for field, total in zip(used.tolist(), totals[used].tolist(), strict=True):
+            counts[field // len(self._names)][self._names[field % len(self._names)]] = total
+        return counts
+
+    def record(self, commit: ShardCommit, counts: Mapping[str, int]) -> None:
+        commit.count_feedback(
+            self._settings.experiment.name, counts, self._settings.privacy.idle_days * 86400
+        )
+
+    def sample_accuracy(
+        self,
+        batch: EventBatch,
+        rows: np.ndarray,
+        shards: np.ndarray,
+        outcomes: np.ndarray,
+        counts: Mapping[int, Counter[str]],
+    ) -> None:
+        """Check a sample of first positive events against the lists cached before them. Adds to `counts`."""
+        now = time.monotonic()
+        self._allowance = min(
+            self._allowance + (now - self._allowed_at) * SAMPLES_PER_SECOND, SAMPLES_PER_SECOND
+        )
+        self._allowed_at = now
+        candidates = np.flatnonzero(outcomes & DISCOVERED)
+        sample = candidates[random.sample(range(len(candidates)), min(len(candidates), int(self._allowance)))]
+        if not len(sample):
+            return
+        self._allowance -= len(sample)
+        keys, picked = self._store.keys, rows[sample].tolist()
+        user_keys = [keys.user_prefix + self._settings.stored_id(batch.users[row]) for row in picked]
+        trending, *lists = self._store.lists.read([keys.trending, *user_keys])
+        fallback = trending.items[:TOP] if trending else []
+        for row, shard, cached in zip(picked, shards[sample].tolist(), lists, strict=True):
+            counts[shard]["live_samples"] += 1
+            counts[shard]["live_hits"] += batch.items[row] in (cached.items[:TOP] if cached else fallback)
+            counts[shard]["live_trending_hits"] += batch.items[row] in fallback

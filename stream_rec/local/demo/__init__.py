@@ -1,0 +1,1 @@
+"""The demo: a simulated audience or a replayed log, on the whole system in a scratch folder."""

@@ -1,1 +1,0 @@
-"""The evidence that ranking draws on: counts, factors and content. Arrays only."""

@@ -1,0 +1,1 @@
+"""The five kinds of process. Each has a `worker` module, and none imports another."""

@@ -1,0 +1,1 @@
+"""From Kafka to Redis, each record exactly once. The only code that knows Faust."""

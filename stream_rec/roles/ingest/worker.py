@@ -1,0 +1,100 @@
+"""The ingest role: run the Faust app, and end the process if it stops making progress."""
+
+import asyncio
+import logging
+import threading
+import time
+from concurrent.futures import Future
+
+import uvloop
+
+from stream_rec.errors import StreamRecError
+from stream_rec.kafka.clients import KafkaUnavailable
+from stream_rec.kafka.dead_letters import DeadLetterWriter
+from stream_rec.kafka.lag import LagMeter
+from stream_rec.kafka.topics import Admin, topic_specs
+from stream_rec.live.health.pulse import Pulse
+from stream_rec.roles.ingest.faust_app import IngestApp
+from stream_rec.roles.ingest.ingestor import Ingestor
+from stream_rec.roles.ingest.intake import Intake
+from stream_rec.settings import Settings
+from stream_rec.store import Store, Unavailable
+
+_HEALTHY_SECONDS = 3.0
+_FROZEN_SECONDS = 5.0
+_STOP_SECONDS = 5.0
+
+
+class Stalled(StreamRecError):
+    """The consumer stands still although Kafka and Redis answer. A new process will resume from the marks."""
+
+
+def run(settings: Settings, stop: threading.Event, pulse: Pulse) -> None:
+    """Ingest until `stop` is set. Outages of Kafka or Redis after the start are waited out."""
+    for name in ("faust", "mode", IngestApp.__module__):
+        logging.getLogger(name).setLevel(logging.ERROR)  # they narrate every start, stop and late timer
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # ten lines a second during an outage
+    store = Store(settings)
+    store.open()
+    Admin(settings).ensure(topic_specs(settings))
+    admin = Admin(settings, timeout=3)
+    intake = Intake(admin, store, Ingestor(settings, store, DeadLetterWriter(settings)))
+
+    finish = threading.Event()
+    outcome: Future[None] = Future()
+    consuming = _consume(settings, intake, admin.in_memory, finish, outcome)
+    thread = threading.Thread(target=uvloop.run, args=[consuming], name="faust", daemon=True)
+    thread.start()
+    try:
+        _watch(settings, intake, LagMeter(settings, store), pulse, stop, outcome)
+    finally:
+        finish.set()
+        thread.join(_STOP_SECONDS)  # leaving the group is a courtesy, and hangs while Kafka is down
+
+
+async def _consume(
+    settings: Settings, intake: Intake, in_memory: bool, finish: threading.Event, outcome: Future[None]
+) -> None:
+    try:
+        app = IngestApp(settings, intake, in_memory)
+        await app.start()
+        while not finish.is_set() and not app.failure:
+            await asyncio.sleep(0.2)
+        if app.failure:
+            outcome.set_exception(app.failure)
+        else:
+            intake.close()
+        await app.stop()
+    except Exception as error:
+        if not outcome.done():
+            outcome.set_exception(error)
+
+
+def _watch(
+    settings: Settings,
+    intake: Intake,
+    lag: LagMeter,
+    pulse: Pulse,
+    stop: threading.Event,
+    outcome: Future[None],
+) -> None:
+    limit = settings.kafka_options.stall_seconds
+    excused_at = now = time.monotonic()
+    while not stop.wait(0.5 if pulse.ready() else 0.1):
+        if outcome.done():
+            outcome.result()
+        before, now = now, time.monotonic()
+        if now - before > _FROZEN_SECONDS:  # the whole process stood still, which is not the consumer's fault
+            excused_at = now
+        still = now - max(intake.healthy_at, intake.blocked_at, excused_at)
+        if now - intake.healthy_at < _HEALTHY_SECONDS:
+            pulse.beat(partitions=len(intake.positions))
+        elif still > limit / 2:
+            try:
+                lag.total()  # answers only if Redis and the leader of every partition do
+            except (Unavailable, KafkaUnavailable):
+                excused_at = time.monotonic()
+            else:
+                if still > limit:
+                    raise Stalled(f"Ingest has not moved for {limit:g} s although Kafka and Redis answer.")
+                stop.wait(0.5)

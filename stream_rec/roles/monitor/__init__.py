@@ -1,0 +1,1 @@
+"""Writes the metrics and alerts topics."""

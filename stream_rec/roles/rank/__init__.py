@@ -1,0 +1,1 @@
+"""Keeps the cached lists current."""

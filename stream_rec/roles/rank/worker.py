@@ -1,0 +1,105 @@
+"""The rank worker: keeps the lists of changed users current, and does upkeep in its spare time."""
+
+import gc
+import math
+import threading
+import time
+from contextlib import closing
+
+from stream_rec.live.follower import Follower
+from stream_rec.live.health.pulse import Pulse
+from stream_rec.live.lists import ListWriter
+from stream_rec.live.pacing import Budget, Every, keep_trying
+from stream_rec.roles.rank.aging import AgingLists, State
+from stream_rec.roles.rank.curator import Curator
+from stream_rec.settings import Settings
+from stream_rec.signals.records import Profiles
+from stream_rec.store import Store
+from stream_rec.store.queue import Claim
+
+_CLAIM = 24  # users from each shard in one turn, which bounds how long a new event waits behind a backlog
+_POLL_SECONDS = 0.5  # the longest that a missed wake-up can delay anything
+_REFRESH = 16
+_BUSY_SHARE, _IDLE_SHARE = 0.15, 0.7  # of the time, for upkeep
+
+
+class RankWorker:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self._settings, self._store = settings, store
+        self.follower = Follower(settings, store)
+        self._writer = ListWriter(settings, store, self.follower)
+        self._curator = Curator(settings, store, self.follower)
+        self._aging = AgingLists(settings.lists.max_age_seconds)
+        self._backlogged: set[int] = set()
+        self._poll, self._flush, self._upkeep = Every(_POLL_SECONDS), Every(1), Budget()
+        self._busy_at = 0.0
+        # The first list loads the compiled code, which no user should wait for.
+        self.follower.engine.rank(Profiles.empty(1), settings.lists.size, settings.ranking, time.time())
+
+    def turn(self, woken: set[int] | None) -> float:
+        """Rank one batch from the shards that were woken. Returns how long the next turn can wait."""
+        everything = self._poll.due() or woken == set()
+        shards = range(len(self._store.shards)) if everything else self._backlogged | (woken or set())
+        if shards:
+            claims = self._store.queue.claim(shards, _CLAIM)
+            caught_up = self.follower.sync(None if everything else shards)
+            self._backlogged = {claim.shard for claim in claims if len(claim.users) == _CLAIM}
+            self._backlogged.update(() if caught_up else shards)
+            if claims:
+                self._write(claims, {user: time.monotonic() for claim in claims for user in claim.users})
+                self._busy_at = time.monotonic()
+        self._curator.keep_trending()
+        more = True
+        if not self._upkeep.rest():
+            with self._upkeep.spending(
+                _BUSY_SHARE if time.monotonic() - self._busy_at < 0.1 else _IDLE_SHARE
+            ):
+                more = self._curator.work() | (not self._backlogged and self._refresh_oldest())
+        if self._flush.due():
+            self._writer.counts["lists:similar"] += self._curator.take_count()
+            self._writer.flush_counts()
+        return 0 if self._backlogged else self._upkeep.rest() if more else _POLL_SECONDS / 2
+
+    def _state(self) -> State:
+        return State(self.follower.revision, self.follower.engine.clock, self.follower.engine.model.version)
+
+    def _refresh_oldest(self) -> bool:
+        if users := self._aging.due(_REFRESH, self._state()):
+            claims = self._store.queue.claim_users(users)
+            self.follower.sync(claim.shard for claim in claims)
+            self._write(claims, users)
+        return bool(users)
+
+    def _write(self, claims: list[Claim], active_at: dict[str, float]) -> None:
+        self._writer.write(claims)
+        for claim in claims:  # an erased user's id must not linger here
+            gone = (
+                user for user, profile in zip(claim.users, claim.profiles, strict=True) if profile is None
+            )
+            active_at.update(dict.fromkeys(gone, -math.inf))
+        self._aging.note(active_at, self._state())
+
+    def close(self) -> None:
+        self._writer.flush_counts()
+        self._curator.resign()
+
+
+def run(settings: Settings, stop: threading.Event, pulse: Pulse) -> None:
+    store = Store(settings)
+    worker: RankWorker | None = None
+
+    def work() -> None:
+        nonlocal worker
+        store.open()
+        if worker is None:
+            worker = RankWorker(settings, store)
+            gc.freeze()  # a full collection of numba's objects would stall lists for tens of milliseconds
+        with closing(store.listen()) as listener:
+            woken: set[int] | None = set()
+            while not stop.is_set():
+                rest = worker.turn(woken)
+                pulse.beat(model=worker.follower.engine.model.version, clock=worker.follower.engine.clock)
+                woken = listener.wait(rest)
+        worker.close()
+
+    keep_trying(work, stop)

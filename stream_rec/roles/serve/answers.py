@@ -1,0 +1,75 @@
+"""The shapes of answers, as plain dicts."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, NotRequired
+
+from typing_extensions import TypedDict  # pydantic cannot read typing's before Python 3.12
+
+from stream_rec.engine.query import Listing
+from stream_rec.schema.list_ids import make_list_id
+
+if TYPE_CHECKING:
+    from stream_rec.engine.engine import Engine
+
+
+class ListedItem(TypedDict):
+    item_id: str
+    score: float
+    reasons: NotRequired[list[str]]
+    shares: NotRequired[dict[str, float]]
+    title: NotRequired[str]
+    tags: NotRequired[list[str]]
+
+
+class ListAnswer(TypedDict):
+    items: list[ListedItem]
+    source: Literal["personal", "trending"]
+    list_id: str
+    next_cursor: str | None
+    variant: str
+    cached: bool
+
+
+class SimilarUser(TypedDict):
+    user_id: str
+    score: float
+
+
+class SimilarUsers(TypedDict):
+    users: list[SimilarUser]
+
+
+class Rejected(TypedDict):
+    index: int
+    reason: str
+
+
+class Receipt(TypedDict):
+    accepted: int
+    rejected: list[Rejected]
+
+
+def list_answer(listing: Listing, places: Sequence[int], variant: str, offset: int = 0) -> ListAnswer:
+    """The items at these places of a listing, after `offset` others on earlier pages."""
+    ids, scores = listing.items, listing.scores
+    items: list[ListedItem] = [{"item_id": ids[at], "score": scores[at]} for at in places]
+    if listing.explanations is not None:
+        for item, at in zip(items, places, strict=True):
+            item["reasons"], item["shares"] = (
+                listing.explanations[at].reasons,
+                listing.explanations[at].shares,
+            )
+    return {
+        "items": items,
+        "source": "personal" if listing.personal else "trending",
+        "list_id": make_list_id(variant, [ids[at] for at in places], offset),
+        "next_cursor": None,
+        "variant": variant,
+        "cached": False,
+    }
+
+
+def add_details(answer: ListAnswer, engine: "Engine") -> None:
+    for item in answer["items"]:
+        entry = engine.item(item["item_id"])
+        item["title"], item["tags"] = (entry.title, list(entry.tags)) if entry else ("", [])

@@ -1,0 +1,65 @@
+"""The routes, put together behind their keys and middleware."""
+
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Response
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
+
+from stream_rec.roles.serve.http import (
+    list_routes,
+    monitoring_routes,
+    state_routes,
+    user_routes,
+    write_routes,
+)
+from stream_rec.roles.serve.http.access import ApiKeys, Right, SameSite
+from stream_rec.roles.serve.http.backend import Backend
+from stream_rec.roles.serve.http.replies import Problem, handle_errors, reply
+from stream_rec.roles.serve.http.shortcut import Shortcut
+from stream_rec.store import Unavailable
+
+_PROBLEMS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Problem, "description": "The request was refused. `field` names the cause."},
+    503: {"model": Problem, "description": "Redis or Kafka is away, or the server is overloaded. Try again."},
+}
+
+
+def make_app(backend: Backend, in_step: Callable[[], bool]) -> ASGIApp:
+    """`in_step` tells whether the server has followed Redis recently."""
+    settings, keys = backend.settings, ApiKeys(backend.settings)
+    # The interactive documentation pages would load their scripts from another site.
+    api = FastAPI(title="stream-rec", version=version("stream-rec"), docs_url=None, redoc_url=None)
+    handle_errors(api)
+
+    @api.get("/healthz", tags=["probes"], response_model=dict[str, str])
+    async def healthz() -> Response:
+        """The process answers."""
+        return reply({"status": "ok"})
+
+    @api.get("/readyz", tags=["probes"], response_model=dict[str, str], responses={503: _PROBLEMS[503]})
+    async def readyz() -> Response:
+        """The process can serve current lists. That needs Redis, but neither Kafka nor any worker."""
+        backend.live.require()
+        if not in_step():
+            raise Unavailable("The server has fallen behind Redis.")
+        return reply({"status": "ready"})
+
+    dashboard, monitoring = monitoring_routes.routers(settings, backend.store)
+    api.include_router(dashboard)
+    for router, right in (
+        (list_routes.router(backend), Right.READ),
+        (write_routes.router(backend), Right.WRITE),
+        (user_routes.router(backend), Right.WRITE),
+        (state_routes.router(backend), Right.READ),
+        (monitoring, Right.READ),
+    ):
+        api.include_router(router, dependencies=keys.requiring(right), responses=_PROBLEMS)
+
+    app: ASGIApp = Shortcut(api, backend, keys)
+    if settings.http.origins:
+        headers = ["Authorization", "X-API-Key"]
+        app = CORSMiddleware(app, settings.http.origins, allow_methods=["*"], allow_headers=headers)
+    return SameSite(app, settings)

@@ -1,0 +1,42 @@
+"""All that the routes call, made once for a server."""
+
+from collections.abc import Awaitable
+
+from stream_rec.roles.serve.answers import ListAnswer
+from stream_rec.roles.serve.classics import Classics
+from stream_rec.roles.serve.http.lanes import Batcher, Lane
+from stream_rec.roles.serve.http.replies import Refusal
+from stream_rec.roles.serve.reader import Reader
+from stream_rec.roles.serve.requests import ListRequest, PersonalRequest, RerankRequest
+from stream_rec.roles.serve.shared_engine import SharedEngine
+from stream_rec.roles.serve.writer import Writer
+from stream_rec.settings import Settings
+from stream_rec.store import Store
+
+
+def require_visitor(request: PersonalRequest | RerankRequest) -> None:
+    if request.user_id is None and not request.context:
+        raise Refusal(422, "Give `user_id`, or `context` for an anonymous visitor.", "user_id")
+
+
+class Backend:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.store = settings, Store(settings)
+        self.live = SharedEngine(settings, self.store)
+        self.reader = Reader(self.live)
+        self.classics = Classics(self.live, self.reader)
+        self.writer = Writer(settings, self.store, self.live.settle)
+        self.reads, self.writes, self.fits = Lane("reads", 4), Lane("writes", 32), Lane("fits", 1)
+        self._batcher = Batcher(self.live, self.reader)
+
+    def list_for(self, request: ListRequest) -> Awaitable[ListAnswer]:
+        if type(request) is PersonalRequest:
+            require_visitor(request)
+            if request.is_classic:
+                return self.fits.run(self.classics.answer, request)
+        return self._batcher.answer(request)
+
+    def close(self) -> None:
+        for lane in (self.reads, self.writes, self.fits):
+            lane.close()
+        self.store.close()

@@ -1,0 +1,61 @@
+"""A short way round FastAPI for good list requests, whose answers cost less than its routing."""
+
+from typing import Any, get_origin
+from urllib.parse import unquote_plus
+
+from pydantic import ValidationError
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from stream_rec.errors import StreamRecError
+from stream_rec.roles.serve.http.access import ApiKeys, Right
+from stream_rec.roles.serve.http.backend import Backend
+from stream_rec.roles.serve.http.list_routes import LIST_ROUTES
+from stream_rec.roles.serve.http.replies import Refusal, encode, unavailable
+from stream_rec.roles.serve.requests import ListRequest
+
+_HEADERS = [(b"content-type", b"application/json"), (b"cache-control", b"no-store")]
+_REPEATED = {
+    name
+    for route in LIST_ROUTES.values()
+    for name, field in route.parameters.model_fields.items()
+    if get_origin(field.annotation) is tuple
+}
+
+
+class Shortcut:
+    """It validates with the routes' own models and calls what they call. All else goes on to `app`."""
+
+    def __init__(self, app: ASGIApp, backend: Backend, keys: ApiKeys) -> None:
+        self._app, self._backend, self._keys = app, backend, keys
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = self._list_request(scope)
+        if request is None:
+            return await self._app(scope, receive, send)
+        try:
+            body = encode(await self._backend.list_for(request))
+        except Refusal as refusal:
+            return await refusal.response()(scope, receive, send)
+        except StreamRecError as error:
+            return await unavailable(error)(scope, receive, send)
+        headers = [*_HEADERS, (b"content-length", b"%d" % len(body))]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
+
+    def _list_request(self, scope: Scope) -> ListRequest | None:
+        route = LIST_ROUTES.get(scope["path"])
+        if not route or scope["method"] != "GET" or self._keys.right_of(dict(scope["headers"])) < Right.READ:
+            return None
+        values: dict[str, Any] = {}
+        for pair in scope["query_string"].decode("latin-1").split("&"):
+            name, _, value = pair.partition("=")
+            if "%" in pair or "+" in pair:
+                name, value = unquote_plus(name), unquote_plus(value)
+            if name in _REPEATED:
+                values.setdefault(name, []).append(value)
+            else:
+                values[name] = value
+        try:
+            return route.parameters.model_validate(values)
+        except ValidationError:
+            return None

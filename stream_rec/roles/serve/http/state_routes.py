@@ -1,0 +1,50 @@
+"""The state of the system, the model and the catalogue."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Query, Response
+
+from stream_rec.live.catalogue import read_items
+from stream_rec.live.health.status import Status
+from stream_rec.roles.serve.http.backend import Backend
+from stream_rec.roles.serve.http.replies import reply
+from stream_rec.roles.serve.requests import MAX_IDS, Id
+from stream_rec.store.snapshots import MODEL
+
+
+def router(backend: Backend) -> APIRouter:
+    routes, live, store = APIRouter(tags=["state"]), backend.live, backend.store
+    reporter = Status(backend.settings, store)
+
+    async def read(work: Callable[[], Any]) -> Response:
+        live.require()
+        return reply(await backend.reads.run(work))
+
+    def live_model() -> dict[str, Any]:
+        manifest, pinned = store.snapshots.manifest(MODEL), backend.settings.ranking.weights
+        with live.held() as engine:
+            unfitted = {"version": 0, "fitted_at": None, "weights": engine.model.blend_weights()}
+        return (manifest.details if manifest else unfitted) | {"pinned": pinned or None}
+
+    def entries(item_ids: list[str]) -> dict[str, Any]:
+        found = read_items(store, list(dict.fromkeys(item_ids)))
+        return {"items": [msgspec.structs.asdict(item) for item in found if item and not item.deleted]}
+
+    @routes.get("/v1/status", response_model=dict[str, Any])
+    async def status() -> Response:
+        """Lag, totals of events by outcome, the model, the workers and alerts."""
+        return await read(reporter.read)
+
+    @routes.get("/v1/model", response_model=dict[str, Any])
+    async def model() -> Response:
+        """The live model: each scorer's learned share in `weights`, and in `pinned` any that replace them."""
+        return await read(live_model)
+
+    @routes.get("/v1/items", response_model=dict[str, list[dict[str, Any]]])
+    async def items(item_id: Annotated[list[Id], Query(max_length=MAX_IDS)]) -> Response:
+        """The catalogue entries of those items that have one."""
+        return await read(lambda: entries(item_id))
+
+    return routes

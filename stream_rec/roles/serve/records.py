@@ -1,0 +1,94 @@
+"""From the objects of a request to Kafka records that hold the known fields and nothing else."""
+
+import json
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
+
+from stream_rec.schema.events import MAX_EVENT_BYTES, RECORD_ERRORS, EventParser, Rejection, WireEvent
+from stream_rec.schema.items import MAX_ITEM_BYTES, WireItem, parse_item, parse_item_record
+from stream_rec.settings import Settings
+
+# Field names, each with the fields to keep inside it, or with none if it is kept whole.
+_Fields = dict[str, "_Fields"]
+
+
+@dataclass(frozen=True)
+class Checked:
+    """One record for each object. Bad ones go to Kafka too: ingest counts them and keeps a dead letter."""
+
+    values: list[bytes]
+    ids: dict[int, str]  # the user or item of each good one, by position
+    rejections: list[Rejection]
+
+    def records(self) -> Iterable[tuple[bytes | None, bytes]]:
+        for position, value in enumerate(self.values):
+            yield self.ids[position].encode() if position in self.ids else None, value
+
+
+class EventChecker:
+    """Thread-safe."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._parser = EventParser(settings)
+        self._fields = _tree([*WireEvent.__struct_fields__, *settings.events.fields.values()])
+        self._lock, self._next_micros = threading.Lock(), 0
+
+    def check(self, objects: Sequence[Any]) -> Checked:
+        """Events with no time get consecutive microseconds from now, so they stay distinct and in order."""
+        with self._lock:
+            first = max(self._next_micros, time.time_ns() // 1000)
+            self._next_micros = first + len(objects)
+        events = [_pruned(source, self._fields) for source in objects]
+        for micros, event in enumerate(events, first):
+            if isinstance(event, dict) and event.get("timestamp") is None:
+                event["timestamp"] = micros
+        # The very bytes that ingest will see are judged, so that it cannot come to another verdict.
+        values = [_encoded(event, MAX_EVENT_BYTES) for event in events]
+        batch, rejections = self._parser.parse_records(values, repeat(first / 1e6))
+        # JSON has no NaN, and the decoder would only name a byte. From the object it names the field.
+        for at, _, reason in self._parser.parse_objects(events[bad.position] for bad in rejections)[1]:
+            rejections[at] = rejections[at]._replace(reason=reason)
+        return Checked(values, dict(zip(batch.positions.tolist(), batch.users, strict=True)), rejections)
+
+
+def check_items(objects: Sequence[Any]) -> Checked:
+    checked, fields = Checked([], {}, []), _tree(WireItem.__struct_fields__)
+    for position, source in enumerate(objects):
+        item = _pruned(source, fields)
+        checked.values.append(_encoded(item, MAX_ITEM_BYTES))
+        try:
+            parse_item(item)  # first, for the same reason as with events
+            checked.ids[position] = parse_item_record(None, checked.values[-1]).item_id
+        except RECORD_ERRORS as error:
+            checked.rejections.append(Rejection.of(position, error))
+    return checked
+
+
+def _tree(paths: Iterable[str]) -> _Fields:
+    tree: _Fields = {}
+    for path in paths:
+        branch = tree
+        for step in path.split("."):
+            branch = branch.setdefault(step, {})
+    return tree
+
+
+def _pruned(source: Any, fields: _Fields) -> Any:
+    if not fields or not isinstance(source, dict | list):
+        return source
+    if isinstance(source, list):  # where an object should be: it is rejected as well when empty
+        return []
+    return {name: _pruned(value, fields[name]) for name, value in source.items() if name in fields}
+
+
+def _encoded(value: Any, limit: int) -> bytes:
+    """What is over the limit is cut to just over it, so that Kafka takes it and ingest rejects it."""
+    try:
+        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    except RecursionError:
+        return b""
+    return text.encode(errors="backslashreplace")[: limit + 1]

@@ -1,0 +1,92 @@
+"""Events, catalogue edits and changes to users, on their way to Kafka."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from stream_rec.kafka.clients import KafkaUnavailable
+from stream_rec.kafka.publisher import NotApplied, Publisher
+from stream_rec.live.users import Merge, SetInterests, UserChange, Users
+from stream_rec.roles.serve.answers import Receipt
+from stream_rec.roles.serve.records import Checked, EventChecker, check_items
+from stream_rec.schema.items import Interests
+from stream_rec.settings import Settings
+from stream_rec.store import Store
+
+_IDS_AT_ONCE = 1000
+
+
+class Writer:
+    """Thread-safe, and every call blocks. Any may raise what `Publisher.publish` does.
+
+    `settle` is given the stored ids whose profiles a call has changed, once Redis has the change.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        settle: Callable[[Sequence[str]], None] = lambda users: None,
+        patience: float | None = None,
+    ) -> None:
+        self._settings, self._store, self._settle = settings, store, settle
+        self._publisher = Publisher(settings, store, patience)
+        self._checker = EventChecker(settings)
+        self._users = Users(settings, store)
+
+    def events(self, objects: Sequence[Any], wait: bool) -> Receipt:
+        checked = self._checker.check(objects)
+        self._publisher.publish(self._settings.topics.events, checked.records(), wait)
+        if wait:
+            self._settle([self._settings.stored_id(user) for user in set(checked.ids.values())])
+        return _receipt(checked, {})
+
+    def items(
+        self, objects: Sequence[Any], wait: bool, on_progress: Callable[[int], None] | None = None
+    ) -> Receipt:
+        """Only with `wait` can the receipt tell of items for which the catalogue had no room."""
+        checked = check_items(objects)
+        self._publisher.publish(self._settings.topics.items, checked.records(), wait, on_progress)
+        return _receipt(checked, self._without_room(checked.ids) if wait else {})
+
+    def set_interests(self, user_id: str, interests: Interests) -> None:
+        self._change(SetInterests(self._settings.stored_id(user_id), time.time(), interests))
+
+    def merge(self, user_id: str, anonymous_id: str) -> None:
+        stored_id = self._settings.stored_id
+        self._change(Merge(stored_id(user_id), time.time(), stored_id(anonymous_id)))
+
+    def erase(self, user_id: str) -> None:
+        self._change(self._users.erasure(self._settings.stored_id(user_id)))
+
+    def _change(self, change: UserChange) -> None:
+        self._users.apply(change)
+        self._settle([change.user])
+        try:
+            self._publisher.publish(self._settings.topics.users, [change.record()], wait=False)
+        except (KafkaUnavailable, NotApplied) as error:
+            raise NotApplied(
+                f"Redis has the change, but repeat it so that a rebuild has it too. {error}"
+            ) from None
+
+    def _without_room(self, ids: dict[int, str]) -> dict[int, str]:
+        capacity = self._settings.limits.max_items
+        if self._store.catalogue.size() < capacity:
+            return {}
+        positions, reasons = list(ids), {}
+        for start in range(0, len(positions), _IDS_AT_ONCE):
+            piece = positions[start : start + _IDS_AT_ONCE]
+            for position, stored in zip(
+                piece, self._store.catalogue.read([ids[at] for at in piece]), strict=True
+            ):
+                if stored is None:
+                    reasons[position] = f"the catalogue is full: limits.max_items is {capacity:,}"
+        return reasons
+
+
+def _receipt(checked: Checked, refused: dict[int, str]) -> Receipt:
+    reasons = {rejection.position: rejection.reason for rejection in checked.rejections} | refused
+    return {
+        "accepted": len(checked.values) - len(reasons),
+        "rejected": [{"index": index, "reason": reasons[index]} for index in sorted(reasons)],
+    }

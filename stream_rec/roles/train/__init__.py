@@ -1,0 +1,1 @@
+"""Refits the model, writes checkpoints, and expires idle profiles."""

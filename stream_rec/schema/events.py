@@ -1,0 +1,253 @@
+"""The wire schema of events: from JSON, msgpack or plain objects to validated columns."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
+from itertools import repeat
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from stream_rec.ids import MAX_ID_BYTES, item_key
+from stream_rec.settings import Settings
+from stream_rec.settings.events import BUILT_IN_KINDS, kind_of
+
+MAX_EVENT_BYTES = 64 * 1024
+MAX_FUTURE_SECONDS = 24 * 3600
+UNKNOWN_WATCH_SHARE = 0.5
+DWELL_HALF_SECONDS = 30.0
+
+_MSGPACK_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
+_WATCH, _DWELL, _RATING = (BUILT_IN_KINDS[name] for name in ("watch", "dwell", "rating"))
+_SURELY_SHORT = MAX_ID_BYTES // 4  # characters; UTF-8 needs at most four bytes for one
+
+
+class BadRecord(ValueError):
+    """A record that cannot be used. `code` is one of a fixed few, for metrics; the message is for people."""
+
+    def __init__(self, code: str, reason: str) -> None:
+        super().__init__(reason)
+        self.code = code
+
+
+# What decoding or checking a record can raise. ValueError covers bad UTF-8 and over-long integers.
+RECORD_ERRORS = (ValueError, msgspec.MsgspecError, RecursionError, OverflowError, TypeError)
+
+
+class Rejection(NamedTuple):
+    position: int  # in the input
+    code: str
+    reason: str
+
+    @classmethod
+    def of(cls, position: int, error: Exception) -> "Rejection":
+        if isinstance(error, BadRecord):
+            return cls(position, error.code, str(error))
+        if isinstance(error, msgspec.ValidationError):
+            return cls(position, "invalid", str(error)[:300])
+        if isinstance(error, RecursionError):
+            return cls(position, "malformed", "the record is nested too deeply")
+        return cls(position, "malformed", f"not a JSON object or msgpack map in UTF-8: {str(error)[:200]}")
+
+
+class WireEvent(msgspec.Struct, gc=False):
+    user_id: str | int
+    item_id: str | int
+    event: str | None = None
+    timestamp: Any = None
+    watch_ratio: float | None = None
+    watched_seconds: float | None = None
+    duration_seconds: float | None = None
+    dwell_seconds: float | None = None
+    rating: float | None = None
+    event_id: str | int | None = None
+    list_id: str | None = None
+
+
+@dataclass(frozen=True)
+class EventBatch:
+    """Valid events, one entry each in every column."""
+
+    users: list[str]
+    items: list[str]
+    kinds: np.ndarray  # uint16, see `kind_of`
+    times: np.ndarray  # float64 epoch seconds
+    values: np.ndarray  # float64 in 0..1: share watched, place on the rating scale, or squashed dwell
+    id_hashes: np.ndarray  # uint64 hash of the event's own id, 0 where it has none
+    list_ids: list[str | None]
+    positions: np.ndarray  # int64 place in the input, which rejected records leave gaps in
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    def take(self, rows: np.ndarray) -> "EventBatch":
+        """The events at these row numbers, in that order."""
+        picked = rows.tolist()
+        columns: list[Any] = [
+            [column[row] for row in picked] if isinstance(column, list) else column[rows]
+            for column in vars(self).values()
+        ]
+        return EventBatch(*columns)
+
+
+def decode(
+    raw: bytes | None, limit: int, json: Callable[[bytes], Any], msgpack: Callable[[bytes], Any]
+) -> Any:
+    """Decode one Kafka value with whichever of the two decoders its first byte calls for."""
+    if not raw:
+        raise BadRecord("empty", "the record has no value")
+    if len(raw) > limit:
+        raise BadRecord("too_large", f"the record has {len(raw):,} bytes; the limit is {limit:,}")
+    return msgpack(raw) if raw[0] in _MSGPACK_MAPS else json(raw)
+
+
+def id_text(value: str | int, field: str) -> str:
+    text = value if isinstance(value, str) else str(value)
+    if not text or ((len(text) > _SURELY_SHORT or not text.isascii()) and len(text.encode()) > MAX_ID_BYTES):
+        raise BadRecord("invalid", f"`{field}` must have 1 to {MAX_ID_BYTES} bytes")
+    return text
+
+
+def epoch_seconds(value: Any, field: str = "timestamp", zone: tzinfo = UTC) -> float:
+    """Read epoch seconds, ms, µs or ns, told apart by size, or ISO 8601, in `zone` if it names none."""
+    if isinstance(value, str):
+        try:
+            value = float(value)
+        except ValueError:
+            try:
+                value = datetime.fromisoformat(value.strip())
+            except ValueError:
+                raise BadRecord("bad_time", f"`{field}` is neither epoch time nor ISO 8601") from None
+    if type(value) is int or type(value) is float:
+        if not 0 < value < 1e20:
+            raise BadRecord("bad_time", f"`{field}` is not a time after 1970")
+        return value / (1 if value < 1e11 else 10**3 if value < 1e14 else 10**6 if value < 1e17 else 10**9)
+    if isinstance(value, datetime):
+        return epoch_seconds((value if value.tzinfo else value.replace(tzinfo=zone)).timestamp(), field)
+    raise BadRecord("bad_time", f"`{field}` must be a number or ISO 8601 text")
+
+
+def _amount(value: float | None, field: str) -> float:
+    if value is None or not 0 <= value < math.inf:
+        raise BadRecord("bad_value", f"`{field}` must be a finite number, 0 or more")
+    return value
+
+
+def _watched_share(event: WireEvent) -> float:
+    if event.watch_ratio is not None:
+        return min(_amount(event.watch_ratio, "watch_ratio"), 1.0)
+    if event.watched_seconds is None:
+        return UNKNOWN_WATCH_SHARE
+    if not event.duration_seconds:
+        raise BadRecord("bad_value", "`watched_seconds` needs a `duration_seconds` above 0")
+    watched = _amount(event.watched_seconds, "watched_seconds")
+    return min(watched / _amount(event.duration_seconds, "duration_seconds"), 1.0)
+
+
+class EventParser:
+    """Turns records into an `EventBatch`. A bad record becomes a `Rejection` and costs no other."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._kinds = {name: kind_of(name) for name in settings.signals.weights}
+        self._kinds |= {theirs: kind_of(ours) for theirs, ours in settings.events.names.items()}
+        self._scale = settings.signals.rating_min, settings.signals.rating_max
+        self._paths = {field: path.split(".") for field, path in settings.events.fields.items()}
+        target = Any if self._paths else WireEvent
+        self._json = msgspec.json.Decoder(target, strict=False).decode
+        self._msgpack = msgspec.msgpack.Decoder(target, strict=False).decode
+
+    def parse_records(
+        self, records: Sequence[bytes | None], times: Iterable[float], events: Iterable[str] | None = None
+    ) -> tuple[EventBatch, list[Rejection]]:
+        """Parse Kafka values. `times` and `events` give each one's time and event name if it states none."""
+        return self._parse(self._from_bytes, records, times, events or repeat(""))
+
+    def parse_objects(
+        self, objects: Iterable[Any], times: Iterable[float] | None = None
+    ) -> tuple[EventBatch, list[Rejection]]:
+        """Parse dicts, or `WireEvent`s as they are. Numbers may be text. A missing time is now."""
+        return self._parse(
+            self._from_object, objects, repeat(time.time()) if times is None else times, repeat("")
+        )
+
+    def _from_bytes(self, raw: bytes | None) -> WireEvent:
+        decoded = decode(raw, MAX_EVENT_BYTES, self._json, self._msgpack)
+        return self._from_object(decoded) if self._paths else decoded
+
+    def _from_object(self, source: Any) -> WireEvent:
+        if self._paths and isinstance(source, dict):
+            renamed = {}
+            for field, path in self._paths.items():
+                value: Any = source
+                for step in path:
+                    value = value.get(step) if isinstance(value, dict) else None
+                if value is not None:
+                    renamed[field] = value
+            source = source | renamed
+        return msgspec.convert(source, WireEvent, strict=False)
+
+    def _parse(
+        self,
+        read: Callable[[Any], WireEvent],
+        sources: Iterable[Any],
+        times: Iterable[float],
+        events: Iterable[str],
+    ) -> tuple[EventBatch, list[Rejection]]:
+        latest = time.time() + MAX_FUTURE_SECONDS
+        cells: list[Any] = []  # row after row: a tuple an event would keep the garbage collector busy
+        rejections = []
+        for position, (source, default_time, default_event) in enumerate(
+            zip(sources, times, events, strict=False)
+        ):
+            try:
+                event = read(source)
+                name = event.event or default_event
+                kind = self._kinds.get(name)
+                if kind is None:
+                    kind = self._loose_kind(name)
+                seconds = default_time if event.timestamp is None else epoch_seconds(event.timestamp)
+                if not 0 < seconds <= latest:
+                    raise BadRecord("bad_time", "`timestamp` must be after 1970 and at most a day ahead")
+                cells += (
+                    id_text(event.user_id, "user_id"),
+                    id_text(event.item_id, "item_id"),
+                    kind,
+                    seconds,
+                    self._value(kind, event) if kind in (_WATCH, _DWELL, _RATING) else 0.0,
+                    0 if event.event_id in (None, "") else item_key(str(event.event_id)),
+                    event.list_id if event.list_id and id_text(event.list_id, "list_id") else None,
+                    position,
+                )
+            except RECORD_ERRORS as error:
+                rejections.append(Rejection.of(position, error))
+        types = (None, None, np.uint16, np.float64, np.float64, np.uint64, None, np.int64)
+        columns: list[Any] = [
+            cells[i :: len(types)] if dtype is None else np.array(cells[i :: len(types)], dtype)
+            for i, dtype in enumerate(types)
+        ]
+        return EventBatch(*columns), rejections
+
+    def _loose_kind(self, name: str) -> int:
+        if not name:
+            raise BadRecord("invalid", "Object missing required field `event`")
+        kind = self._kinds.get(name.strip().lower())
+        if kind is None:
+            raise BadRecord(
+                "unknown_event", f"unknown `event` {name[:60]!r}: give it a weight in signals.weights"
+            )
+        return kind
+
+    def _value(self, kind: int, event: WireEvent) -> float:
+        if kind == _WATCH:
+            return _watched_share(event)
+        if kind == _DWELL:
+            seconds = _amount(event.dwell_seconds, "dwell_seconds")
+            return seconds / (seconds + DWELL_HALF_SECONDS)
+        low, high = self._scale
+        if event.rating is None or not low <= event.rating <= high:
+            scale = f"{low:g} to {high:g} (signals.rating_min and rating_max)"
+            raise BadRecord("bad_value", f"`rating` must be a number from {scale}")
+        return (event.rating - low) / (high - low)

@@ -1,0 +1,120 @@
+"""The wire schema of catalogue entries and of users' stated interests."""
+
+import math
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import UNSET, Meta, UnsetType
+
+from stream_rec.schema.events import BadRecord, decode, epoch_seconds, id_text
+
+MAX_ITEM_BYTES = 512 * 1024
+MAX_TAGS = 1000
+MAX_FEATURES = 1000
+MAX_EMBEDDING = 8192
+
+Tags = Annotated[list[str | int], Meta(max_length=MAX_TAGS)] | str
+Features = Annotated[dict[str, float], Meta(max_length=MAX_FEATURES)]
+
+
+class Item(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """A whole catalogue entry, as stored."""
+
+    item_id: str
+    title: str = ""
+    description: str = ""
+    tags: tuple[str, ...] = ()
+    features: dict[str, float] = {}
+    embedding: tuple[float, ...] = ()
+    hidden: bool = False
+    expires_at: float | None = None  # epoch seconds
+    deleted: bool = False
+
+    @property
+    def blocked_from(self) -> float:
+        """The wall time from which the item may not be shown."""
+        if self.hidden or self.deleted:
+            return 0.0
+        return math.inf if self.expires_at is None else self.expires_at
+
+
+class Interests(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    tags: tuple[str, ...] = ()
+    features: dict[str, float] = {}
+
+
+class ItemChange(msgspec.Struct, frozen=True):
+    """The fields that one record sets. The others keep their values."""
+
+    item_id: str
+    fields: dict[str, Any]
+
+    def applied_to(self, item: Item | None) -> Item:
+        if self.fields.get("deleted"):
+            return Item(self.item_id, deleted=True)
+        return msgspec.structs.replace(
+            item if item and not item.deleted else Item(self.item_id), **self.fields
+        )
+
+
+class WireInterests(msgspec.Struct, kw_only=True):
+    tags: Tags | UnsetType | None = UNSET
+    features: Features | UnsetType | None = UNSET
+
+
+class WireItem(WireInterests):
+    item_id: str | int
+    title: Annotated[str, Meta(max_length=2000)] | UnsetType | None = UNSET
+    description: Annotated[str, Meta(max_length=100_000)] | UnsetType | None = UNSET
+    embedding: Annotated[tuple[float, ...], Meta(max_length=MAX_EMBEDDING)] | UnsetType | None = UNSET
+    hidden: bool | UnsetType | None = UNSET
+    expires_at: Any = UNSET
+    deleted: bool | UnsetType | None = UNSET
+
+
+def parse_item(source: Any) -> ItemChange:
+    """Check one item object; a null clears its field. Raises one of `events.RECORD_ERRORS`."""
+    wire = msgspec.convert(source, WireItem, strict=False)
+    return ItemChange(id_text(wire.item_id, "item_id"), _given_fields(wire))
+
+
+def parse_item_record(key: bytes | None, value: bytes | None) -> ItemChange:
+    """Check one Kafka record. A key with no value deletes that item."""
+    if value is None and key:
+        return parse_item({"item_id": key.decode(), "deleted": True})
+    return parse_item(decode(value, MAX_ITEM_BYTES, msgspec.json.decode, msgspec.msgpack.decode))
+
+
+def parse_interests(source: Any) -> Interests:
+    """Check a user's `tags` and `features`. Raises one of `events.RECORD_ERRORS`."""
+    return Interests(**_given_fields(msgspec.convert(source, WireInterests, strict=False)))
+
+
+def _given_fields(wire: WireInterests) -> dict[str, Any]:
+    blank = Item("")
+    fields = {
+        name: getattr(blank, name) if value is None else value
+        for name, value in msgspec.structs.asdict(wire).items()
+        if value is not UNSET and name != "item_id"
+    }
+    if "tags" in fields:
+        tags = fields["tags"]
+        if isinstance(tags, str):
+            tags = [tag.strip() for tag in tags.split("|")]
+        fields["tags"] = tuple(dict.fromkeys(id_text(tag, "tags") for tag in tags if tag != ""))
+        if len(fields["tags"]) > MAX_TAGS:
+            raise BadRecord("invalid", f"`tags` may have at most {MAX_TAGS} entries")
+    if fields.get("expires_at") is not None:
+        fields["expires_at"] = epoch_seconds(fields["expires_at"], "expires_at")
+    for name in fields.get("features", ()):
+        id_text(name, "features")
+    _check_numbers(fields.get("features", {}).values(), "features")
+    _check_numbers(fields.get("embedding", ()), "embedding")
+    return fields
+
+
+def _check_numbers(numbers: Iterable[float], field: str) -> None:
+    # Larger numbers would overflow when squared in 32-bit vectors.
+    if not all(abs(number) <= 1e15 for number in numbers):
+        raise BadRecord("bad_value", f"`{field}` must hold finite numbers no larger than 1e15")

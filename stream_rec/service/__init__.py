@@ -1,1 +1,0 @@
-"""The store and the engine put together."""

@@ -1,0 +1,22 @@
+"""Deltas as entries of a shard's journal: a msgpack array of the hits, the chain and the hits' item ids."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from stream_rec.signals.deltas import HIT, LINK, Deltas
+
+
+def encode_deltas(deltas: Deltas) -> bytes:
+    return msgspec.msgpack.encode((deltas.hits.tobytes(), deltas.chain.tobytes(), deltas.names))
+
+
+def decode_deltas(entries: Sequence[bytes]) -> Deltas:
+    """Join entries from any shards, with the hits back in time order."""
+    packed_hits, chains, name_lists = zip(*map(msgspec.msgpack.decode, entries), strict=True)
+    hits = np.frombuffer(b"".join(packed_hits), HIT)
+    names = [name for listed in name_lists for name in listed]
+    order = np.argsort(hits["second"], kind="stable")
+    chain = np.frombuffer(bytearray().join(chains), LINK)
+    return Deltas(hits.take(order), chain, [names[at] for at in order.tolist()])

@@ -1,0 +1,1 @@
+"""From outside records, in topics or files, to the schema."""

@@ -1,1 +1,0 @@
-"""The only code that knows Kafka and Faust."""

@@ -1,0 +1,59 @@
+"""Checkpoints, eviction, and the queue of changed items."""
+
+import numpy as np
+
+from stream_rec.engine.engine import Engine
+from stream_rec.engine.query import Query
+from stream_rec.ids import item_key
+from tests.support.world import NOW, World, share_of, taste_events
+
+
+def test_an_engine_restored_from_a_checkpoint_carries_on_alike():
+    events = taste_events(users=400, items=150, each=20)
+    whole, restored = World(), World()
+    for world in (whole, restored):
+        world.describe("catalogue only", hidden=True)
+        world.send([*events[:5000], ("a0", "id with 🎬 and \0")])
+    arrays = restored.engine.dump_counts()
+    for array in arrays.values():
+        array.flags.writeable = False
+    restored.engine = Engine(restored.settings)
+    restored.engine.load_counts(arrays)
+    assert restored.engine.name_of(item_key("id with 🎬 and \0")) == "id with 🎬 and \0"
+    assert restored.engine.name_of(item_key("catalogue only")) is None
+
+    expected, found = (world.send(events[5000:]).engine.dump_counts() for world in (whole, restored))
+    assert all(np.array_equal(expected[name], found[name]) for name in expected)
+    assert restored.top("a1") == whole.top("a1")
+
+
+def test_an_empty_checkpoint_loads():
+    world = World()
+    world.engine.load_counts(World().engine.dump_counts())
+    assert world.send([("u", "x")]).top("nobody") == ["x"]
+
+
+def test_endless_new_items_level_off_and_the_warm_ones_stay():
+    world = World(limits={"max_items": 200}).send(taste_events())
+    world.describe("cold", tags=("tag",), hidden=True)
+    world.describe("a1", tags=("tag",))
+    world.train(blend=False)
+    for wave in range(20):
+        world.send([(f"u{wave}-{n // 5}", f"passing{wave}-{n}") for n in range(100)])
+        assert world.engine.evidence.table.size <= 200
+        assert share_of("a", world.top("a0", exploration=0)) == 1
+    assert world.engine.name_of(item_key("passing0-0")) is None
+    assert "passing19-98" in world.engine.similar("passing19-99", Query(4), NOW).items
+    assert len(world.engine.take_changed(1000)) == world.engine.evidence.table.size
+
+    world.send([("u0-0", "a2"), ("late", "cold")])  # a context of evicted items, and one that comes back
+    assert world.listing("late", Query(tags=("tag",))).items == ["a1"]
+    assert "cold" not in world.top("a0", 200)
+
+
+def test_changed_items_come_once_each_and_the_longest_waiting_first():
+    world = World().send([("u", "x")]).send([("v", "y")]).send([("w", "x")])
+    world.describe("z")
+    assert world.engine.take_changed(2) == ["x", "y"]
+    assert world.engine.take_changed(9) == ["z"]
+    assert sorted(world.send([("u", "z")]).engine.take_changed(9)) == ["x", "z"]

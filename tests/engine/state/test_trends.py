@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+
+from stream_rec.engine.query import Query
+from stream_rec.engine.state.table import FANS, TREND
+from stream_rec.ids import item_key
+from tests.support.world import NOW, START, World, taste_events
+
+DAY = 86400
+
+
+def crowd(item, count, at):
+    return [(f"{item}-{at}-{n}", item, "click", {"timestamp": at}) for n in range(count)]
+
+
+def trending(world, k=10):
+    return world.engine.trending(Query(k), NOW).items
+
+
+def decayed(world, item):
+    evidence = world.engine.evidence
+    slot = evidence.table.find(np.array([item_key(item)], np.uint64))[0]
+    return evidence.table.stats[slot, TREND : TREND + 5] * evidence.trends.fading()
+
+
+def test_users_halve_with_each_half_life():
+    world = World().send(crowd("old", 16, START)).send(crowd("new", 12, START + DAY))
+    assert world.engine.clock == START + DAY
+    assert decayed(world, "old") == pytest.approx(16 * 0.5 ** np.array([96, 12, 1, 1 / 7, 1 / 60]))
+    assert trending(world) == ["new", "old"]
+
+
+def test_late_events_count_at_their_own_time():
+    early, late = crowd("old", 16, START), crowd("new", 12, START + 30 * DAY)
+    in_order, reversed_ = World().send(early).send(late), World().send(late).send(early)
+    assert reversed_.engine.clock == in_order.engine.clock
+    assert decayed(reversed_, "old")[2:] == pytest.approx(decayed(in_order, "old")[2:])
+
+
+def test_one_user_with_wild_times_ages_nothing():
+    world = World().send(crowd("real", 12, START))
+    before = decayed(world, "real")
+    world.send([("wild", f"w{n}", "click", {"timestamp": START + (300 + n) * DAY}) for n in range(50)])
+    assert world.engine.clock == START
+    assert (decayed(world, "real") == before).all()
+    assert trending(world)[0] == "real"
+
+
+def test_a_wild_first_event_does_not_set_the_clock():
+    world = World().send([("wild", "w", "click", {"timestamp": START + 300 * DAY})])
+    assert world.engine.clock == 0
+    assert world.send(crowd("real", 12, START)).engine.clock == START
+
+
+@pytest.mark.parametrize("silence", [0, 1000 * DAY])
+def test_one_user_cannot_make_an_item_trend_or_a_neighbour(silence):
+    world = World().send(taste_events())
+    world.time += silence
+    world.send([(f"returning{n}", "a1") for n in range(9)])
+    world.send([("pusher", item, event) for event in ("purchase", "like") * 50 for item in ("a0", "spam")])
+    for _ in ("before a fit", "after one"):
+        assert trending(world, 100)[-1] == "spam"
+        assert "spam" not in world.engine.similar("a0", Query(25), NOW).items
+        world.train(blend=False)
+
+
+def test_skips_add_no_popularity():
+    world = World().send([(f"u{n}", "skipped", "skip") for n in range(20)] + [("u1", "clicked")])
+    assert trending(world) == ["clicked", "skipped"]
+
+
+def test_watches_count_for_more_than_clicks():
+    world = World().send([(f"w{n}", "watched", "watch", {"watch_ratio": 1}) for n in range(5)])
+    assert trending(world.send([(f"c{n}", "clicked") for n in range(6)]))[0] == "watched"
+
+
+@pytest.mark.parametrize("model", ["trending", "popularity"])
+def test_the_top_of_a_large_catalogue_is_exact(model):
+    random, world = np.random.default_rng(0), World()
+    for _ in range(10):
+        world.send([(f"u{random.integers(2000)}", f"i{int(1500 * x**2)}") for x in random.random(1500)])
+    world.send([("me", "i1400", "impression")])
+    evidence = world.engine.evidence
+    slots = np.arange(evidence.table.size, dtype=np.int32)
+    scores = evidence.trends.trending(slots) if model == "trending" else evidence.table.stats[slots, FANS]
+    best = np.sort(scores)[::-1][:100]
+    assert world.listing("me", Query(100), model=model).scores == pytest.approx(best / best[0], abs=1e-3)

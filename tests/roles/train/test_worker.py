@@ -1,0 +1,91 @@
+import threading
+
+import pytest
+
+from stream_rec.engine.training.fit import FitError
+from stream_rec.live import train
+from stream_rec.live.history import load_history
+from stream_rec.store.snapshots import COUNTS, MODEL
+from tests.support.inline import Inline, event, taste_groups
+
+
+@pytest.fixture
+def system(settings):
+    system = Inline(settings)
+    system.send(taste_groups())
+    return system
+
+
+def version(system):
+    manifest = system.store.snapshots.manifest(MODEL)
+    return manifest and manifest.details["version"]
+
+
+def turn(system):
+    train.Trainer(system.settings, system.store).turn(lambda: True)
+
+
+def test_a_refit_reaches_the_lists(system):
+    system.rank()
+    assert train.train_now(system.settings, system.store)["version"] == 1
+    system.rank_until(lambda: system.cached("user:a0").model == 1)
+    assert {item[0] for item in system.cached("user:a0").items[:10]} == {"a"}
+
+
+def test_the_trainer_refits_early_only_while_the_data_grows_fast(system):
+    turn(system)
+    assert version(system) == 1
+    assert system.store.snapshots.manifest(COUNTS)
+    system.send([event(f"x{n}", "a1", at=20_000) for n in range(30)])
+    turn(system)
+    assert version(system) == 1
+    system.send([event(f"y{n}", "a1", at=20_000) for n in range(150)])
+    turn(system)
+    assert version(system) == 2
+
+
+def test_the_schedule_refits_after_any_new_event_and_never_without_one(make_settings):
+    system = Inline(make_settings(training={"interval_seconds": 0.001}))
+    versions = []
+    for events in (taste_groups(), [], [event("x", "a1")]):
+        system.send(events)
+        turn(system)
+        versions.append(version(system))
+    assert versions == [1, 1, 2]
+
+
+def test_a_refit_waits_for_a_bulk_load_to_end(settings, monkeypatch):
+    monkeypatch.setattr(train, "_FLOOD_EVENTS", 100)
+    system = Inline(settings)
+    trainer, versions = train.Trainer(settings, system.store), []
+    for events in ([], taste_groups(), []):
+        system.send(events)
+        trainer.turn(lambda: True)
+        versions.append(version(system))
+    assert versions == [None, None, 1]
+
+
+def test_many_trainers_fit_once(system):
+    threads = [threading.Thread(target=turn, args=(system,)) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert version(system) == 1
+
+
+def test_a_failed_fit_publishes_nothing_and_is_noted_until_one_succeeds(system, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(FitError, match="ZeroDivisionError"):
+        patch.setattr(train, "learn", lambda *_: 1 / 0)
+        train.train_now(system.settings, system.store)
+    assert version(system) is None
+    assert "ZeroDivisionError" in system.store.note("fit")["error"]
+    train.train_now(system.settings, system.store)
+    assert (version(system), system.store.note("fit")) == (1, None)
+
+
+def test_past_its_limit_the_trainer_takes_whole_users(make_settings):
+    system = Inline(make_settings(limits={"max_training_events": 100}))
+    system.send(taste_groups())
+    history, users = load_history(system.settings, system.store)
+    assert (len(history.records), len(users)) == (104, 13)

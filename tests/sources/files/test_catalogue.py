@@ -1,0 +1,60 @@
+import json
+
+import polars as pl
+import pytest
+
+from stream_rec.schema.items import Item
+from stream_rec.sources.files import read_items
+
+OBJECTS = [
+    {
+        "item_id": "007",
+        "title": "Up, Up",
+        "tags": ["sci fi", "café"],
+        "features": {"romance": 0.9, "action": 0.1},
+        "embedding": [0.5, -1.0],
+        "hidden": True,
+        "expires_at": 1710374400,
+    },
+    {"item_id": "8", "title": "1917"},
+]
+SPELLINGS = {
+    "pairs": "item_id,title,tags,features,embedding,hidden,expires_at\n"
+    '007,"Up, Up",sci fi|café,romance:0.9|action:0.1,0.5|-1,true,2024-03-14\n8,1917,,,,,\n',
+    "feature columns": "Catalogue\n\n"
+    "movieId;Name;Genres;feature.romance;feature.action;Embedding;Hidden;Expires At\r\n"
+    "007;Up, Up;sci fi | cafe\u0301;0,9;0,1;0,5 -1;YES;14.03.2024\r\n8;1917;;;;;;\r\n",
+    "pandas": "id\ttitle\ttags\tfeatures\tembedding\thidden\texpires_at\n"
+    "007\tUp, Up\t['sci fi', 'café']\t{'romance': 0.9, 'action': 0.1}\t[ 0.5 -1. ]\tTrue\t1710374400\n"
+    "8\t1917\n",
+    "json lines": "\n".join(map(json.dumps, OBJECTS)),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_each_spelling_gives_the_same_items_with_only_the_given_fields(tmp_path, spelling):
+    (tmp_path / "items").write_bytes(SPELLINGS[spelling].encode())
+    items = read_items(tmp_path / "items")
+    assert (items.objects, items.rejections) == (OBJECTS, [])
+
+
+def test_parquet_lists_and_structs(tmp_path):
+    pl.DataFrame(OBJECTS).write_parquet(tmp_path / "items")
+    assert read_items(tmp_path / "items").objects == OBJECTS
+
+
+def test_bad_rows_are_reported_and_later_rows_update_earlier_ones(tmp_path):
+    rows = "item_id,title,hidden,feature_x\na,A,,\n,B,,\nc,C,perhaps,\nd,D,,lots\na,,yes,\nTotal,,,3\n```\n"
+    (tmp_path / "items").write_text(rows)
+    items = read_items(tmp_path / "items")
+    assert items.catalogue() == [Item("a", title="A", hidden=True)]
+    assert [row.line for row in items.rejections] == [3, 4, 5, 7]
+    for row, cause in zip(items.rejections, ["item_id", "hidden", "features", "totals"], strict=True):
+        assert cause in row.reason
+
+
+def test_spellings_of_numbers(tmp_path):
+    cells = ["\u22121.5", "(1.5)", "1.5-", '"-1,500.0"', "1 500", "15%"]
+    (tmp_path / "items").write_text("ID,FEATURE_X\n" + "".join(f"a,{cell}\n" for cell in cells), "utf-8")
+    numbers = [item["features"]["x"] for item in read_items(tmp_path / "items").objects]
+    assert numbers == [-1.5, -1.5, -1.5, -1500, 1500, 0.15]
