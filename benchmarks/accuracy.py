@@ -27,7 +27,7 @@ from stream_rec.evaluation.measures import Judge
 from stream_rec.evaluation.plan import CONTROLS, ENGINE_MODELS, Plan, Protocol
 from stream_rec.evaluation.player import Asking, Player
 from stream_rec.evaluation.ratings import rating_errors, rmse, split_ratings
-from stream_rec.evaluation.report import Table, with_margin
+from stream_rec.evaluation.report import Figures, with_margin
 from stream_rec.evaluation.run import evaluate, fit_places, quietly
 from stream_rec.evaluation.splits import make_split
 from stream_rec.schema.items import Item
@@ -57,7 +57,7 @@ def show(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print()
 
 
-def show_table(table: Table) -> None:
+def show_table(table: Figures) -> None:
     show(table.header, table.rows)
 
 

@@ -18,7 +18,7 @@ from unittest.mock import patch
 
 from benchmarks.logs import locate
 from benchmarks.rig import Figures, Rig
-from stream_rec.local.demo.crowd import SHOWN, Audience
+from stream_rec.local.demo.crowd import SHOWN, Crowd
 from stream_rec.roles.ingest.ingestor import Chunk, Ingestor
 from stream_rec.roles.rank.worker import RankWorker
 from stream_rec.schema.list_ids import make_list_id
@@ -93,7 +93,7 @@ def _ingest_share(rig: Rig, namespace: str, values: Iterator[bytes]) -> float:
 
 def _responses() -> Iterator[bytes]:
     """What an audience does with lists of the videos that the viewers before them found."""
-    audience, now = Audience(size=20_000), time.time() - 86400
+    audience, now = Crowd(size=20_000), time.time() - 86400
     found = [event["item_id"] for event in audience.history(now, each=1)[::2]]
     for visit in range(EVENTS):
         items = list(dict.fromkeys(found[visit % (len(found) - 20) :][:20]))

@@ -7,16 +7,14 @@ at once and also published to the users topic, so that a Redis rebuilt from Kafk
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated
 
-import msgspec
 import numpy as np
 from msgspec.structs import replace
 
 from stream_rec.live.writing.profiles import profiles_of
 from stream_rec.schema.accounts import Account
-from stream_rec.schema.events import MAX_FUTURE_SECONDS, BadRecord, decode, id_text
-from stream_rec.schema.items import MAX_ITEM_BYTES, Interests, parse_interests
+from stream_rec.schema.changes import Erase, Merge, SetInterests, UserChange
+from stream_rec.schema.items import Interests
 from stream_rec.settings import Settings
 from stream_rec.signals.merge import merge
 from stream_rec.signals.records import Profiles, times_of
@@ -24,45 +22,6 @@ from stream_rec.signals.weights import SignalTable
 from stream_rec.store import Store
 
 MAX_ALIASES = 100  # past this, the oldest alias's own profile is erased; the user keeps its events
-
-
-class _Change(msgspec.Struct, frozen=True, tag_field="op"):
-    user: str  # as stored: see `Settings.stored_id`
-    at: Annotated[float, msgspec.Meta(gt=0)]  # epoch seconds
-
-    def record(self) -> tuple[bytes, bytes]:
-        """The key and value for the users topic."""
-        return self.user.encode(), msgspec.json.encode(self)
-
-
-class Erase(_Change, frozen=True, tag="erase"):
-    pass
-
-
-class SetInterests(_Change, frozen=True, tag="interests"):
-    interests: Interests
-
-
-class Merge(_Change, frozen=True, tag="merge"):
-    anonymous: str
-
-
-UserChange = Erase | SetInterests | Merge
-
-
-def parse_user_change(value: bytes | None) -> UserChange:
-    """Raises one of `events.RECORD_ERRORS`."""
-    change = msgspec.convert(
-        decode(value, MAX_ITEM_BYTES, msgspec.json.decode, msgspec.msgpack.decode), UserChange
-    )
-    id_text(change.user, "user")
-    if change.at > time.time() + MAX_FUTURE_SECONDS + 60:
-        raise BadRecord("bad_time", "`at` is more than a day ahead")
-    if isinstance(change, Merge):
-        id_text(change.anonymous, "anonymous")
-    if isinstance(change, SetInterests):
-        parse_interests(msgspec.structs.asdict(change.interests))
-    return change
 
 
 @dataclass

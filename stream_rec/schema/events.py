@@ -41,6 +41,7 @@ class Rejection(NamedTuple):
     position: int  # in the input
     code: str
     reason: str
+    user: str | None = None  # where the record names one: their shard then counts it, as it would the event
 
     @classmethod
     def of(cls, position: int, error: Exception) -> "Rejection":
@@ -65,6 +66,7 @@ class WireEvent(msgspec.Struct, gc=False):
     rating: float | None = None
     event_id: str | int | None = None
     list_id: str | None = None
+    quantity: float | None = None
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ class EventBatch:
     kinds: np.ndarray  # uint16, see `kind_of`
     times: np.ndarray  # float64 epoch seconds
     values: np.ndarray  # float64 in 0..1: share watched, place on the rating scale, or squashed dwell
+    quantities: np.ndarray  # float64 count or hours, 0 where the event has none
     id_hashes: np.ndarray  # uint64 hash of the event's own id, 0 where it has none
     list_ids: list[str | None]
     positions: np.ndarray  # int64 place in the input, which rejected records leave gaps in
@@ -133,6 +136,12 @@ def epoch_seconds(value: Any, field: str = "timestamp", zone: tzinfo = UTC) -> f
 def _amount(value: float | None, field: str) -> float:
     if value is None or not 0 <= value < math.inf:
         raise BadRecord("bad_value", f"`{field}` must be a finite number, 0 or more")
+    return value
+
+
+def _quantity(value: float) -> float:
+    if not 0 < value < math.inf:
+        raise BadRecord("bad_value", "`quantity` must be a finite number above 0")
     return value
 
 
@@ -202,8 +211,10 @@ class EventParser:
         for position, (source, default_time, default_event) in enumerate(
             zip(sources, times, events, strict=False)
         ):
+            user = None
             try:
                 event = read(source)
+                user = id_text(event.user_id, "user_id")
                 name = event.event or default_event
                 kind = self._kinds.get(name)
                 if kind is None:
@@ -212,18 +223,19 @@ class EventParser:
                 if not 0 < seconds <= latest:
                     raise BadRecord("bad_time", "`timestamp` must be after 1970 and at most a day ahead")
                 cells += (
-                    id_text(event.user_id, "user_id"),
+                    user,
                     id_text(event.item_id, "item_id"),
                     kind,
                     seconds,
                     self._value(kind, event) if kind in (_WATCH, _DWELL, _RATING) else 0.0,
+                    0.0 if event.quantity is None else _quantity(event.quantity),
                     0 if event.event_id in (None, "") else item_key(str(event.event_id)),
                     event.list_id if event.list_id and id_text(event.list_id, "list_id") else None,
                     position,
                 )
             except RECORD_ERRORS as error:
-                rejections.append(Rejection.of(position, error))
-        types = (None, None, np.uint16, np.float64, np.float64, np.uint64, None, np.int64)
+                rejections.append(Rejection.of(position, error)._replace(user=user))
+        types = (None, None, np.uint16, np.float64, np.float64, np.float64, np.uint64, None, np.int64)
         columns: list[Any] = [
             cells[i :: len(types)] if dtype is None else np.array(cells[i :: len(types)], dtype)
             for i, dtype in enumerate(types)

@@ -7,7 +7,6 @@ from pydantic import Field, field_validator, model_validator
 
 from stream_rec.settings.section import Section
 
-# The order is part of the stored format: an event's position here is its code in a profile.
 DEFAULT_WEIGHTS = {
     "impression": 0.0,
     "click": 0.3,
@@ -20,8 +19,15 @@ DEFAULT_WEIGHTS = {
     "dislike": -1.0,
     "bookmark": 0.8,
     "rating": 1.0,
+    "cart": 0.6,
+    "unlike": 0.0,
+    "unbookmark": 0.0,
+    "remove_from_cart": 0.0,
 }
-BUILT_IN_KINDS = {name: code for code, name in enumerate(DEFAULT_WEIGHTS)}
+# Each takes back the user's earlier events of the other name on the item, unless it is given a weight.
+UNDOING = {"unlike": "like", "unbookmark": "bookmark", "remove_from_cart": "cart"}
+# Part of the stored format: the first eleven names have their position as their code in a profile.
+_NUMBERED = {name: code for code, name in enumerate(list(DEFAULT_WEIGHTS)[:11])}
 KIND_CODES = 1 << 16
 _FIRST_CUSTOM_KIND = 64
 
@@ -37,14 +43,18 @@ EventField = Literal[
     "rating",
     "event_id",
     "list_id",
+    "quantity",
 ]
 
 
 def kind_of(name: str) -> int:
-    """An event name's 16-bit code. A custom name's is a hash, so that workers need no shared registry."""
-    if name in BUILT_IN_KINDS:
-        return BUILT_IN_KINDS[name]
+    """An event name's 16-bit code. Most are hashes, so that workers need no shared registry."""
+    if name in _NUMBERED:
+        return _NUMBERED[name]
     return _FIRST_CUSTOM_KIND + zlib.crc32(name.encode()) % (KIND_CODES - _FIRST_CUSTOM_KIND)
+
+
+BUILT_IN_KINDS = {name: kind_of(name) for name in DEFAULT_WEIGHTS}
 
 
 class EventSettings(Section):

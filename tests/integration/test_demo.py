@@ -13,7 +13,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from stream_rec.local.demo.crowd import Audience
+from stream_rec.local.demo.crowd import Crowd
 from stream_rec.local.processes import stop
 from stream_rec.store import Store
 from tests.support.api import serving
@@ -106,7 +106,7 @@ class TestOneRunningDemo:
 
     def test_markup_in_titles_tags_and_ids_shows_as_text(self, demo, browser):
         """It renames every video, so it is the last test on this demo."""
-        user, catalogue = f"{MARKUP}#&", Audience().catalogue()
+        user, catalogue = f"{MARKUP}#&", Crowd().catalogue()
         items = [video | {"title": MARKUP, "tags": ["<i>tag</i>"]} for video in catalogue]
         like = {"user_id": user, "item_id": catalogue[0]["item_id"], "event": "like"}
         with httpx.Client(base_url=demo[1], params={"wait": "true"}, trust_env=False, timeout=60) as api:

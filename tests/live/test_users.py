@@ -7,8 +7,9 @@ from stream_rec.ids import pseudonym
 from stream_rec.live.export import export_user
 from stream_rec.live.history import load_history
 from stream_rec.live.lists import ListWriter
-from stream_rec.live.users import Erase, Merge, SetInterests, Users
+from stream_rec.live.users import Users
 from stream_rec.roles.train.expiry import expire
+from stream_rec.schema.changes import Erase, Merge, SetInterests
 from stream_rec.schema.items import Interests
 from tests.support.inline import T0, Inline, event, taste_groups
 

@@ -7,9 +7,10 @@ import pytest
 
 from stream_rec.errors import StreamRecError
 from stream_rec.live.checkpoints import Checkpoints
-from stream_rec.live.users import SetInterests, Users
+from stream_rec.live.users import Users
 from stream_rec.local.valkey import Valkey
 from stream_rec.roles.train.worker import train_now
+from stream_rec.schema.changes import SetInterests
 from stream_rec.schema.items import Interests
 from stream_rec.store import Store, Unavailable
 from tests.support.inline import Inline, event, taste_groups

@@ -9,9 +9,10 @@ import numpy as np
 
 from stream_rec.kafka.dead_letters import DeadLetter
 from stream_rec.live.catalogue import write_items
-from stream_rec.live.users import Users, parse_user_change
+from stream_rec.live.users import Users
 from stream_rec.live.writing.marks import Marks, Rewind
 from stream_rec.live.writing.profiles import Origins, ProfileWriter
+from stream_rec.schema.changes import parse_user_change
 from stream_rec.schema.events import RECORD_ERRORS, EventParser, Rejection
 from stream_rec.schema.items import parse_item_record
 from stream_rec.settings import Settings
@@ -134,7 +135,7 @@ class Ingestor:
             return
         places = [(chunk, at) for chunk in chunks for at in range(len(chunk.offsets))]
         letters = []
-        for position, code, reason in rejections:
+        for position, code, reason, _ in rejections:
             c, at = places[position]
             letters.append(
                 DeadLetter(

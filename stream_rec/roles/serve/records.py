@@ -50,7 +50,7 @@ class EventChecker:
         values = [_encoded(event, MAX_EVENT_BYTES) for event in events]
         batch, rejections = self._parser.parse_records(values, repeat(first / 1e6))
         # JSON has no NaN, and the decoder would only name a byte. From the object it names the field.
-        for at, _, reason in self._parser.parse_objects(events[bad.position] for bad in rejections)[1]:
+        for at, _, reason, _ in self._parser.parse_objects(events[bad.position] for bad in rejections)[1]:
             rejections[at] = rejections[at]._replace(reason=reason)
         return Checked(values, dict(zip(batch.positions.tolist(), batch.users, strict=True)), rejections)
 

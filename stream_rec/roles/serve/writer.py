@@ -6,9 +6,10 @@ from typing import Any
 
 from stream_rec.kafka.clients import KafkaUnavailable
 from stream_rec.kafka.publisher import NotApplied, Publisher
-from stream_rec.live.users import Merge, SetInterests, UserChange, Users
+from stream_rec.live.users import Users
 from stream_rec.roles.serve.answers import Receipt
 from stream_rec.roles.serve.records import Checked, EventChecker, check_items
+from stream_rec.schema.changes import Merge, SetInterests, UserChange
 from stream_rec.schema.items import Interests
 from stream_rec.settings import Settings
 from stream_rec.store import Store

@@ -78,7 +78,7 @@ def read_items(path: Path | str, options: ReadOptions | None = None) -> ItemFile
             parse_item(item)
             objects.append(item)
         except RECORD_ERRORS as error:
-            _, code, reason = Rejection.of(row, error)
+            _, code, reason, _ = Rejection.of(row, error)
             rejections.append(BadRow(int(table.lines[row]), code, reason, msgspec.json.encode(item)))
     return ItemFile(objects, sorted(rejections))
 

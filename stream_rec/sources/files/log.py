@@ -83,7 +83,7 @@ def read_events(path: Path | str, settings: Settings, options: ReadOptions | Non
         batch = batch.take(np.argsort(batch.times, kind="stable"))
 
     rejections = list(table.faults)
-    for row, code, reason in rejected:
+    for row, code, reason, _ in rejected:
         record = msgspec.json.encode(irregular.get(row) or _given(frame.columns, frame.row(row)))
         rejections.append(BadRow(int(table.lines[row]), code, reason, record))
     return EventLog(batch, sorted(rejections), frame, irregular)

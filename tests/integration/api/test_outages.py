@@ -8,7 +8,7 @@ from stream_rec.errors import StreamRecError
 from stream_rec.live.health.pulse import Pulse
 from stream_rec.local.broker import Broker
 from stream_rec.local.valkey import Valkey
-from stream_rec.roles.serve.http import server
+from stream_rec.roles.serve import worker as server
 from stream_rec.settings import Settings
 from tests.support.api import ids, serving
 from tests.support.polling import eventually

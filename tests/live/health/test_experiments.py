@@ -8,7 +8,7 @@ from stream_rec import Client
 from stream_rec.ids import shard_of
 from stream_rec.live.health.experiments import results, summarise
 from stream_rec.live.writing.feedback import group_of
-from stream_rec.local.demo.crowd import SHOWN, Audience
+from stream_rec.local.demo.crowd import SHOWN, Crowd
 from stream_rec.schema.responses import total_name
 from stream_rec.settings import Settings
 from tests.support.inline import Inline
@@ -19,7 +19,7 @@ SHARDS = 16
 def test_the_hybrid_beats_popularity_significantly_through_direct_lookups(make_settings):
     variants = {"popularity": {"ranking": {"model": "popularity"}}, "hybrid": {}}
     settings = make_settings(experiment={"variants": variants})
-    system, audience, now = Inline(settings), Audience(size=300), time.time() - 1000
+    system, audience, now = Inline(settings), Crowd(size=300), time.time() - 1000
     system.send(audience.history(now))
     with Client(settings.redis, settings.namespace) as client:
         for step in range(12):
@@ -42,7 +42,7 @@ def test_the_hybrid_beats_popularity_significantly_through_direct_lookups(make_s
 
 def test_identical_variants_differ_no_more_often_than_chance():
     """Both get the same lists, so one run of the audience serves for any number of ways to deal it out."""
-    audience, chance = Audience(size=300), random.Random(0)
+    audience, chance = Crowd(size=300), random.Random(0)
     catalogue = audience.catalogue()
     totals = defaultdict(Counter)
     for _ in range(25):

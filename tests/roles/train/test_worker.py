@@ -3,8 +3,8 @@ import threading
 import pytest
 
 from stream_rec.engine.training.fit import FitError
-from stream_rec.live import train
 from stream_rec.live.history import load_history
+from stream_rec.roles.train import worker as train
 from stream_rec.store.snapshots import COUNTS, MODEL
 from tests.support.inline import Inline, event, taste_groups
 
