@@ -6,11 +6,12 @@ PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
 	$$p -c '$(SUPPORTED)' 2>/dev/null && echo $$p && break; done)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: help demo test lint chaos soak bench
+.PHONY: help demo test test-kafka lint chaos soak bench
 
 help:
 	@echo "make demo   run the product with a simulated audience"
 	@echo "make test   run the tests against real servers on loopback"
+	@echo "make test-kafka  run the streaming tests on Apache Kafka; needs Java and Maven"
 	@echo "make lint   run ruff, mypy and import-linter"
 	@echo "make chaos  feed a log through 100 seeded faults and compare with an undisturbed run"
 	@echo "make soak   watch memory and latency under steady load"
@@ -22,6 +23,9 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest $(ARGS)
+
+test-kafka: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest --kafka $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -74,12 +74,20 @@ def broker():
 
 
 @pytest.fixture(scope="session")
-def kafka_address(request):
-    return OWN_KAFKA or request.getfixturevalue("shared_broker").address
+def own_kafka(request):
+    """The address of the real Kafka that this run uses, or None if it uses the embedded broker."""
+    return OWN_KAFKA or (
+        request.getfixturevalue("apache_kafka").address if request.config.option.kafka else None
+    )
 
 
 @pytest.fixture(scope="session")
-def make_settings(request, redis_url, kafka_address, tmp_path_factory):
+def kafka_address(request, own_kafka):
+    return own_kafka or request.getfixturevalue("shared_broker").address
+
+
+@pytest.fixture(scope="session")
+def make_settings(request, redis_url, own_kafka, kafka_address, tmp_path_factory):
     """`make_settings(**fields)`: a fresh namespace, whose topics exist, on the shared servers."""
 
     def make(**fields):
@@ -88,10 +96,10 @@ def make_settings(request, redis_url, kafka_address, tmp_path_factory):
             "redis": redis_url,
             "namespace": fresh_namespace(),
             "data_dir": tmp_path_factory.mktemp("data"),
-            "embedded_broker": not OWN_KAFKA,
+            "embedded_broker": not own_kafka,
         }
         settings = Settings(**defaults | fields)
-        if OWN_KAFKA:
+        if own_kafka:
             Admin(settings).ensure(topic_specs(settings))
         else:
             request.getfixturevalue("shared_broker").create_topics(settings)
@@ -112,14 +120,14 @@ def store(settings):
 
 
 @pytest.fixture(scope="session")
-def start_up(request, process_group, tmp_path_factory):
+def start_up(request, own_kafka, process_group, tmp_path_factory):
     """`with start_up(**fields) as up`: a `stream-rec up` of your own, which takes seconds. See `Up`."""
 
     def start(**fields):
         defaults = {
-            "kafka": OWN_KAFKA,
+            "kafka": own_kafka,
             "redis": request.getfixturevalue("redis_url") if OWN_REDIS else None,
-            "namespace": fresh_namespace() if OWN_KAFKA or OWN_REDIS else "rec",
+            "namespace": fresh_namespace() if own_kafka or OWN_REDIS else "rec",
             "data_dir": tmp_path_factory.mktemp("up"),
         }
         return Up(process_group, Settings(**defaults | fields))
