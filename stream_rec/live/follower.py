@@ -10,7 +10,9 @@ from stream_rec.engine.ranking.model import Model
 from stream_rec.live.catalogue import read_items, scan_items
 from stream_rec.schema.items import Item
 from stream_rec.settings import Settings
+from stream_rec.settings.shared import lists_digest
 from stream_rec.signals.entries import decode_deltas
+from stream_rec.signals.weights import SignalTable
 from stream_rec.store import Store
 from stream_rec.store.journals import Page, Position
 from stream_rec.store.snapshots import COUNTS, MODEL, Manifest
@@ -37,9 +39,18 @@ class Follower:
     def __init__(self, settings: Settings, store: Store, counts_only: bool = False) -> None:
         self._settings, self._store, self._counts_only = settings, store, counts_only
         self.revision = 0  # grows with every change to the engine
+        self.lists_digest = lists_digest(settings)
         self._model_token: str | None = None
+        self._stale: bool = True
         self._next_model: Future[tuple[str | None, Model]] | None = None
         self._load()
+
+    def use(self, settings: Settings) -> None:
+        """Take up changed live settings. Only a new `limits.max_items` makes the next `sync` load again."""
+        self._stale |= settings.limits.max_items != self._settings.limits.max_items
+        self._settings, self.lists_digest = settings, lists_digest(settings)
+        self.engine.signals = SignalTable.of(settings.signals)
+        self.revision += 1
 
     def sync(self, shards: Iterable[int] | None = None) -> bool:
         """Fold what is new in these shards and the catalogue. Returns whether that was all of it.

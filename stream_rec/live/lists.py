@@ -37,6 +37,7 @@ def cached_list(
         follower.blocks,
         listing.expires if listing.expires < math.inf else None,
         revision_of(profile),
+        follower.lists_digest,
     )
 
 

@@ -16,6 +16,7 @@ class CachedList(msgspec.Struct, gc=False):
     blocks: str  # the catalogue's `blocks` value at ranking: while it holds, no item here is hidden
     expires: float | None  # when the first of these items expires
     profile: int = 0  # the revision of the profile that it was ranked from; 0 for a shared list
+    settings: int = 0  # the digest of the settings that it was ranked under
 
 
 _from_json = msgspec.json.Decoder(CachedList).decode

@@ -32,3 +32,11 @@ class TrainingSettings(Section):
     blend_interval_seconds: float = Field(
         default=1800.0, gt=0, description="Seconds between refits of the blend, which replay the history."
     )
+    kept_versions: int = Field(
+        default=16, ge=0, le=100, description="Earlier models kept for `stream-rec model rollback`."
+    )
+    kept_megabytes: float = Field(
+        default=512,
+        ge=0,
+        description="The most that they take together, and never over a tenth of Redis's `maxmemory`.",
+    )

@@ -14,8 +14,10 @@ from stream_rec.store.journals import Journals
 from stream_rec.store.keys import Keys
 from stream_rec.store.ledger import Commit, View
 from stream_rec.store.lists import Lists
+from stream_rec.store.models import Models
 from stream_rec.store.queue import Queue
 from stream_rec.store.shards import Shards
+from stream_rec.store.shared_settings import SharedSettings
 from stream_rec.store.snapshots import Snapshots
 
 if TYPE_CHECKING:
@@ -44,10 +46,16 @@ class Store:
         self.ledgers = [*self.shards.keys, keys.catalogue]
         self.journals = Journals(connection)
         self.snapshots = Snapshots(connection, keys)
+        self.models = Models(connection, keys, self.snapshots)
+        self.shared_settings = SharedSettings(connection, keys)
         self.progress = Progress(connection, keys)
         self.workers = Workers(connection, keys)
+        self.use(settings)
+
+    def use(self, settings: "Settings") -> None:
+        """Take up changed live settings."""
         list_days = min(settings.lists.ttl_days, settings.privacy.idle_days)
-        self.lists = Lists(connection, keys, settings.lists.format, list_days * 86400)
+        self.lists = Lists(self.connection, self.keys, settings.lists.format, list_days * 86400)
 
     def open(self) -> "Store":
         """Refuse a Redis that may evict, or data that this release or these settings would misread."""

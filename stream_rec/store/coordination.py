@@ -18,16 +18,16 @@ class Lease:
         self._connection = connection
         self._key = key
         self.seconds = seconds
-        self._token = secrets.token_hex(8)
+        self.token = secrets.token_hex(8)
 
     def acquire(self) -> bool:
         """Take or renew the lease. False if someone else has it."""
         return bool(
-            self._connection.call(*script("lease", (self._key,), self._token, int(self.seconds * 1000)))
+            self._connection.call(*script("lease", (self._key,), self.token, int(self.seconds * 1000)))
         )
 
     def release(self) -> None:
-        self._connection.call(*script("lease", (self._key,), self._token, 0))
+        self._connection.call(*script("lease", (self._key,), self.token, 0))
 
 
 class Workers:

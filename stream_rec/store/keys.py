@@ -58,6 +58,9 @@ class Keys:
         self.partition_ids = f"{namespace}:sources"  # sorted set of partitions by last use; privacy.idle_days
         self.workers = f"{namespace}:workers"  # hash of heartbeats; a silent one goes within a day
         self.wake = f"{namespace}:wake"  # a channel, not a key
+        self.settings = f"{namespace}:settings"  # string: the live settings as JSON, under 1 MB
+        self.model_versions = f"{namespace}:{{model}}:versions"  # hash with a field for each `kept_model`
+        self.model_controls = f"{namespace}:{{model}}:controls"  # hash of at most `frozen` and `reset`
         self.catalogue = CatalogueKeys(namespace)
 
     def shard(self, shard: int) -> ShardKeys:
@@ -66,6 +69,10 @@ class Keys:
     def snapshot(self, name: str) -> str:
         """Hash holding `counts` or `model`, each replaced whole. Bounded by limits.max_items."""
         return f"{self.namespace}:{{{name}}}:snapshot"
+
+    def kept_model(self, version: int) -> str:
+        """A model that was live. Bounded by training.kept_versions and training.kept_megabytes."""
+        return f"{self.namespace}:{{model}}:{version}:snapshot"
 
     def staging(self, name: str, token: str) -> str:
         """A snapshot being written. Expires in minutes if its writer dies."""

@@ -3,6 +3,7 @@
 import io
 import json
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,14 +24,25 @@ class Manifest:
     details: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Staged:
+    """A snapshot that is written but not live. It expires unless it is published."""
+
+    key: str
+    fields: int
+
+
 class Snapshots:
     def __init__(self, connection: Connection, keys: Keys) -> None:
         self._connection = connection
         self._keys = keys
 
     def manifest(self, name: str) -> Manifest | None:
-        token, manifest = self._connection.call("HMGET", self._keys.snapshot(name), "token", "manifest")
-        return Manifest(token.decode(), **json.loads(manifest)) if token else None
+        return self.manifests([self._keys.snapshot(name)])[0]
+
+    def manifests(self, keys: Sequence[str]) -> list[Manifest | None]:
+        replies = self._connection.run([("HMGET", key, "token", "manifest") for key in keys])
+        return [Manifest(token.decode(), **json.loads(rest)) if token else None for token, rest in replies]
 
     def load(self, name: str) -> tuple[Manifest, dict[str, Any]] | None:
         """The live snapshot. If it is replaced while being read, the new one."""
@@ -53,6 +65,13 @@ class Snapshots:
         self, name: str, arrays: dict[str, Any], details: dict[str, Any], follows: Manifest | None
     ) -> bool:
         """Swap in a snapshot atomically. False if `follows` is no longer the live one."""
+        staged = self.stage(name, arrays, details)
+        keys = (self._keys.snapshot(name), staged.key)
+        return bool(
+            self._connection.call(*script("publish", keys, follows.token if follows else "", staged.fields))
+        )
+
+    def stage(self, name: str, arrays: dict[str, Any], details: dict[str, Any]) -> Staged:
         import cramjam
         import numpy as np
 
@@ -67,7 +86,4 @@ class Snapshots:
         fields["manifest"] = json.dumps({"chunks": len(starts), "size": len(data), "details": details})
         for field, value in fields.items():
             self._connection.call(*script("stage", (staging,), field, value, _STAGING_SECONDS))
-        keys = (self._keys.snapshot(name), staging)
-        return bool(
-            self._connection.call(*script("publish", keys, follows.token if follows else "", len(fields)))
-        )
+        return Staged(staging, len(fields))

@@ -96,6 +96,7 @@ def test_a_snapshot_is_swapped_whole_and_only_over_the_one_it_follows(settings):
 CAPPED = {
     "format", "progress", "sources", "workers", "snapshot", "state", "counters", "feed",
     "profiles", "accounts", "erased", "changed", "stale", "claims", "catalogue", "blocked", "blocks",
+    "settings", "versions", "controls",
 }  # fmt: skip
 
 

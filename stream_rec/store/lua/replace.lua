@@ -1,0 +1,7 @@
+-- Set a string, if it still has the value that the caller read.
+-- KEYS: the string. ARGV: that value or '', the new value.
+if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then
+  return 0
+end
+redis.call('SET', KEYS[1], ARGV[2])
+return 1

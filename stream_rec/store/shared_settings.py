@@ -1,0 +1,16 @@
+"""The record of the settings that all roles share."""
+
+from stream_rec.store.connection import Connection, script
+from stream_rec.store.keys import Keys
+
+
+class SharedSettings:
+    def __init__(self, connection: Connection, keys: Keys) -> None:
+        self._connection, self._key = connection, keys.settings
+
+    def read(self) -> bytes | None:
+        return self._connection.call("GET", self._key)
+
+    def replace(self, old: bytes | None, new: bytes) -> bool:
+        """False if the record is no longer `old`."""
+        return bool(self._connection.call(*script("replace", (self._key,), old or b"", new)))
