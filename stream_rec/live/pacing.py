@@ -1,6 +1,5 @@
 """Small tools for the workers' loops."""
 
-import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -8,20 +7,16 @@ from contextlib import contextmanager
 
 from stream_rec.store import Unavailable
 
-log = logging.getLogger(__name__)
-
 _RETRY_SECONDS = 0.25
 
 
-def keep_trying(work: Callable[[], None], stop: threading.Event) -> None:
-    """Call `work` over and over until `stop`, and wait out Redis's outages."""
-    warning = Every(10)
+def keep_trying(work: Callable[[], None], stop: threading.Event, report: Callable[[str], None]) -> None:
+    """Call `work` over and over until `stop`, and wait out Redis's outages, giving `report` their cause."""
     while not stop.is_set():
         try:
             work()
         except Unavailable as error:
-            if warning.due():
-                log.warning("Waiting for Redis: %s", error)
+            report(str(error))
             stop.wait(_RETRY_SECONDS)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-_CRITICAL = {"worker_missing", "events_lost", "redis_down", "kafka_down", "redis_memory"}
+_CRITICAL = {"worker_missing", "worker_waiting", "events_lost", "redis_down", "kafka_down", "redis_memory"}
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,9 @@ def start(role: str, settings: Settings, pulse: Pulse) -> ThreadingTCPServer:
             if path == "/healthz":
                 self._answer(200, b"ok\n")
             elif path == "/readyz":
-                self._answer(*((200, b"ready\n") if pulse.ready() else (503, b"no recent progress\n")))
+                ready = pulse.ready()
+                text = "ready" if ready else pulse.cause or "no recent progress"
+                self._answer(200 if ready else 503, f"{text}\n".encode())
             elif path == "/metrics":
                 from stream_rec.live.health.prometheus import CONTENT_TYPE, exposition
 

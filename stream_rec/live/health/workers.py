@@ -41,7 +41,7 @@ def census(beats: Mapping[str, Beat], settings: MonitoringSettings, now: float) 
 
 
 def _last_progress(beat: Beat) -> float:
-    return beat.get("stopped", beat["at"])
+    return beat.get("stopped", beat.get("progress", beat["at"]))
 
 
 def _most_at_once(beats: list[Beat]) -> int:
@@ -51,12 +51,15 @@ def _most_at_once(beats: list[Beat]) -> int:
 
 def _describe(beat: Beat, settings: MonitoringSettings, now: float) -> dict[str, Any]:
     silence = max(now - _last_progress(beat), 0)
+    if "stopped" in beat:
+        state = "stopped"
+    elif silence <= settings.silent_seconds:
+        state = "running"
+    else:
+        state = "waiting" if now - beat["at"] <= settings.silent_seconds else "silent"
     return {
-        "state": "stopped"
-        if "stopped" in beat
-        else "silent"
-        if silence > settings.silent_seconds
-        else "running",
+        "state": state,
+        "waiting": beat.get("waiting") if state in ("running", "waiting") else None,
         "host": beat["host"],
         "pid": beat["pid"],
         "probe_port": beat.get("probe_port"),

@@ -31,6 +31,7 @@ class Intake:
         self.positions: dict[Partition, int] = {}
         self.healthy_at = float("-inf")  # monotonic time when every partition last moved or had nothing new
         self.blocked_at = float("-inf")  # and when Kafka or Redis last refused
+        self.refusal = ""  # what they said then
         self._partition_ids: dict[Partition, str] = {}
         self._topics: dict[str, TopicInfo] = {}
         self._moved_at: dict[Partition, float] = {}
@@ -133,8 +134,6 @@ class Intake:
             log.warning("Redis no longer has all that this worker wrote. Reading again from its marks.")
             self._forget()
         except (Unavailable, KafkaUnavailable) as error:
-            if time.monotonic() - self.blocked_at > 15:
-                log.warning("Ingest is waiting: %s", error)
             self._forget()
-            self.blocked_at = time.monotonic()
+            self.blocked_at, self.refusal = time.monotonic(), str(error)
             time.sleep(_RETRY_SECONDS)

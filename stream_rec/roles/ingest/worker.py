@@ -89,7 +89,10 @@ def _watch(
         still = now - max(intake.healthy_at, intake.blocked_at, excused_at)
         if now - intake.healthy_at < _HEALTHY_SECONDS:
             pulse.beat(partitions=len(intake.positions))
-        elif still > limit / 2:
+            continue
+        if intake.blocked_at > intake.healthy_at:
+            pulse.wait(intake.refusal)
+        if still > limit / 2:
             try:
                 lag.total()  # answers only if Redis and the leader of every partition do
             except (Unavailable, KafkaUnavailable):

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Any
 
 from stream_rec.live.health.reading import Reading, family
 from stream_rec.live.health.workers import census
@@ -58,6 +59,7 @@ class Rules:
     def _workers(self, now: Reading, heard_since: float) -> _Verdicts:
         settled = now.at - heard_since > self._limits.silent_seconds
         for role, count in census(now.beats, self._limits, now.at).items():
+            yield ("worker_waiting", role), self._lasting_wait(count["processes"], now.at)
             if count["running"] >= count["expected"]:
                 yield ("worker_missing", role), ""
             elif settled:
@@ -67,6 +69,13 @@ class Rules:
                 ]
                 message = f"{count['running']} of {count['expected']} {role} workers running."
                 yield ("worker_missing", role), message + "".join(missed[:3])
+
+    def _lasting_wait(self, processes: list[dict[str, Any]], now: float) -> str:
+        for one in processes:
+            if one["waiting"] and (seconds := now - one["waiting"]["since"]) > self._limits.silent_seconds:
+                who = f"Process {one['pid']} on {one['host']}"
+                return f"{who} has waited for {seconds:.0f} s. {one['waiting']['cause']}"
+        return ""
 
     def _backlogs(self, window: Window, raised: Container[Key]) -> _Verdicts:
         growth = window.growth()

@@ -102,4 +102,4 @@ def run(settings: Settings, stop: threading.Event, pulse: Pulse) -> None:
                 woken = listener.wait(rest)
         worker.close()
 
-    keep_trying(work, stop)
+    keep_trying(work, stop, pulse.wait)

@@ -47,7 +47,7 @@ def run(settings: Settings, stop: threading.Event, pulse: Pulse) -> None:
         answering = threading.Thread(target=server.run, args=([listener],), name="http")
         answering.start()
         try:
-            keep_trying(lambda: _follow(backend, stop, pulse, answering), stop)
+            keep_trying(lambda: _follow(backend, stop, pulse, answering), stop, pulse.wait)
         finally:
             server.should_exit = True
             answering.join()

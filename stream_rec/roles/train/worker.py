@@ -181,4 +181,4 @@ def run(settings: Settings, stop: threading.Event, pulse: Pulse) -> None:
             trainer.turn(carry_on)
             stop.wait(min(2.0, settings.training.interval_seconds))
 
-    keep_trying(work, stop)
+    keep_trying(work, stop, pulse.wait)
