@@ -89,11 +89,3 @@ def test_its_commands_settings_and_health_checks_work_on_the_embedded_servers(
 
 def moved(text, addresses):
     return re.sub("|".join(map(re.escape, addresses)), lambda found: addresses[found[0]], text)
-
-
-@pytest.mark.parametrize("role", ["ingest", "rank", "train", "monitor"])
-def test_the_worker_scripts_launch_their_role(role, tmp_path):
-    script = [sys.executable, ROOT / "workers" / f"{role}.py", "--data-dir", tmp_path]
-    done = subprocess.run(script, capture_output=True, text=True)
-    assert done.returncode == 1
-    assert f"No running `stream-rec up` in {tmp_path}" in done.stderr

@@ -1,5 +1,5 @@
 import random
-import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -103,11 +103,8 @@ def test_workers_racing_on_the_same_users_and_the_same_partitions(make_settings)
         for chunk in chunks:
             ingestor.apply([chunk])
 
-    threads = [threading.Thread(target=work, args=(chunks,)) for chunks in partitions * 2]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, partitions * 2))  # raises what a worker raised
     assert (system.totals(), system.profiles()) == (clean.totals(), clean.profiles())
 
 

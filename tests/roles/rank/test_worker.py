@@ -114,17 +114,27 @@ def test_lists_of_users_long_away_are_ranked_again_less_often_and_in_the_end_not
 
 
 def test_a_follower_that_missed_trimmed_deltas_reloads_and_agrees(system):
-    asleep = Follower(system.settings, system.store)
+    asleep, awake = (Follower(system.settings, system.store) for _ in range(2))
     rng = random.Random(1)
     system.send([event(f"c{n % 30}", f"c{rng.randrange(9)}", at=20_000 + n) for n in range(200)])
+    awake.sync()  # before the trim, so it folds every delta and owes nothing to the checkpoint
     checkpoints = Checkpoints(system.settings, system.store)
     checkpoints.write()
     checkpoints.trim()
     assert not any(view.journal_bytes for view in system.store.views([]))
     asleep.sync()
-    system.ranker.follower.sync()
-    similar = asleep.engine.similar("c0", Query(8), 0).items
-    assert set(similar) == {f"c{n}" for n in range(1, 9)}
+
+    def scores(engine):
+        lists = {item: engine.similar(item, Query(100), 0) for item in ("a0", "b0", "c0")}
+        lists["trending"] = engine.trending(Query(100), 0)
+        return {
+            (name, item): score
+            for name, listing in lists.items()
+            for item, score in zip(listing.items, listing.scores, strict=True)
+        }
+
+    assert set(asleep.engine.similar("c0", Query(8), 0).items) == {f"c{n}" for n in range(1, 9)}
+    assert scores(asleep.engine) == pytest.approx(scores(awake.engine), rel=1e-4)
 
 
 def test_a_follower_notices_that_redis_was_emptied(system):

@@ -1,4 +1,5 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -7,6 +8,7 @@ from stream_rec.live.history import load_history
 from stream_rec.roles.train import worker as train
 from stream_rec.store.snapshots import COUNTS, MODEL
 from tests.support.inline import Inline, event, taste_groups
+from tests.support.polling import eventually
 
 
 @pytest.fixture
@@ -65,13 +67,25 @@ def test_a_refit_waits_for_a_bulk_load_to_end(settings, monkeypatch):
     assert versions == [None, None, 1]
 
 
-def test_many_trainers_fit_once(system):
-    threads = [threading.Thread(target=turn, args=(system,)) for _ in range(4)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    assert version(system) == 1
+def test_many_trainers_fit_once(system, monkeypatch):
+    """Fits are counted, not versions: of several fits at once only one could be published anyway."""
+    fits, finish, learn = [], threading.Event(), train.learn
+
+    def slow_learn(*arguments):
+        fits.append(arguments)
+        if len(fits) == 1:
+            finish.wait(60)
+        return learn(*arguments)
+
+    monkeypatch.setattr(train, "learn", slow_learn)
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(turn, system)
+        eventually(lambda: fits)
+        for _ in range(3):
+            turn(system)
+        finish.set()
+        first.result()
+    assert (len(fits), version(system)) == (1, 1)
 
 
 def test_a_failed_fit_publishes_nothing_and_is_noted_until_one_succeeds(system, monkeypatch):
