@@ -48,7 +48,7 @@ class ApiKeys:
                 )
 
         # HTTPBearer is here only to put the scheme in /openapi.json.
-        return [Depends(check), Depends(HTTPBearer(auto_error=False))] if self._keys else []
+        return [Depends(check), Depends(HTTPBearer(auto_error=False))] if self._keys and needed else []
 
 
 class SameSite:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI, Response
+from fastapi import APIRouter, Depends, FastAPI, Response
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
@@ -17,6 +17,7 @@ from stream_rec.roles.serve.http import (
 )
 from stream_rec.roles.serve.http.access import ApiKeys, Right, SameSite
 from stream_rec.roles.serve.http.backend import Backend
+from stream_rec.roles.serve.http.parameters import check_parameters
 from stream_rec.roles.serve.http.replies import Problem, handle_errors, reply
 from stream_rec.roles.serve.http.shortcut import Shortcut
 from stream_rec.store import Unavailable
@@ -30,16 +31,21 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
 def make_app(backend: Backend, in_step: Callable[[], bool]) -> ASGIApp:
     """`in_step` tells whether the server has followed Redis recently."""
     settings, keys = backend.settings, ApiKeys(backend.settings)
-    # The interactive documentation pages would load their scripts from another site.
-    api = FastAPI(title="stream-rec", version=version("stream-rec"), docs_url=None, redoc_url=None)
+    # FastAPI's own routes are left out: its documentation pages load their scripts from another site.
+    api = FastAPI(title="stream-rec", version=version("stream-rec"), openapi_url=None)
     handle_errors(api)
+    public = APIRouter()
 
-    @api.get("/healthz", tags=["probes"], response_model=dict[str, str])
+    @public.get("/openapi.json", include_in_schema=False)
+    async def schema() -> Response:
+        return reply(api.openapi())
+
+    @public.get("/healthz", tags=["probes"], response_model=dict[str, str])
     async def healthz() -> Response:
         """The process answers."""
         return reply({"status": "ok"})
 
-    @api.get("/readyz", tags=["probes"], response_model=dict[str, str], responses={503: _PROBLEMS[503]})
+    @public.get("/readyz", tags=["probes"], response_model=dict[str, str])
     async def readyz() -> Response:
         """The process can serve current lists. That needs Redis, but neither Kafka nor any worker."""
         backend.live.require()
@@ -48,15 +54,17 @@ def make_app(backend: Backend, in_step: Callable[[], bool]) -> ASGIApp:
         return reply({"status": "ready"})
 
     dashboard, monitoring = monitoring_routes.routers(settings, backend.store)
-    api.include_router(dashboard)
     for router, right in (
+        (public, Right.NONE),
+        (dashboard, Right.NONE),
         (list_routes.router(backend), Right.READ),
         (write_routes.router(backend), Right.WRITE),
         (user_routes.router(backend), Right.WRITE),
         (state_routes.router(backend), Right.READ),
         (monitoring, Right.READ),
     ):
-        api.include_router(router, dependencies=keys.requiring(right), responses=_PROBLEMS)
+        checks = [*keys.requiring(right), Depends(check_parameters)]
+        api.include_router(router, dependencies=checks, responses=_PROBLEMS)
 
     app: ASGIApp = Shortcut(api, backend, keys)
     if settings.http.origins:

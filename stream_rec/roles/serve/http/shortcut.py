@@ -10,15 +10,17 @@ from stream_rec.errors import StreamRecError
 from stream_rec.roles.serve.http.access import ApiKeys, Right
 from stream_rec.roles.serve.http.backend import Backend
 from stream_rec.roles.serve.http.list_routes import LIST_ROUTES
+from stream_rec.roles.serve.http.parameters import CACHE_BUSTER
 from stream_rec.roles.serve.http.replies import Refusal, encode, unavailable
 from stream_rec.roles.serve.requests import ListRequest
 
 _HEADERS = [(b"content-type", b"application/json"), (b"cache-control", b"no-store")]
-_REPEATED = {
-    name
-    for route in LIST_ROUTES.values()
-    for name, field in route.parameters.model_fields.items()
-    if get_origin(field.annotation) is tuple
+# For each path, its parameters and whether each can be repeated.
+_PARAMETERS = {
+    path: {
+        name: get_origin(field.annotation) is tuple for name, field in route.parameters.model_fields.items()
+    }
+    for path, route in LIST_ROUTES.items()
 }
 
 
@@ -46,12 +48,16 @@ class Shortcut:
         route = LIST_ROUTES.get(scope["path"])
         if not route or scope["method"] != "GET" or self._keys.right_of(dict(scope["headers"])) < Right.READ:
             return None
+        known = _PARAMETERS[scope["path"]]
         values: dict[str, Any] = {}
         for pair in scope["query_string"].decode("latin-1").split("&"):
             name, _, value = pair.partition("=")
             if "%" in pair or "+" in pair:
                 name, value = unquote_plus(name), unquote_plus(value)
-            if name in _REPEATED:
+            if name not in known:
+                if pair and name != CACHE_BUSTER:
+                    return None
+            elif known[name]:
                 values.setdefault(name, []).append(value)
             else:
                 values[name] = value
