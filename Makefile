@@ -12,7 +12,7 @@ help:
 	@echo "make demo   run the product with a simulated audience"
 	@echo "make test   run the tests against real servers on loopback"
 	@echo "make test-kafka  run the streaming tests on Apache Kafka; needs Java and Maven"
-	@echo "make lint   run ruff, mypy and import-linter"
+	@echo "make lint   run ruff, mypy, import-linter and deptry"
 	@echo "make chaos  feed a log through 100 seeded faults and compare with an undisturbed run"
 	@echo "make soak   watch memory and latency under steady load"
 	@echo "make bench  measure speed beside other recommenders"
@@ -32,6 +32,8 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/deptry stream_rec workers
+	$(BIN)/deptry tests benchmarks examples --ignore DEP002,DEP004
 
 chaos: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.chaos $(ARGS)

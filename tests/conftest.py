@@ -7,6 +7,7 @@ STREAM_REC_TEST_DATA    the folder of real logs; tests that need them are skippe
 """
 
 import os
+import shutil
 import uuid
 from contextlib import closing
 from pathlib import Path
@@ -153,3 +154,15 @@ def real_log():
         return Path(root, name)
 
     return find
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Chromium. Playwright keeps an event loop running in this thread, so it ends with the module."""
+    from playwright.sync_api import sync_playwright
+
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if path is None:
+        pytest.skip("chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)

@@ -1,13 +1,10 @@
-"""A report as one HTML page that loads nothing: the plots are inline SVG."""
+"""A report as one HTML page that loads nothing: it holds its figures, uPlot and the script for the plots."""
 
-import io
+import json
+from base64 import b64encode
+from hashlib import sha256
 from html import escape
-from typing import Any
-
-import matplotlib
-import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from importlib.resources import files
 
 from stream_rec.evaluation.report import Figures, Report
 
@@ -15,7 +12,12 @@ _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430 }
 body { max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
 h1 { overflow-wrap: anywhere } h2 { margin-top: 2rem; font-size: 1.15rem }
-svg { width: 100%; height: auto } section { overflow-x: auto }
+section { overflow-x: auto } figure { margin: 1.5rem 0 0 } figcaption { font-weight: 600; text-align: center }
+.bars { display: grid; grid-template-columns: fit-content(45%) minmax(0, 1fr) }
+.bars ul { margin: 0; padding: 0; min-width: 0; font-size: 13px; text-align: right }
+.bars li { overflow: hidden; text-overflow: ellipsis; white-space: nowrap }
+.plots { display: grid; grid-template-columns: repeat(auto-fit, minmax(16rem, 1fr)) }
+.plots figure { min-width: 0 }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
 th, td { padding: .3rem .6rem; text-align: right; border-bottom: 1px solid #d8dee6 }
 td { white-space: nowrap }
@@ -39,13 +41,22 @@ def render(report: Report, title: str) -> str:
     terms = "".join(
         f"<dt>{term}</dt><dd>{escape(text)}</dd>" for term, text in _GLOSSARY.items() if term in shown
     )
+    script = _asset("vendor/uPlot.iife.min.js") + _asset("evaluation/plots.js")
+    digest = b64encode(sha256(script.encode()).digest()).decode()
+    policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>{escape(title)}</title><style>{_STYLE}</style>"
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">'
+        f"<title>{escape(title)}</title><style>{_asset('vendor/uPlot.min.css')}{_STYLE}</style>"
         f"<h1>{escape(title)}</h1><p>{escape(report.summary())}</p>"
-        f"{_plots(report)}{''.join(map(_table, tables))}<h2>Terms</h2><dl>{terms}</dl></html>"
+        f"{_plots(report)}{''.join(map(_table, tables))}<h2>Terms</h2><dl>{terms}</dl>"
+        f"<!-- uPlot: {_asset('vendor/uPlot.LICENSE')} --><script>{script}</script></html>"
     )
+
+
+def _asset(path: str) -> str:
+    return files("stream_rec").joinpath(path).read_text("utf-8")
 
 
 def _table(table: Figures) -> str:
@@ -57,39 +68,30 @@ def _table(table: Figures) -> str:
 
 
 def _plots(report: Report) -> str:
-    bars_height = 1 + 0.32 * len(report.rows)
-    style: Any = {"axes.spines.top": False, "axes.spines.right": False, "text.parse_math": False}
-    with matplotlib.rc_context(style):
-        figure = Figure(figsize=(10, bars_height + 3.4), layout="constrained")
-        grid = figure.add_gridspec(2, height_ratios=[bars_height, 3.4])
-        top, bottom = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
-        colours = [
-            f"C{n}" if n < 10 else matplotlib.colormaps["tab20b"](n % 20) for n in range(len(report.rows))
-        ]
-        _plot_ndcg(top.subplots(), report, colours)
-        precision, recall, coverage = bottom.subplots(1, 3)
-        depths = np.arange(1, report.k + 1)
-        for row, colour in zip(report.rows.values(), colours, strict=True):
-            precision.plot(depths, row.scores.precision_by_depth, ".-", color=colour)
-            recall.plot(depths, row.scores.recall_by_depth, ".-", color=colour)
-            coverage.plot(100 * row.scores.coverage, row.scores.ndcg.value, "o", color=colour)
-        precision.set(xlabel="K", title="Precision@K")
-        recall.set(xlabel="K", title="Recall@K")
-        coverage.set(xlabel="Coverage, %", title="NDCG against coverage")
-        svg = io.StringIO()
-        figure.savefig(svg, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
-    return svg.getvalue()[svg.getvalue().index("<svg") :]
-
-
-def _plot_ndcg(axes: Axes, report: Report, colours: list) -> None:
-    estimates = [row.scores.ndcg for row in report.rows.values()]
-    margins = [(estimate.high or estimate.value) - estimate.value for estimate in estimates]
-    axes.barh(list(report.rows), [estimate.value for estimate in estimates], xerr=margins, color=colours)
-    cached = {name: row.cached.ndcg.value for name, row in report.rows.items() if row.cached}
-    if cached:
-        axes.scatter(
-            list(cached.values()), list(cached), c="white", edgecolors="black", zorder=3, label="as cached"
-        )
-        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
-    axes.invert_yaxis()
-    axes.set(title=f"NDCG@{report.k}, with 95% intervals", xlim=(0, None))
+    """The places that plots.js draws in, and its figures."""
+    models = [
+        {
+            "name": name,
+            "ndcg": row.scores.ndcg.value,
+            "low": row.scores.ndcg.low,
+            "high": row.scores.ndcg.high,
+            "cached": row.cached.ndcg.value if row.cached else None,
+            "precision": row.scores.precision_by_depth,
+            "recall": row.scores.recall_by_depth,
+            "coverage": row.scores.coverage,
+        }
+        for name, row in report.rows.items()
+    ]
+    # Without a `<`, no name can end the element.
+    figures = json.dumps({"k": report.k, "models": models}).replace("<", "\\u003c")
+    rings = ". Rings show the lists as cached." if any(row.cached for row in report.rows.values()) else ""
+    captions = {"precision": "Precision@K", "recall": "Recall@K", "coverage": "NDCG against coverage"}
+    small = "".join(
+        f'<figure><figcaption>{caption}</figcaption><div id="{name}"></div></figure>'
+        for name, caption in captions.items()
+    )
+    return (
+        f"<figure><figcaption>NDCG@{report.k}, with 95% intervals{rings}</figcaption>"
+        '<div class="bars"><ul id="names"></ul><div id="ndcg"></div></div></figure>'
+        f'<div class="plots">{small}</div><script type="application/json" id="figures">{figures}</script>'
+    )

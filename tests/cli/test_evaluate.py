@@ -1,5 +1,4 @@
 import json
-import re
 
 import numpy as np
 import pytest
@@ -34,16 +33,14 @@ def run(*options):
     return CliRunner().invoke(app, arguments, catch_exceptions=False)
 
 
-def test_tables_and_a_page_that_stands_alone(folder):
+def test_tables_and_a_page(folder):
     result = run("--html", "report.html")
     page = (folder / "report.html").read_text("utf-8")
     for text in ("As cached", "Coverage", "RMSE", "diversity=", "popularity_damping=", "exploration="):
         assert text in result.stdout
         assert text in page
     assert "Rejected line 2" in result.stderr
-    assert "<svg" in page
     assert "&lt;b&gt;log.csv" in page
-    assert not re.search(r"<b>|<script|src=|href=\"[^#]|url\([^#]", page)
 
 
 def test_json_for_every_model(folder):

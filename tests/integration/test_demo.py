@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import signal
 import subprocess
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from stream_rec.local.demo.crowd import Crowd
 from stream_rec.local.processes import stop
@@ -50,15 +49,6 @@ def demo(process_group, tmp_path_factory):
         assert not Path(re.search(r"--data-dir (\S+)", text)[1]).exists()
     finally:
         stop([process])
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if path is None:
-        pytest.skip("chromium is not on the PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query, Response
 from fastapi.responses import FileResponse, JSONResponse
 
+import stream_rec
 from stream_rec.live.health.experiments import results
 from stream_rec.live.health.prometheus import CONTENT_TYPE, exposition
 from stream_rec.live.health.status import Status
@@ -14,6 +15,7 @@ from stream_rec.settings import Settings
 from stream_rec.store import Store
 
 _FOLDER = Path(__file__).parent / "dashboard"
+_VENDOR = Path(stream_rec.__file__).parent / "vendor"
 _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -28,7 +30,7 @@ _HEADERS = {
 def routers(settings: Settings, store: Store) -> tuple[APIRouter, APIRouter]:
     """The routes that need no key, since they hold no data, and those that do."""
     public, private = APIRouter(include_in_schema=False), APIRouter(tags=["monitoring"])
-    assets = {path.name: path for path in _FOLDER.rglob("*") if path.suffix in _TYPES}
+    assets = {path.name: path for path in (*_FOLDER.iterdir(), *_VENDOR.iterdir()) if path.suffix in _TYPES}
     status, history = Status(settings, store), MetricsHistory(settings)
 
     @public.get("/")
