@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
-from stream_rec.schema.events import Rejection
+from stream_rec.schema.events import BadRecord, Rejection
 from stream_rec.schema.items import Item, ItemChange
 from stream_rec.store import Store
 from stream_rec.store.ledger import Commit, View
@@ -27,7 +27,7 @@ def scan_items(store: Store) -> Iterator[list[Item]]:
 def write_items(
     store: Store, view: View, changes: Mapping[int, ItemChange], capacity: int
 ) -> tuple[Commit, list[Rejection]]:
-    """The commit that makes these changes, given by position, and those for which there is no room.
+    """The commit that makes these changes, given by position, and those that are past a limit.
 
     A full catalogue first drops the entries that were deleted or expired the longest ago.
     """
@@ -48,8 +48,11 @@ def write_items(
                 f"the catalogue has its limits.max_items of {capacity:,} entries: delete some or raise it"
             )
             rejections.append(Rejection(position, "catalogue_full", reason))
-        else:
+            continue
+        try:
             new[change.item_id] = change.applied_to(new.get(change.item_id, old[change.item_id]))
+        except BadRecord as error:
+            rejections.append(Rejection.of(position, error))
     new = {item_id: item for item_id, item in new.items() if item != old[item_id]}
     blocks = {
         item_id: now - _CLOCK_SKEW_SECONDS if item.deleted else item.blocked_from

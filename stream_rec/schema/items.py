@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
+from stream_rec.schema.attributes import Attributes, parse_attributes, updated_attributes
 from stream_rec.schema.events import BadRecord, decode, epoch_seconds, id_text
 
 MAX_ITEM_BYTES = 512 * 1024
@@ -30,6 +31,7 @@ class Item(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     hidden: bool = False
     expires_at: float | None = None  # epoch seconds
     deleted: bool = False
+    attributes: Attributes = {}
 
     @property
     def blocked_from(self) -> float:
@@ -51,11 +53,20 @@ class ItemChange(msgspec.Struct, frozen=True):
     fields: dict[str, Any]
 
     def applied_to(self, item: Item | None) -> Item:
-        if self.fields.get("deleted"):
+        """The entry after this change. Raises BadRecord if its attributes would pass their limits.
+
+        A deleted item comes back only with a title or `deleted: false`. Prices and stock are often sent by
+        systems that have not heard of the deletion.
+        """
+        fields = self.fields
+        revives = fields.get("title") or "deleted" in fields
+        if fields.get("deleted") or (item and item.deleted and not revives):
             return Item(self.item_id, deleted=True)
-        return msgspec.structs.replace(
-            item if item and not item.deleted else Item(self.item_id), **self.fields
-        )
+        if item is None or item.deleted:
+            item = Item(self.item_id)
+        if fields.get("attributes"):
+            fields = fields | {"attributes": updated_attributes(item.attributes, fields["attributes"])}
+        return msgspec.structs.replace(item, **fields)
 
 
 class WireInterests(msgspec.Struct, kw_only=True):
@@ -71,11 +82,16 @@ class WireItem(WireInterests):
     hidden: bool | UnsetType | None = UNSET
     expires_at: Any = UNSET
     deleted: bool | UnsetType | None = UNSET
+    attributes: dict[str, Any] | UnsetType | None = UNSET
 
 
 def parse_item(source: Any) -> ItemChange:
     """Check one item object; a null clears its field. Raises one of `events.RECORD_ERRORS`."""
     wire = msgspec.convert(source, WireItem, strict=False)
+    if wire.deleted is None:  # says nothing, and so must not bring the item back
+        wire.deleted = UNSET
+    if isinstance(wire.attributes, dict):
+        wire.attributes = parse_attributes(wire.attributes) or UNSET
     return ItemChange(id_text(wire.item_id, "item_id"), _given_fields(wire))
 
 

@@ -47,6 +47,7 @@ class Rejected(TypedDict):
 class Receipt(TypedDict):
     accepted: int
     rejected: list[Rejected]
+    ignored: NotRequired[list[str]]  # the fields that were dropped, if any were
 
 
 def list_answer(listing: Listing, places: Sequence[int], variant: str, offset: int = 0) -> ListAnswer:

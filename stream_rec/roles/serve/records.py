@@ -23,6 +23,7 @@ class Checked:
     values: list[bytes]
     ids: dict[int, str]  # the user or item of each good one, by position
     rejections: list[Rejection]
+    dropped: set[str]  # the paths of the unknown fields
 
     def records(self) -> Iterable[tuple[bytes | None, bytes]]:
         for position, value in enumerate(self.values):
@@ -42,7 +43,8 @@ class EventChecker:
         with self._lock:
             first = max(self._next_micros, time.time_ns() // 1000)
             self._next_micros = first + len(objects)
-        events = [_pruned(source, self._fields) for source in objects]
+        dropped: set[str] = set()
+        events = [_pruned(source, self._fields, dropped) for source in objects]
         for micros, event in enumerate(events, first):
             if isinstance(event, dict) and event.get("timestamp") is None:
                 event["timestamp"] = micros
@@ -52,13 +54,14 @@ class EventChecker:
         # JSON has no NaN, and the decoder would only name a byte. From the object it names the field.
         for at, _, reason, _ in self._parser.parse_objects(events[bad.position] for bad in rejections)[1]:
             rejections[at] = rejections[at]._replace(reason=reason)
-        return Checked(values, dict(zip(batch.positions.tolist(), batch.users, strict=True)), rejections)
+        users = dict(zip(batch.positions.tolist(), batch.users, strict=True))
+        return Checked(values, users, rejections, dropped)
 
 
 def check_items(objects: Sequence[Any]) -> Checked:
-    checked, fields = Checked([], {}, []), _tree(WireItem.__struct_fields__)
+    checked, fields = Checked([], {}, [], set()), _tree(WireItem.__struct_fields__)
     for position, source in enumerate(objects):
-        item = _pruned(source, fields)
+        item = _pruned(source, fields, checked.dropped)
         checked.values.append(_encoded(item, MAX_ITEM_BYTES))
         try:
             parse_item(item)  # first, for the same reason as with events
@@ -77,12 +80,19 @@ def _tree(paths: Iterable[str]) -> _Fields:
     return tree
 
 
-def _pruned(source: Any, fields: _Fields) -> Any:
-    if not fields or not isinstance(source, dict | list):
+def _pruned(source: Any, fields: _Fields, dropped: set[str], path: str = "") -> Any:
+    """Only the known fields. The paths of the others are added to `dropped`."""
+    if not isinstance(source, dict | list):
         return source
     if isinstance(source, list):  # where an object should be: it is rejected as well when empty
         return []
-    return {name: _pruned(value, fields[name]) for name, value in source.items() if name in fields}
+    kept = {}
+    for name, value in source.items():
+        if name not in fields:
+            dropped.add(path + name)
+        else:
+            kept[name] = _pruned(value, fields[name], dropped, f"{path}{name}.") if fields[name] else value
+    return kept
 
 
 def _encoded(value: Any, limit: int) -> bytes:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from stream_rec.ids import MAX_ID_BYTES
 from stream_rec.kafka.clients import KafkaUnavailable
 from stream_rec.kafka.publisher import NotApplied, Publisher
 from stream_rec.live.users import Users
@@ -15,6 +16,7 @@ from stream_rec.settings import Settings
 from stream_rec.store import Store
 
 _IDS_AT_ONCE = 1000
+_IGNORED_NAMES = 100
 
 
 class Writer:
@@ -87,7 +89,14 @@ class Writer:
 
 def _receipt(checked: Checked, refused: dict[int, str]) -> Receipt:
     reasons = {rejection.position: rejection.reason for rejection in checked.rejections} | refused
-    return {
+    receipt: Receipt = {
         "accepted": len(checked.values) - len(reasons),
         "rejected": [{"index": index, "reason": reasons[index]} for index in sorted(reasons)],
     }
+    if checked.dropped:
+        receipt["ignored"] = sorted(map(_shown, checked.dropped))[:_IGNORED_NAMES]
+    return receipt
+
+
+def _shown(field: str) -> str:
+    return field[:MAX_ID_BYTES].encode(errors="backslashreplace").decode()

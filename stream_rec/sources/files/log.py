@@ -10,10 +10,12 @@ from typing import Any
 import msgspec
 import numpy as np
 import polars as pl
+from xxhash import xxh3_64_hexdigest
 
 from stream_rec.errors import StreamRecError
 from stream_rec.schema.events import EventBatch, EventParser, WireEvent
 from stream_rec.settings import Settings
+from stream_rec.settings.events import UNDOING
 from stream_rec.sources.files.cells import as_ids, as_numbers, as_text
 from stream_rec.sources.files.columns import ITEM_HEADERS, Layout
 from stream_rec.sources.files.options import ReadOptions
@@ -31,6 +33,8 @@ _ALIASES = dict.fromkeys(_FIELDS, ()) | {
 }
 # Slower than any pace or rhythm that marks a bot.
 _UNHURRIED_MILLIS = 11_000
+# Of these the latest decides, so the same row in another file is news.
+_REVERSIBLE = ["like", "dislike", "rating", *UNDOING, *UNDOING.values()]
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,13 @@ def read_events(path: Path | str, settings: Settings, options: ReadOptions | Non
         table = read_table(path, layout, options)
         table, columns = _without_bad_ids(table, table.fields(layout))
         frame, unread = _typed(columns, table.lines, options)
-    frame = _with_times(frame, settings)
+    if "timestamp" in frame and (
+        frame["timestamp"].count() or any("timestamp" in u for u in unread.values())
+    ):
+        for row in frame["timestamp"].is_null().arg_true():
+            unread.setdefault(row, {}).setdefault("timestamp", "")
+    else:
+        frame = _with_times(frame, settings)
 
     # A row with a cell that could not be read goes to the parser with that cell as it was written.
     incomplete = frame["user_id"].is_null() | frame["item_id"].is_null()
@@ -142,9 +152,8 @@ def _typed(
 
 def _with_times(frame: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     """Give rows without a time one, in file order and ending now, and an id that a second reading repeats."""
-    frame = (
-        frame.with_columns(pl.lit(None, pl.Int64).alias("timestamp")) if "timestamp" not in frame else frame
-    )
+    digest = xxh3_64_hexdigest(frame.write_csv().encode())
+    frame = frame.with_columns(timestamp=pl.lit(None, pl.Int64))
     if not frame["timestamp"].has_nulls():
         return frame
     timeless = pl.col("timestamp").is_null()
@@ -160,6 +169,9 @@ def _with_times(frame: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     content = pl.concat_str(
         pl.col("event").str.to_lowercase(),
         *(pl.format(f"{name}={{}}", pl.col(name)) for name in others),
+        pl.when(pl.col("event").str.to_lowercase().replace(settings.events.names).is_in(_REVERSIBLE)).then(
+            pl.lit(digest)
+        ),
         separator="|",
         ignore_nulls=True,
     )

@@ -49,9 +49,12 @@ def test_mapped_fields_work_and_unknown_ones_never_reach_kafka(start):
         events={"fields": {"user_id": "actor.id"}, "names": {"play": "watch"}}, limits={"max_items": 10}
     )
     event = {"actor": {"id": "ana", "email": "secret"}, "item_id": "x", "event": "play", "ip": "secret"}
-    api.call("POST", "/v1/events", [event, event | {"event": "bad"}, [event]], wait=True)
+    receipt = api.call("POST", "/v1/events", [event, event | {"event": "bad"}, [event]], wait=True)
+    assert receipt["ignored"] == ["actor.email", "ip"]
     assert not any(b"secret" in letter.value for letter in read_letters(api.settings))
-    api.describe({"item_id": "x", "cost_price": "secret"})
+    item = {"item_id": "x", "cost_price": "secret", "attributes": {"price": 5, "sizes": ["S"]}}
+    assert api.call("POST", "/v1/items", item, wait=True)["ignored"] == ["cost_price"]
+    assert api.get("/v1/items", item_id="x")["items"][0]["attributes"] == item["attributes"]
     assert api.get("/v1/users", user_id="ana")["events"][0]["event"] == "watch"
     for topic, count in ((api.settings.topics.events, 2), (api.settings.topics.items, 1)):
         tail = JsonTail(api.settings, topic, backlog=None)

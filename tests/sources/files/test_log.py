@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from stream_rec.errors import StreamRecError
+from stream_rec.ids import item_key
 from stream_rec.schema.events import EventParser
 from stream_rec.settings import Settings
 from stream_rec.settings.events import kind_of
@@ -253,3 +254,23 @@ def test_a_log_without_times_keeps_its_order_and_counts_once(read):
     assert first.profiles.headers["bot_until"] == 0
     again = read(content.replace("\n", "\r\n"), event="click")
     assert not merge(first.profiles, owners, to_records(again.batch), table, 0).outcomes.any()
+
+
+@pytest.mark.parametrize(
+    "days", [("like", "dislike", "like"), ("bookmark", "unbookmark", "bookmark"), ("cart", "click", "cart")]
+)
+def test_a_change_of_mind_in_a_later_file_without_times_is_a_new_event(read, days):
+    def fingerprints(day):
+        log = read(f"user_id,item_id,event\nann,a,{days[day]}\nann,b,click\nuser{day},c,click\n")
+        return log.batch.id_hashes.tolist()
+
+    assert len({fingerprints(day)[0] for day in range(3)}) == 3
+    assert fingerprints(2) == fingerprints(2)
+    assert {fingerprints(day)[1] for day in range(3)} == {item_key("click|item_id=b#1")}
+
+
+@pytest.mark.parametrize("blank", ["", "n/a"])
+def test_a_blank_time_in_a_timed_file_is_a_rejected_row(read, blank):
+    log = read(CLEAN + f"bo,a,click,{blank},\n")
+    assert (rows(log), [(row.line, row.code) for row in log.rejections]) == (EXPECTED, [(5, "bad_time")])
+    assert_send_equals_import(log)
