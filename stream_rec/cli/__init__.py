@@ -9,7 +9,7 @@ import typer
 
 from stream_rec.errors import StreamRecError
 
-# The help panel, and each command in it with its `module:function` in this package.
+# The help panel, and each command in it with its `module:function` in this package, or its group.
 _PANELS = {
     "Run": {"up": "run:up", "demo": "demo:demo", "worker": "run:worker", "serve": "run:serve"},
     "Load": {"send": "load:send", "import": "load:import_log", "items": "load:items"},
@@ -17,7 +17,8 @@ _PANELS = {
     "Operate": {
         "status": "status:status",
         "top": "top:top",
-        "train": "operate:train",
+        "train": "model:train",
+        "model": "model:model",
         "forget": "operate:forget",
         "dead-letters": "dead_letters:dead_letters",
         "evaluate": "evaluate:evaluate",
@@ -43,8 +44,12 @@ def _app(names: Iterable[str]) -> typer.Typer:
     app.callback(invoke_without_command=True)(_root)
     for name in names:
         panel, target = COMMANDS[name]
-        module, _, function = target.partition(":")
-        app.command(name, rich_help_panel=panel)(getattr(import_module(f"{__name__}.{module}"), function))
+        module, _, attribute = target.partition(":")
+        command = getattr(import_module(f"{__name__}.{module}"), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=panel)
+        else:
+            app.command(name, rich_help_panel=panel)(command)
     return app
 
 

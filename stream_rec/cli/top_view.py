@@ -64,6 +64,7 @@ def _facts(report: Report) -> dict[str, str]:
         }
     weights = sorted(model["weights"].items(), key=lambda pair: -pair[1])
     fitted = f"{_number(model['age_seconds'])} s old, fitted in {model['fit_seconds']} s"
+    fitted += ", frozen" if model.get("frozen") else ""
     limit = f" of {redis['limit_bytes'] / 1e6:,.0f} MB" if redis["limit_bytes"] else ""
     roles = {name: role for name, role in report["workers"].items() if role["expected"] or role["running"]}
     facts |= {

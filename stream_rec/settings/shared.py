@@ -22,12 +22,12 @@ SHARED: dict[str, Any] = {
 _NO_BEARING_ON_LISTS = {"events", "sources", "training", "privacy", "limits"}
 
 
-def digest(settings: "Settings", *sections: str) -> int:
-    """A 32-bit number that changes with the shared values in these sections, and is alike in all roles."""
-    values = settings.model_dump(mode="json", include={name: SHARED[name] for name in sections})
+def digest(settings: "Settings", chosen: dict[str, Any]) -> int:
+    """A 32-bit number that changes with the settings that are `chosen`, in the manner of SHARED."""
+    values = settings.model_dump(mode="json", include=chosen)
     return zlib.crc32(json.dumps(values, sort_keys=True).encode())
 
 
 def lists_digest(settings: "Settings") -> int:
     """The digest of all that a cached list depends on."""
-    return digest(settings, *SHARED.keys() - _NO_BEARING_ON_LISTS)
+    return digest(settings, {name: SHARED[name] for name in SHARED.keys() - _NO_BEARING_ON_LISTS})

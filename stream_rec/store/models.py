@@ -65,6 +65,11 @@ class Models:
                 return sorted([Version(live, True, False), *found], key=lambda version: -version.number)
         return []
 
+    def live_version(self) -> int:
+        """0 before the first fit."""
+        live = self._snapshots.manifest(MODEL)
+        return live.details["version"] if live else 0
+
     def controls(self) -> Controls:
         frozen, reset = self._connection.call("HMGET", self._keys.model_controls, "frozen", "reset")
         return Controls(frozen is not None, (reset or b"").decode())

@@ -9,7 +9,7 @@ from stream_rec.errors import StreamRecError
 from stream_rec.live.checkpoints import Checkpoints
 from stream_rec.live.users import Users
 from stream_rec.local.valkey import Valkey
-from stream_rec.roles.train.worker import train_now
+from stream_rec.roles.train.fitting import train_now
 from stream_rec.schema.changes import SetInterests
 from stream_rec.schema.items import Interests
 from stream_rec.store import Store, Unavailable

@@ -23,6 +23,7 @@ class Reading:
     fit_error: str | None
     memory: list[tuple[int, int]]
     beats: dict[str, dict[str, Any]]
+    frozen: bool = False
 
     @classmethod
     def take(cls, store: Store, lag: int | None) -> "Reading":
@@ -36,6 +37,7 @@ class Reading:
             fit_error=(store.note("fit") or {}).get("error"),
             memory=store.memory(),
             beats=store.workers.read(),
+            frozen=store.models.controls().frozen,
             at=time.time(),
         )
 
@@ -72,6 +74,7 @@ class Reading:
                 "events": model.get("events", 0),
                 "weights": _weights(settings, model),
                 "pinned": bool(settings.ranking.weights),
+                "frozen": self.frozen,
                 "examples": model.get("info", {}).get("examples", 0),
                 "error": self.fit_error,
             },

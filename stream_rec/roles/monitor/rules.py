@@ -111,6 +111,7 @@ class Rules:
     def _model(self, now: Reading) -> _Verdicts:
         yield ("model_failed", ""), now.fit_error or ""
         version, unfitted = now.model.get("version", 0), now.counters["applied"] - now.model.get("events", 0)
+        unfitted = 0 if now.frozen else unfitted  # a frozen model is meant to age
         if self._fitted is None or self._fitted[0] != version or unfitted <= 0:
             self._fitted = (version, now.at)
         fit_seconds = now.model.get("info", {}).get("fit_seconds", 0)

@@ -11,6 +11,7 @@ from stream_rec.live.checkpoints import Checkpoints
 from stream_rec.live.follower import Follower
 from stream_rec.live.lists import cached_list
 from stream_rec.live.pacing import Every
+from stream_rec.live.reranking import Reranking
 from stream_rec.schema.list_ids import SHARED, make_list_id
 from stream_rec.schema.lists import CachedList
 from stream_rec.settings import Settings
@@ -28,6 +29,7 @@ class Curator:
         self._lease = store.lease("curator", _LEASE_SECONDS)
         self._checkpoints = Checkpoints(settings, store)
         self._renewal, self._trending, self._pressure = Every(1), Every(_TRENDING_SECONDS), Every(2)
+        self._reranking = Reranking(settings, store, follower, self._write_similar, _SIMILAR_BATCH)
         self._leading = False
         self._trending_revision, self._trending_until = -1, 0.0
         self._sweep: Iterator[None] | None = None
@@ -55,7 +57,7 @@ class Curator:
         # The trainer writes checkpoints. This is for when there is none, and ingest would otherwise stop.
         if self._pressure.due() and self._checkpoints.pressed():
             self._checkpoints.maintain(self._follower)
-        return self._sweep_some() | self._write_similar()
+        return self._sweep_some() | self._write_changed() | self._reranking.work()
 
     def take_count(self) -> int:
         """The similar-item lists written since the last call."""
@@ -65,11 +67,13 @@ class Curator:
     def resign(self) -> None:
         self._lease.release()
 
-    def _write_similar(self) -> bool:
+    def _write_changed(self) -> bool:
+        if item_ids := self._follower.engine.take_changed(_SIMILAR_BATCH):
+            self._write_similar(item_ids)
+        return bool(item_ids)
+
+    def _write_similar(self, item_ids: list[str]) -> None:
         follower = self._follower
-        item_ids = follower.engine.take_changed(_SIMILAR_BATCH)
-        if not item_ids:
-            return False
         stamp, prefix = self._store.lists.stamp(), self._store.keys.similar_prefix
         listings = follower.engine.similar_lists(item_ids, self._settings.lists.size, time.time())
         self._store.lists.write(
@@ -79,7 +83,6 @@ class Curator:
             ]
         )
         self._written += len(item_ids)
-        return True
 
     def _sweep_some(self) -> bool:
         if self._sweep is None and (

@@ -98,7 +98,8 @@ def run(settings: Settings, stop: threading.Event, pulse: Pulse) -> None:
             woken: set[int] | None = set()
             while not stop.is_set():
                 rest = worker.turn(woken)
-                pulse.beat(model=worker.follower.engine.model.version, clock=worker.follower.engine.clock)
+                engine, lists = worker.follower.engine, worker.follower.lists_digest
+                pulse.beat(model=engine.model.version, clock=engine.clock, lists=lists)
                 woken = listener.wait(rest)
         worker.close()
 

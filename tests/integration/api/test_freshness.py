@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from stream_rec import Client
 from stream_rec.live.writing.backfill import backfill
-from stream_rec.roles.train.worker import train_now
+from stream_rec.roles.train.fitting import train_now
 from stream_rec.schema.events import EventParser
 from tests.support.api import AWKWARD, ids, serving
 from tests.support.polling import eventually

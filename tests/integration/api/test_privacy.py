@@ -5,7 +5,7 @@ import pytest
 
 from stream_rec import Client
 from stream_rec.roles.train.expiry import expire
-from stream_rec.roles.train.worker import train_now
+from stream_rec.roles.train.fitting import train_now
 from stream_rec.store.snapshots import MODEL
 from tests.support.api import ids
 from tests.support.polling import eventually

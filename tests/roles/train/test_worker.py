@@ -5,7 +5,9 @@ import pytest
 
 from stream_rec.engine.training.fit import FitError
 from stream_rec.live.history import load_history
-from stream_rec.roles.train import worker as train
+from stream_rec.roles.train import fitting, schedule
+from stream_rec.roles.train.fitting import train_now
+from stream_rec.roles.train.worker import Trainer
 from stream_rec.store.snapshots import COUNTS, MODEL
 from tests.support.inline import Inline, event, taste_groups
 from tests.support.polling import eventually
@@ -24,12 +26,12 @@ def version(system):
 
 
 def turn(system):
-    train.Trainer(system.settings, system.store).turn(lambda: True)
+    Trainer(system.settings, system.store).turn(lambda: True)
 
 
 def test_a_refit_reaches_the_lists(system):
     system.rank()
-    assert train.train_now(system.settings, system.store)["version"] == 1
+    assert train_now(system.settings, system.store)["version"] == 1
     system.rank_until(lambda: system.cached("user:a0").model == 1)
     assert {item[0] for item in system.cached("user:a0").items[:10]} == {"a"}
 
@@ -57,9 +59,9 @@ def test_the_schedule_refits_after_any_new_event_and_never_without_one(make_sett
 
 
 def test_a_refit_waits_for_a_bulk_load_to_end(settings, monkeypatch):
-    monkeypatch.setattr(train, "_FLOOD_EVENTS", 100)
+    monkeypatch.setattr(schedule, "_FLOOD_EVENTS", 100)
     system = Inline(settings)
-    trainer, versions = train.Trainer(settings, system.store), []
+    trainer, versions = Trainer(settings, system.store), []
     for events in ([], taste_groups(), []):
         system.send(events)
         trainer.turn(lambda: True)
@@ -90,11 +92,11 @@ def test_many_trainers_fit_once(system, monkeypatch):
 
 def test_a_failed_fit_publishes_nothing_and_is_noted_until_one_succeeds(system, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(FitError, match="ZeroDivisionError"):
-        patch.setattr(train, "learn", lambda *_: 1 / 0)
-        train.train_now(system.settings, system.store)
+        patch.setattr(fitting, "learn", lambda *_: 1 / 0)
+        train_now(system.settings, system.store)
     assert version(system) is None
     assert "ZeroDivisionError" in system.store.note("fit")["error"]
-    train.train_now(system.settings, system.store)
+    train_now(system.settings, system.store)
     assert (version(system), system.store.note("fit")) == (1, None)
 
 

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Query, Response
 
 from stream_rec.live.catalogue import read_items
 from stream_rec.live.health.status import Status
+from stream_rec.live.versions import describe_versions
 from stream_rec.roles.serve.http.backend import Backend
 from stream_rec.roles.serve.http.replies import reply
 from stream_rec.roles.serve.requests import MAX_IDS, Id
@@ -26,7 +27,8 @@ def router(backend: Backend) -> APIRouter:
         manifest, pinned = store.snapshots.manifest(MODEL), backend.settings.ranking.weights
         with live.held() as engine:
             unfitted = {"version": 0, "fitted_at": None, "weights": engine.model.blend_weights()}
-        return (manifest.details if manifest else unfitted) | {"pinned": pinned or None}
+        details = manifest.details if manifest else unfitted
+        return describe_versions(store) | details | {"pinned": pinned or None}
 
     def entries(item_ids: list[str]) -> dict[str, Any]:
         found = read_items(store, list(dict.fromkeys(item_ids)))
@@ -39,7 +41,10 @@ def router(backend: Backend) -> APIRouter:
 
     @routes.get("/v1/model", response_model=dict[str, Any])
     async def model() -> Response:
-        """The live model: each scorer's learned share in `weights`, and in `pinned` any that replace them."""
+        """The live model: each scorer's learned share in `weights`, and in `pinned` any that replace them.
+
+        `versions` has the live version and the kept ones, and `frozen` tells whether refits are held back.
+        """
         return await read(live_model)
 
     @routes.get("/v1/items", response_model=dict[str, list[dict[str, Any]]])

@@ -70,7 +70,7 @@ function showSystem({ events, bot_events, lost_events, model, redis, workers }) 
     Rejected: count(events.rejected),
     "From bots": count(bot_events),
     "Lost to retention": count(lost_events),
-    Model: model.version ? fitted : "Not fitted yet",
+    Model: (model.version ? fitted : "Not fitted yet") + (model.frozen ? ", frozen" : ""),
     Redis: megabytes(redis.used_bytes) + (redis.limit_bytes ? ` of ${megabytes(redis.limit_bytes)}` : ""),
   };
   fill(byId("system"), Object.entries(facts).map(([name, value]) => el("div", el("dt", name), el("dd", value))));
