@@ -50,7 +50,7 @@ class Settings(BaseSettings):
     redis: str | None = Field(
         default=None,
         repr=False,
-        description="`redis://` or `rediss://` URL of any one node. Unset: `up` embeds one.",
+        description="The [URL](operations.md#redis) of one node, or of Sentinels. Unset: `up` embeds one.",
     )
     namespace: str = Field(
         default="rec",
@@ -61,7 +61,7 @@ class Settings(BaseSettings):
         default=Path(".stream-rec"), description="Where `up` keeps its state and its addresses."
     )
     embedded_broker: bool = Field(
-        default=False, description="Set by `up`: the broker lives in memory, so producers pace themselves."
+        default=False, description="Set by `up` with its own broker: every write waits until Redis has it."
     )
     api_key: SecretStr | None = Field(
         default=None, description="The HTTP key for writing, and for reading too."
@@ -103,7 +103,7 @@ class Settings(BaseSettings):
                 raise ValueError(f"the event {name!r} has no weight in signals.weights")
         self.experiment.rankings(self.ranking)
         tls = self.redis_options.ca_file or self.redis_options.cert_file or self.redis_options.key_file
-        if tls and not (self.redis or "").startswith("rediss://"):
+        if tls and not (self.redis or "").startswith(("rediss://", "rediss+sentinel://")):
             raise ValueError("the TLS files in redis_options need a rediss:// address")
         return self
 

@@ -10,6 +10,8 @@ from stream_rec.settings.section import Section
 class RedisSettings(Section):
     username: str | None = Field(default=None, description="The ACL user, unless it is in the address.")
     password: SecretStr | None = Field(default=None, description="The password, unless it is in the address.")
+    sentinel_username: str | None = Field(default=None, description="The ACL user on the Sentinels.")
+    sentinel_password: SecretStr | None = Field(default=None, description="The Sentinels' password.")
     ca_file: str | None = Field(
         default=None, description="The certificate authority to trust for `rediss://`."
     )
@@ -23,10 +25,12 @@ class RedisSettings(Section):
     )
 
     def client_options(self) -> dict[str, Any]:
-        """These settings as keyword arguments of redis-py."""
+        """These settings as keyword arguments of `Client`."""
         options = {
             "username": self.username,
             "password": self.password and self.password.get_secret_value(),
+            "sentinel_username": self.sentinel_username,
+            "sentinel_password": self.sentinel_password and self.sentinel_password.get_secret_value(),
             "ssl_ca_certs": self.ca_file,
             "ssl_certfile": self.cert_file,
             "ssl_keyfile": self.key_file,

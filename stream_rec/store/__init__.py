@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from stream_rec.errors import StreamRecError
+from stream_rec.store import server
 from stream_rec.store.catalogue import StoredCatalogue
-from stream_rec.store.connection import Connection, Unavailable, translated_errors
+from stream_rec.store.connection import Connection, Unavailable
 from stream_rec.store.coordination import Lease, Listener, Progress, Workers
 from stream_rec.store.format import Format
 from stream_rec.store.journals import Journals
@@ -58,13 +59,9 @@ class Store:
         self.lists = Lists(self.connection, self.keys, settings.lists.format, list_days * 86400)
 
     def open(self) -> "Store":
-        """Refuse a Redis that may evict, or data that this release or these settings would misread."""
-        for info in self._memory_info():
-            if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
-                raise StreamRecError(
-                    f"Redis has maxmemory-policy {policy}, which would silently drop state when it is full. "
-                    "Set it to noeviction."
-                )
+        """Refuse too few rights, eviction, or data that this release or these settings would misread."""
+        server.require_rights(self.connection, self.keys)
+        server.require_no_eviction(self.connection)
         ours = Format.current(len(self.shards), self._settings.pseudonym_key)
         stored = self.connection.call("GET", self.keys.format)
         if stored is None:
@@ -110,7 +107,8 @@ class Store:
 
     def memory(self) -> list[tuple[int, int]]:
         """Bytes used and allowed (0: no limit) on each primary."""
-        return [(info["used_memory"], info.get("maxmemory", 0)) for info in self._memory_info()]
+        nodes = server.info(self.connection, "memory")
+        return [(node["used_memory"], node.get("maxmemory", 0)) for node in nodes]
 
     def lease(self, name: str, seconds: float) -> Lease:
         return Lease(self.connection, self.keys.lease(name), seconds)
@@ -123,7 +121,3 @@ class Store:
 
     def set_note(self, name: str, document: Any) -> None:
         self.connection.call("SET", self.keys.note(name), json.dumps(document), "EX", _NOTE_SECONDS)
-
-    def _memory_info(self) -> list[dict[str, Any]]:
-        with translated_errors():
-            return [node.info("memory") for node in self.connection.nodes()]

@@ -12,11 +12,12 @@ from typing import Any
 import hiredis
 import redis
 from redis.backoff import NoBackoff
-from redis.connection import parse_url
 from redis.exceptions import NoPermissionError, NoScriptError, RedisClusterException, RedisError
 from redis.retry import Retry
 
 from stream_rec.errors import StreamRecError
+from stream_rec.store.address import Address
+from stream_rec.store.failover import RoleWatch, hello_field, suggests_failover
 
 Command = tuple[Any, ...]
 
@@ -35,15 +36,30 @@ class Unavailable(StreamRecError):
     """Redis is down, full, failing over or refusing us. The same call may work later."""
 
 
+class Forbidden(Unavailable):
+    """The Redis user lacks a right."""
+
+
+FAILURES = (RedisError, RedisClusterException)
+
+
+def unavailable(error: Exception) -> Unavailable:
+    """One of `FAILURES`, as our own error."""
+    cause = str(error)
+    if isinstance(error, NoPermissionError):  # it may quote a key, and with it a user's id
+        cause = re.sub(r"'.*' key", "namespace's keys", cause, flags=re.DOTALL)
+        return Forbidden(f"Redis refuses this user: {cause}")
+    if cause.startswith("MISCONF"):
+        return Unavailable(f"Redis cannot write to its disk, and takes no writes until it can: {cause}")
+    return Unavailable(f"Redis is unavailable ({type(error).__name__}): {cause}")
+
+
 @contextmanager
 def translated_errors() -> Iterator[None]:
     try:
         yield
-    except (RedisError, RedisClusterException) as error:
-        cause = str(error)
-        if isinstance(error, NoPermissionError):  # it may quote a key, and with it a user's id
-            cause = re.sub(r"'.*' key", "namespace's keys", cause, flags=re.DOTALL)
-        raise Unavailable(f"Redis is unavailable ({type(error).__name__}): {cause}") from None
+    except FAILURES as error:
+        raise unavailable(error) from None
 
 
 @cache
@@ -59,19 +75,6 @@ def script(name: str, keys: Sequence[str], *arguments: Any) -> Command:
     return ("EVALSHA", _sha(name), len(keys), *keys, *arguments)
 
 
-def checked_url(url: str) -> str:
-    try:
-        parse_url(url)
-    except ValueError:  # its message may quote a password
-        raise StreamRecError("The Redis address must be a URL such as redis://127.0.0.1:6379") from None
-    return url
-
-
-def is_cluster(hello: list[bytes]) -> bool:
-    """Read the answer to HELLO, which, unlike INFO, every ACL user may send."""
-    return hello[hello.index(b"mode") + 1] == b"cluster"
-
-
 class _Packer:
     """redis-py's own packer looks at each argument in Python first, which was a quarter of ingest's time."""
 
@@ -81,10 +84,11 @@ class _Packer:
 
 
 class Connection:
-    """Connects on first use, and again after a failure. Safe to share between threads."""
+    """Connects on first use, and again after a failure or a failover. Safe to share between threads."""
 
     def __init__(self, url: str, **options: Any) -> None:
-        self._url, self._options = checked_url(url), DEFAULT_OPTIONS | {"command_packer": _Packer} | options
+        self._address = Address(url, DEFAULT_OPTIONS | {"command_packer": _Packer} | options)
+        self._role = RoleWatch()
         self._client: Any = None
         self._lock = threading.Lock()
 
@@ -101,14 +105,34 @@ class Connection:
 
     def _connect(self) -> Any:
         # Callers retry whole steps, after reading again: a blind resend could count a batch twice.
-        node = redis.Redis.from_url(self._url, retry=Retry(NoBackoff(), 0), **self._options)
-        if not is_cluster(node.execute_command("HELLO")):
+        node = self._address.client(redis, retry=Retry(NoBackoff(), 0))
+        if hello_field(node.execute_command("HELLO"), b"mode") != b"cluster":
             return node
         node.close()
-        return redis.RedisCluster.from_url(self._url, retry=Retry(NoBackoff(), 1), **self._options)
+        return redis.RedisCluster.from_url(
+            self._address.url, retry=Retry(NoBackoff(), 1), **self._address.options
+        )
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """Wrap each use of `client` in this. It raises Unavailable, and follows a failover."""
+        single = not self.clustered  # a cluster's client follows failovers itself
+        try:
+            if single and self._role.due() and self._role.should_leave(self._client.execute_command("HELLO")):
+                self._reconnect()
+            yield
+        except FAILURES as error:
+            if single and suggests_failover(error):
+                self._reconnect()
+            raise unavailable(error) from None
+
+    def _reconnect(self) -> None:
+        pool = self._client.connection_pool
+        pool.update_active_connections_for_reconnect()  # other threads' calls end first
+        pool.disconnect(inuse_connections=False)
 
     def call(self, *command: Any) -> Any:
-        with translated_errors():
+        with self.attempt():
             try:
                 return self.client.execute_command(*command)
             except NoScriptError:
@@ -118,7 +142,7 @@ class Connection:
         """Send commands together. They are not atomic, and on a cluster only one key's keep their order."""
         if len(commands) <= 1:
             return [self.call(*command) for command in commands]
-        with translated_errors():
+        with self.attempt():
             pipeline = self.client.pipeline(transaction=False)
             for command in commands:
                 pipeline.execute_command(*command)

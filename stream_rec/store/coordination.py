@@ -6,9 +6,12 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from stream_rec.store.connection import Command, Connection, script, translated_errors
+from stream_rec.store.connection import Command, Connection, script
 from stream_rec.store.keys import Keys, LedgerKeys
 from stream_rec.store.ledger import interleave, mark_field
+
+# A subscription left on a former primary gets no error, only silence. So a silent one is made anew.
+_SILENCE_SECONDS = 3.0
 
 
 class Lease:
@@ -104,16 +107,26 @@ class Listener:
     """Waits for `Progress.announce`. Wake-ups can be missed, so its user also looks for work on a timer."""
 
     def __init__(self, connection: Connection, keys: Keys) -> None:
-        with translated_errors():
-            self._channel = connection.client.pubsub()
-            self._channel.subscribe(keys.wake)
+        self._connection, self._name = connection, keys.wake
+        self._subscribe()
+
+    def _subscribe(self) -> None:
+        with self._connection.attempt():
+            self._heard_at = time.monotonic()
+            self._channel = self._connection.client.pubsub()
+            self._channel.subscribe(self._name)
 
     def wait(self, seconds: float) -> set[int] | None:
         """The shards announced since the last call, or None if nothing at all was."""
+        if time.monotonic() - self._heard_at > _SILENCE_SECONDS:
+            self.close()
+            self._subscribe()
+            return set()
         shards = None
-        with translated_errors():
+        with self._connection.attempt():
             while message := self._channel.get_message(timeout=seconds if shards is None else 0):
                 if message["type"] == "message":
+                    self._heard_at = time.monotonic()
                     shards = (shards or set()) | {
                         int(shard) for shard in message["data"].split(b",") if shard
                     }
