@@ -9,8 +9,8 @@ from implicit.cpu.als import AlternatingLeastSquares
 from threadpoolctl import threadpool_limits
 
 from benchmarks.rig import Figures
+from stream_rec.engine.interactions import Interactions, gather
 from stream_rec.engine.training.fit import learn
-from stream_rec.engine.training.interactions import Interactions, gather
 from stream_rec.engine.vectors.factorization import ALS_CONFIDENCE, ALS_RIDGE, Factorization, factorize
 from stream_rec.settings import Settings
 from stream_rec.signals.batches import only
@@ -58,10 +58,13 @@ def refit(history: Profiles) -> Figures:
     data = gather(history, settings)
     with threadpool_limits(1):
         rows = earlier.rows_of(data.keys)
-        start, began = np.where(rows[:, None] >= 0, earlier.factors[rows], 0), time.process_time()
+        start, began = (
+            np.where(rows[:, None] >= 0, earlier.parts["factors"].vectors[rows], 0),
+            time.process_time(),
+        )
         factorize("als", data.matrix, settings.training.factors, start)
         factors_alone = time.process_time() - began
-        goal = accuracy(model.factors)
+        goal = accuracy(model.parts["factors"].vectors)
         spent, sweeps = _from_scratch(
             data, settings.training.factors, lambda v: accuracy(v) >= TOLERANCE * goal
         )

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from stream_rec.engine.context import Context, own_values, read_context
 from stream_rec.engine.query import Explanation, Listing, Query
-from stream_rec.engine.ranking.blend import SIMILAR_BLEND, TRENDING_BLEND, Blend
-from stream_rec.engine.ranking.candidates import Filter, excluded_keys, propose
-from stream_rec.engine.ranking.context import Context, read_context
-from stream_rec.engine.ranking.evidence import Evidence
+from stream_rec.engine.ranking.blend import SIMILAR_BLEND, TRENDING_BLEND
+from stream_rec.engine.ranking.candidates import propose
 from stream_rec.engine.ranking.explain import explain as explain_ranked
-from stream_rec.engine.ranking.features import own_values
+from stream_rec.engine.ranking.filters import Filter, keys_of, passing
 from stream_rec.engine.ranking.model import Model
-from stream_rec.engine.ranking.pipeline import Ranked, chosen_blend, listings, order_candidates
+from stream_rec.engine.ranking.pipeline import Policy, Ranked, listings, order_candidates
 from stream_rec.engine.state import checkpoint
+from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.state.pairs import POOL_ENTRIES
 from stream_rec.ids import item_key
 from stream_rec.schema.items import Interests, Item
@@ -27,6 +27,7 @@ from stream_rec.signals.weights import SignalTable
 
 BATCH = 24  # users ranked together: enough to spread Python's overhead, few enough to stay in the cache
 _NO_RULES = RankingSettings(exploration=0)
+_SIMILAR = Policy(SIMILAR_BLEND, _NO_RULES)
 _DEFAULT_SIGNALS = SignalTable.of(SignalSettings())
 
 
@@ -34,7 +35,8 @@ class Engine:
     """Not thread-safe. `now` is always wall time, and serves only to tell which items have expired."""
 
     def __init__(self, settings: Settings, pair_entries: int = POOL_ENTRIES) -> None:
-        self.evidence = Evidence(settings.limits.max_items, pair_entries, Model())
+        self.evidence = Evidence(settings.limits.max_items, pair_entries)
+        self._model = Model()
         self.signals = SignalTable.of(settings.signals)
 
     @property
@@ -44,7 +46,7 @@ class Engine:
 
     @property
     def model(self) -> Model:
-        return self.evidence.model
+        return self._model
 
     def fold(self, deltas: Deltas) -> None:
         self.evidence.fold(deltas)
@@ -54,6 +56,7 @@ class Engine:
         self.evidence.update_catalogue(items)
 
     def use(self, model: Model) -> None:
+        self._model = model
         self.evidence.use(model)
 
     def dump_counts(self) -> dict[str, np.ndarray]:
@@ -85,12 +88,12 @@ class Engine:
         interests: Sequence[Interests | None] | None = None,
     ) -> list[Listing]:
         """Each user's top k. A user's list does not depend on who else is in the batch."""
-        allowed, blend = Filter.of(self.evidence, Query(k), now), chosen_blend(self.evidence, ranking)
+        allowed, policy = Filter.of(self.evidence, Query(k), now), Policy.of(self._model, ranking)
         lists: list[Listing] = []
         for begin in range(0, len(profiles), BATCH):
             stated = interests[begin : begin + BATCH] if interests else None
             context = self.context(span(profiles, begin, begin + BATCH), ranking, stated)
-            lists += listings(self.evidence, context, self._rank(context, allowed, blend, ranking, k), k)
+            lists += listings(self.evidence, context, self._rank(context, allowed, policy, k), k)
         return lists
 
     def recommend(
@@ -103,22 +106,18 @@ class Engine:
     ) -> Listing:
         """One user's list, with filters and explanations."""
         context = self.context(profile, ranking, [interests])
-        return self._answer(
-            context, query, chosen_blend(self.evidence, ranking), ranking, now, profile.records
-        )
+        return self._answer(context, query, Policy.of(self._model, ranking), now, profile.records)
 
     def similar(self, item_id: str, query: Query, now: float) -> Listing:
         """Items like this one, topped up from trending. `personal` says whether the item is known."""
-        return self._answer(self._item_context([item_id]), query, SIMILAR_BLEND, _NO_RULES, now, None)
+        return self._answer(self._item_context([item_id]), query, _SIMILAR, now, None)
 
     def similar_lists(self, item_ids: Sequence[str], k: int, now: float) -> list[Listing]:
         """`similar` for many items at once, without filters, at a fraction of the cost."""
         allowed, lists = Filter.of(self.evidence, Query(k), now), []
         for begin in range(0, len(item_ids), BATCH):
             context = self._item_context(item_ids[begin : begin + BATCH])
-            lists += listings(
-                self.evidence, context, self._rank(context, allowed, SIMILAR_BLEND, _NO_RULES, k), k
-            )
+            lists += listings(self.evidence, context, self._rank(context, allowed, _SIMILAR, k), k)
         return lists
 
     def trending(
@@ -133,7 +132,7 @@ class Engine:
         profile = Profiles.empty(1) if profile is None else profile
         context = self.context(profile, ranking)
         context.personal[:] = False
-        return self._answer(context, query, TRENDING_BLEND, ranking, now, profile.records)
+        return self._answer(context, query, Policy(TRENDING_BLEND, ranking), now, profile.records)
 
     def rerank(
         self,
@@ -149,16 +148,15 @@ class Engine:
         Only repeats and hidden, expired or deleted items are dropped. The last two groups score 0.
         """
         evidence, distinct = self.evidence, list(dict.fromkeys(item_ids))
-        names = np.array(distinct, object)[np.array(self.allowed(distinct, Query(), now), bool)]
-        slots = evidence.table.find(np.array([item_key(name) for name in names], np.uint64))
+        keys = keys_of(distinct)
+        kept = passing(evidence, keys, Query(), now)
+        names, slots = np.array(distinct, object)[kept], evidence.table.find(keys[kept])
         context = self.context(profile, ranking, [interests])
         consumed = own_values(evidence, context, context.barred, slots[None])[0] > 0
         scored = slots[(slots >= 0) & ~consumed]
         candidates = np.append(scored, np.int32(-1))[None]
         ranking = ranking.model_copy(update={"exploration": 0})
-        ranked = order_candidates(
-            evidence, context, candidates, chosen_blend(evidence, ranking), ranking, len(scored)
-        )
+        ranked = order_candidates(evidence, context, candidates, Policy.of(self._model, ranking), len(scored))
         listing = self._listing(context, ranked, Query(len(scored), explain=explain), profile.records)
         for rest, reason in (
             (names[slots < 0], "nothing is known about it"),
@@ -173,11 +171,7 @@ class Engine:
 
     def allowed(self, item_ids: Sequence[str], query: Query, now: float) -> list[bool]:
         """Which items of a cached list still pass: not blocked, not excluded, and with the query's tags."""
-        excluded, permits = set(excluded_keys(query).tolist()), self.evidence.catalogue.permits
-        return [
-            key not in excluded and permits(key, query.tags, query.all_tags, now)
-            for key in map(item_key, item_ids)
-        ]
+        return passing(self.evidence, keys_of(item_ids), query, now).tolist()
 
     def context(
         self,
@@ -191,28 +185,20 @@ class Engine:
     def _item_context(self, item_ids: Sequence[str]) -> Context:
         """The context of imaginary users who have each liked one of these items and nothing else."""
         records = np.zeros(len(item_ids), RECORD)
-        records["item"], records["kind"] = [item_key(item_id) for item_id in item_ids], LIKE
+        records["item"], records["kind"] = keys_of(item_ids), LIKE
         profiles = Profiles(np.zeros(len(records), HEADER), records, np.arange(len(records) + 1))
         context = read_context(self.evidence, _DEFAULT_SIGNALS, profiles, {})
-        context.personal = context.slots >= 0
+        context.personal = context.own.slots >= 0
         return context
 
-    def _rank(
-        self, context: Context, allowed: Filter, blend: Blend, ranking: RankingSettings, k: int
-    ) -> Ranked:
-        candidates = propose(self.evidence, context, allowed, k, blend.focus)
-        return order_candidates(self.evidence, context, candidates, blend, ranking, k)
+    def _rank(self, context: Context, allowed: Filter, policy: Policy, k: int) -> Ranked:
+        candidates = propose(self.evidence, context, allowed, k, policy.blend.focus)
+        return order_candidates(self.evidence, context, candidates, policy, k)
 
     def _answer(
-        self,
-        context: Context,
-        query: Query,
-        blend: Blend,
-        ranking: RankingSettings,
-        now: float,
-        records: np.ndarray | None,
+        self, context: Context, query: Query, policy: Policy, now: float, records: np.ndarray | None
     ) -> Listing:
-        ranked = self._rank(context, Filter.of(self.evidence, query, now), blend, ranking, query.k)
+        ranked = self._rank(context, Filter.of(self.evidence, query, now), policy, query.k)
         return self._listing(context, ranked, query, records)
 
     def _listing(self, context: Context, ranked: Ranked, query: Query, records: np.ndarray | None) -> Listing:

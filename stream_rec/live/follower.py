@@ -28,8 +28,6 @@ _MODEL_READER = ThreadPoolExecutor(1, "model")
 def _read_model(store: Store) -> tuple[str | None, Model]:
     loaded = store.snapshots.load(MODEL)
     model = Model.from_arrays(loaded[1]) if loaded else Model()
-    if len(model.keys):
-        _ = model.inverse_lengths  # worked out here rather than for the next list
     return loaded[0].token if loaded else None, model
 
 

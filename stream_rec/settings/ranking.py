@@ -7,7 +7,7 @@ from pydantic import Field
 from stream_rec.settings.section import Section
 
 RankingModel = Literal["hybrid", "popularity", "trending", "cooccurrence", "factors", "content"]
-Scorer = Literal["popularity", "trending", "cooccurrence", "factors", "sequence", "content", "history"]
+ScorerName = Literal["popularity", "trending", "cooccurrence", "factors", "sequence", "history", "content"]
 
 
 class RankingSettings(Section):
@@ -41,7 +41,7 @@ class RankingSettings(Section):
     free_impressions: int = Field(
         default=2, ge=0, description="How many unanswered impressions of an item cost it nothing."
     )
-    weights: dict[Scorer, Annotated[float, Field(ge=0)]] = Field(
+    weights: dict[ScorerName, Annotated[float, Field(ge=0)]] = Field(
         default={},
         description="Pins the blend: a fixed weight for each scorer, and 0 for those left out. "
         "Empty: the blend is learned.",

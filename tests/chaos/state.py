@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stream_rec.engine.state.pairs import FIRST, LENGTH, MAX_WIDTH
+from stream_rec.engine.state.pairs import BEGIN, LENGTH, MAX_WIDTH
 from stream_rec.engine.state.table import CRITICS, FANS, GAIN
 from stream_rec.ids import item_key
 from stream_rec.live.follower import Follower
@@ -35,7 +35,7 @@ class State:
         for slot, name in enumerate(table.names[: table.size]):
             if table.stats[slot].any():
                 popularity[name] = table.stats[slot, [FANS, CRITICS, GAIN]]
-            first, length = rows.rows[slot, [FIRST, LENGTH]]
+            first, length = rows.rows[slot, [BEGIN, LENGTH]]
             neighbours = table.names[rows.neighbours[first : first + length]]
             counts = rows.counts[first : first + length].tolist()
             pairs[name] = {

@@ -42,7 +42,7 @@ def fit(name: str, history: "Profiles", catalogue: Sequence["Item"], settings: "
         return CONTENT[name](catalogue, table)
 
     from stream_rec.engine.classic.collaborative import Factors, ItemKnn, UserKnn
-    from stream_rec.engine.classic.matrix import strengths
+    from stream_rec.engine.interactions import strengths
 
     keys, matrix = strengths(history, table)
     side, knn, measure = name.partition("-knn")

@@ -1,55 +1,36 @@
-"""Turning a candidate's features into one number, the log of its score: by fixed weights, or as learned."""
+"""The blend scores: a candidate's features become the log of its score, by fixed weights or as learned."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import get_args
 
 import numpy as np
 
 from stream_rec.compiled import kernel
-from stream_rec.engine.ranking.features import NAMES, ROW
-from stream_rec.settings.ranking import Scorer
+from stream_rec.engine.ranking.features import NAMES, OWNERS, ROW, full_names
+from stream_rec.engine.scorers import SCORERS
+from stream_rec.engine.scorers.base import Focus
 
-SCORERS: tuple[str, ...] = get_args(Scorer)
 # (SCORERS, NAMES): which scorer each feature belongs to.
-MEMBERS = np.array([[name.startswith(f"{scorer}.") for name in NAMES] for scorer in SCORERS], np.float32)
-
-# What each scorer means when it is used alone or given a fixed weight.
+MEMBERS = np.array([[OWNERS.get(name) == scorer.name for name in NAMES] for scorer in SCORERS], np.float32)
 RECIPES = {
-    "popularity": {"popularity.users": 1.0},
-    "trending": {"trending.confirmed": 1.0},
-    "cooccurrence": {
-        "cooccurrence.recent.after": 0.3,
-        "cooccurrence.recent.before": 0.1,
-        "cooccurrence.recent.together": 0.6,
-    },
-    "factors": {"factors.recent": 0.8, "factors.lasting": 0.2},
-    "sequence": {"sequence.chance": 1.0},
-    "content": {"content.match": 1.0},
-    "history": {"history.strength": 1.0},
+    scorer.name: dict(zip(full_names(scorer, scorer.recipe), scorer.recipe.values(), strict=True))
+    for scorer in SCORERS
 }
-DEFAULT_WEIGHTS = {
-    "cooccurrence": 1.0,
-    "content": 0.4,
-    "factors": 0.2,
-    "sequence": 0.2,
-    "trending": 0.2,
-    "history": 0.3,
-}
+DEFAULT_WEIGHTS = {scorer.name: scorer.default_weight for scorer in SCORERS}
 _TIE_BREAK = 1e-4  # trending orders the items that the chosen scorers say nothing about
 
 
 class FixedBlend:
     """The score is a weighted sum of features that run from 0 to 1."""
 
-    def __init__(self, weights: Mapping[str, float], focus: tuple[str, ...] = ()) -> None:
+    def __init__(self, weights: Mapping[str, float], focus: Focus = ()) -> None:
         self._weights = np.zeros(len(NAMES), np.float32)
         self._weights[[ROW[name] for name in weights]] = list(weights.values())
         self._weights /= self._weights.sum() or 1
         self._weights[ROW["trending.confirmed"]] += _TIE_BREAK
         self.shares = as_shares(MEMBERS @ self._weights)
-        self.focus = focus or (max(self.shares, key=self.shares.__getitem__),)  # see `propose`
+        self.focus = focus or (max(self.shares, key=self.shares.__getitem__),)
 
     def logits(self, features: np.ndarray) -> np.ndarray:
         """(users, candidates), from features of (users, NAMES, candidates)."""
@@ -102,6 +83,7 @@ Blend = FixedBlend | LearnedBlend
 
 @kernel(fastmath=True)
 def _clipped(features: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """A copy of features (users, NAMES, width), with each row kept within `low` and `high` (NAMES,)."""
     clipped = np.empty(features.shape, np.float32)
     for user in range(len(features)):
         for row in range(len(low)):
@@ -115,7 +97,9 @@ def as_shares(amounts: np.ndarray) -> dict[str, float]:
     """One amount for each of SCORERS, as named shares of their sum. Those of 0 are left out."""
     total = float(amounts.sum())
     return {
-        scorer: amount / total for scorer, amount in zip(SCORERS, amounts.tolist(), strict=True) if amount > 0
+        scorer.name: amount / total
+        for scorer, amount in zip(SCORERS, amounts.tolist(), strict=True)
+        if amount > 0
     }
 
 

@@ -1,17 +1,18 @@
 """Why each item is in a list: the scorers' shares of its score, and the evidence behind the largest."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from stream_rec.engine.context import Context
 from stream_rec.engine.query import Explanation
 from stream_rec.engine.ranking.blend import DEFAULT_BLEND, as_shares
-from stream_rec.engine.ranking.context import Context
-from stream_rec.engine.ranking.evidence import Evidence
-from stream_rec.engine.ranking.likeness import each_alone, likeness
+from stream_rec.engine.ranking.likeness import likeness
 from stream_rec.engine.ranking.pipeline import Ranked
-from stream_rec.engine.state.table import FANS
-from stream_rec.engine.vectors.recency import CONTEXT, RECENT
+from stream_rec.engine.scorers import SCORERS
+from stream_rec.engine.scorers.base import Clues, each_alone, strongest
+from stream_rec.engine.state.evidence import Evidence
+from stream_rec.engine.vectors.recency import DEPTH, RECENT
 from stream_rec.settings.events import BUILT_IN_KINDS
 
 MIN_SHARE = 0.15  # a scorer with less gives no reason
@@ -42,39 +43,19 @@ def explain(
     unexplained = amounts.sum(axis=0) == 0
     amounts[:, unexplained] = DEFAULT_BLEND.contributions(ranked.features)[0][:, columns[unexplained]]
 
-    weights = each_alone(CONTEXT) * context.weights[:, RECENT, None] ** 0.5
-    by_any = _strongest(likeness(evidence, context.recent, weights, slots)[0])
-    by_content = [-1] * count
-    if context.terms is not None and context.term_weights is not None:
-        weights = each_alone(1 + CONTEXT) * context.term_weights[:, :1] ** 0.5
-        by_content = _strongest(evidence.content.scores(context.terms, weights, slots)[0])
+    weights = each_alone(DEPTH) * context.weights[:, RECENT, None] ** 0.5
+    nearest = strongest(likeness(evidence, context.recent, weights, slots)[0])
     deeds = [_deed(evidence, slot, records) for slot in context.recent[0].tolist() if slot >= 0]
-    because = [f"because you {deed}" if records is not None else f"goes with {deed}" for deed in deeds]
-    similar = ["matches your interests"]
-    similar += [
-        f"similar in content: you {deed}" if records is not None else f"similar in content to {deed}"
-        for deed in deeds
-    ]
+    clues = Clues(slots, deeds, nearest, for_user=records is not None)
+    worded = {scorer.name: scorer.reasons(evidence, context, clues) for scorer in SCORERS}
 
     explanations = []
-    for place, slot in enumerate(slots[0].tolist()):
-        phrases = {"history": "one to come back to"}
-        if evidence.table.stats[slot, FANS] > 1:
-            phrases |= {"trending": "trending now", "popularity": "popular"}
-        if by_any[place] >= 0:
-            phrases |= dict.fromkeys(("cooccurrence", "factors", "sequence"), because[by_any[place]])
-        if by_content[place] >= 0:
-            phrases["content"] = similar[by_content[place]]
+    for place in range(len(columns)):
         shares = as_shares(amounts[:, place]) or {"trending": 1.0}
         explored = ranked.explored is not None and ranked.explored[0, columns[place]]
-        reasons = ["new, and getting a hearing"] * bool(explored) + _reasons(shares, phrases)
+        reasons = ["new, and getting a hearing"] * bool(explored) + _reasons(shares, worded, place)
         explanations.append(Explanation(reasons or [FILLER], shares))
     return explanations
-
-
-def _strongest(scores: np.ndarray) -> list[int]:
-    """For each column, the row with the highest positive score, or -1."""
-    return np.where(scores.max(axis=0) > 0, scores.argmax(axis=0), -1).tolist()
 
 
 def _deed(evidence: Evidence, slot: int, records: np.ndarray | None) -> str:
@@ -87,11 +68,14 @@ def _deed(evidence: Evidence, slot: int, records: np.ndarray | None) -> str:
     return f"{next((_VERBS[kind] for kind in reversed(kinds) if kind in _VERBS), 'chose')} {title}"
 
 
-def _reasons(shares: Mapping[str, float], phrases: Mapping[str, str]) -> list[str]:
+def _reasons(
+    shares: Mapping[str, float], worded: Mapping[str, Sequence[str | None]], place: int
+) -> list[str]:
+    """The phrases for the item at `place`, strongest first. Scorers that agree add up their shares."""
     totals: dict[str, float] = {}
     for scorer, share in shares.items():
-        if scorer in phrases:
-            totals[phrases[scorer]] = totals.get(phrases[scorer], 0) + share
+        if phrase := worded[scorer][place]:
+            totals[phrase] = totals.get(phrase, 0) + share
     return [
         phrase for phrase in sorted(totals, key=lambda phrase: -totals[phrase]) if totals[phrase] >= MIN_SHARE
     ]

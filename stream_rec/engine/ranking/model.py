@@ -1,8 +1,7 @@
-"""What the trainer publishes: item vectors and the blend. It holds nothing about any one user."""
+"""What the trainer publishes: the scorers' fitted parts and the blend, with nothing about any one user."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from functools import cached_property
+from dataclasses import dataclass, fields
 from typing import Any
 
 import msgspec
@@ -10,59 +9,33 @@ import numpy as np
 
 from stream_rec.engine.ranking.blend import DEFAULT_BLEND, Blend, LearnedBlend
 from stream_rec.engine.ranking.features import NAMES
-from stream_rec.engine.vectors.sequence import SequenceModel
+from stream_rec.engine.scorers import SCORERS
+from stream_rec.engine.state.fitted import Fitted
 
 # The arrays of a learned blend, by what their last axis runs over.
 _BY_FEATURE, _BY_UNIT = ("linear", "hidden", "low", "high"), ("bias", "output")
+_FITS = {scorer.name: scorer.fit for scorer in SCORERS if scorer.fit}
 
 
 @dataclass(frozen=True)
-class Model:
-    """Row i of `factors` and of the sequence model is the item `keys[i]`. `Model()` is no fit at all."""
+class Model(Fitted):
+    """`Model()` is no fit at all."""
 
     version: int = 0
     fitted_at: float = 0.0  # wall time
-    info: dict[str, Any] = field(default_factory=dict)  # plain values, for status pages
-    keys: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))  # ascending
-    factors: np.ndarray = field(default_factory=lambda: np.zeros((0, 1), np.float32))
-    sequence: SequenceModel = field(default_factory=lambda: SequenceModel.untrained(0))
     blend: Blend = DEFAULT_BLEND
-
-    @cached_property
-    def folded(self) -> np.ndarray:
-        """The factors Y times (Y'Y + ridge)^-1/2.
-
-        The dot product of a row with a weighted sum of rows is then the least-squares fold-in of a user
-        with those items, and no system has to be solved for each list.
-        """
-        variances, axes = np.linalg.eigh((self.factors.T @ self.factors).astype(np.float64))
-        ridge = 0.1 * variances.mean() + 1e-3
-        return self.factors @ (axes / np.sqrt(np.maximum(variances, 0) + ridge)).astype(np.float32)
-
-    @cached_property
-    def inverse_lengths(self) -> np.ndarray:
-        """1 / the length of each `folded` row, damped for the short ones, whose direction is mostly noise."""
-        lengths = np.linalg.norm(self.folded, axis=1)
-        return 1 / (lengths + 0.1 * lengths.mean() + np.float32(1e-6))
-
-    def rows_of(self, keys: np.ndarray) -> np.ndarray:
-        """The row of each key, or -1."""
-        if not len(self.keys):
-            return np.full(len(keys), -1, np.int32)
-        rows = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        return np.where(self.keys[rows] == keys, rows, -1).astype(np.int32)
 
     def blend_weights(self) -> dict[str, float]:
         """Each scorer's share of the blend, adding up to 1."""
         return dict(self.blend.shares)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """Vectors go as 16-bit floats. The blend goes with the names of its features."""
+        """The parts' floats go in 16 bits. The blend goes with the names of its features."""
         about: dict[str, Any] = {"version": self.version, "fitted_at": self.fitted_at, "info": self.info}
-        arrays = {"keys": self.keys, "factors": self.factors.astype(np.float16)}
-        arrays |= {
-            f"sequence_{name}": array.astype(np.float16) for name, array in vars(self.sequence).items()
-        }
+        arrays = {"keys": self.keys}
+        for scorer, part in self.parts.items():
+            for name, field in zip(_FITS[scorer].stored_as, fields(part), strict=True):
+                arrays[name] = _with_floats_as(np.float16, getattr(part, field.name))
         if isinstance(self.blend, LearnedBlend):
             about |= {"features": NAMES, "shares": self.blend.shares}
             arrays |= {f"blend_{name}": getattr(self.blend, name) for name in _BY_FEATURE + _BY_UNIT}
@@ -70,20 +43,30 @@ class Model:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Model":
-        """A blend that was learned on features that do not exist here gives way to the default one."""
+        """A scorer that is newer than the stored model has no part, and its features no weight.
 
-        def floats(name: str) -> np.ndarray:
-            return arrays[name].astype(np.float32)
+        A blend that was learned on features that do not exist here gives way to the default one.
+        """
+
+        def loaded(name: str) -> np.ndarray:
+            return _with_floats_as(np.float32, arrays[name])
 
         about = msgspec.json.decode(arrays["about"].tobytes())
         blend: Blend = DEFAULT_BLEND
         if "features" in about and set(about["features"]) <= set(NAMES):
             placing = np.array([[old == new for new in NAMES] for old in about["features"]], np.float32)
-            parts = {name: floats(f"blend_{name}") @ placing for name in _BY_FEATURE}
-            parts |= {name: floats(f"blend_{name}") for name in _BY_UNIT}
-            blend = LearnedBlend(**parts, shares=about["shares"])
-        sequence = SequenceModel(*(floats(f"sequence_{part.name}") for part in fields(SequenceModel)))
-        keys = arrays["keys"].copy()
-        return cls(
-            about["version"], about["fitted_at"], about["info"], keys, floats("factors"), sequence, blend
-        )
+            weights = {name: loaded(f"blend_{name}") @ placing for name in _BY_FEATURE}
+            weights |= {name: loaded(f"blend_{name}") for name in _BY_UNIT}
+            blend = LearnedBlend(**weights, shares=about["shares"])
+        keys = loaded("keys")
+        parts = {
+            scorer: fit.load(*map(loaded, fit.stored_as))
+            for scorer, fit in _FITS.items()
+            if len(keys) and all(name in arrays for name in fit.stored_as)
+        }
+        return cls(keys, parts, about["info"], about["version"], about["fitted_at"], blend)
+
+
+def _with_floats_as(floats: type, array: np.ndarray) -> np.ndarray:
+    """Always a copy: stored arrays are read-only, for which numba would compile every kernel again."""
+    return array.astype(floats if array.dtype.kind == "f" else array.dtype)

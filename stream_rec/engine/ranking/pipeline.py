@@ -1,19 +1,41 @@
-"""From candidates to finished lists: describe, blend, apply the rules, cut."""
+"""The stages in order: sources propose, filters strike, scorers describe, the blend scores, rules arrange.
+
+`candidates.propose` does the first two, `order_candidates` the other three, and `listings` cuts the lists.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from stream_rec.engine.context import Context
 from stream_rec.engine.query import Listing
 from stream_rec.engine.ranking.blend import DEFAULT_BLEND, TRENDING_BLEND, Blend, fixed_blend
-from stream_rec.engine.ranking.context import Context
-from stream_rec.engine.ranking.evidence import Evidence
 from stream_rec.engine.ranking.features import describe
-from stream_rec.engine.ranking.rules import diversify, explore, penalize
+from stream_rec.engine.ranking.model import Model
+from stream_rec.engine.ranking.rules import Scored, arrange
+from stream_rec.engine.scorers.content import term_seeds
+from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.state.table import FANS
 from stream_rec.settings.ranking import RankingSettings
 
 CROWD = 3  # users of an item, counting the one being ranked for
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    """How to order a list."""
+
+    blend: Blend
+    rules: RankingSettings
+    stand_ins: bool = False  # whether a fixed blend stands in for users unlike those it was learned on
+
+    @classmethod
+    def of(cls, model: Model, ranking: RankingSettings) -> "Policy":
+        if ranking.model != "hybrid":
+            return cls(fixed_blend((ranking.model, 1.0)), ranking)
+        if ranking.weights:
+            return cls(fixed_blend(*ranking.weights.items()), ranking)
+        return cls(model.blend, ranking, stand_ins=True)
 
 
 @dataclass(slots=True)
@@ -22,41 +44,32 @@ class Ranked:
 
     candidates: np.ndarray
     features: np.ndarray
-    blends: list[Blend]  # the one used for each user
     logits: np.ndarray
+    blends: list[Blend]  # the one used for each user
     order: np.ndarray
     explored: np.ndarray | None  # flags the candidates that exploration moved up
 
 
-def chosen_blend(evidence: Evidence, ranking: RankingSettings) -> Blend:
-    if ranking.model != "hybrid":
-        return fixed_blend((ranking.model, 1.0))
-    return fixed_blend(*ranking.weights.items()) if ranking.weights else evidence.model.blend
-
-
 def order_candidates(
-    evidence: Evidence,
-    context: Context,
-    candidates: np.ndarray,
-    blend: Blend,
-    ranking: RankingSettings,
-    k: int,
+    evidence: Evidence, context: Context, candidates: np.ndarray, policy: Policy, k: int
 ) -> Ranked:
     features = describe(evidence, context, candidates)
-    logits, blends = blend.logits(features), [blend] * len(candidates)
-    if blend is evidence.model.blend:
+    logits, blends = _score(evidence, context, features, policy)
+    order, explored = arrange(evidence, context, Scored(candidates, features, logits), policy.rules, k)
+    return Ranked(candidates, features, logits, blends, order, explored)
+
+
+def _score(
+    evidence: Evidence, context: Context, features: np.ndarray, policy: Policy
+) -> tuple[np.ndarray, list[Blend]]:
+    """Logits of (users, candidates), and the blend that gave each user's."""
+    logits, blends = policy.blend.logits(features), [policy.blend] * len(features)
+    if policy.stand_ins:
         by_content = _only_content_applies(evidence, context)
-        for user in np.flatnonzero(by_content | ~context.personal).tolist():
+        for user in (by_content | ~context.personal).nonzero()[0].tolist():
             blends[user] = DEFAULT_BLEND if by_content[user] else TRENDING_BLEND
             logits[user] = blends[user].logits(features[user])
-    penalize(logits, evidence, context, candidates, ranking)
-    logits[candidates < 0] = -np.inf
-    order, explored = np.argsort(-logits), None
-    if ranking.diversity:
-        diversify(order, evidence, candidates, logits, ranking.diversity)
-    if ranking.exploration and ranking.model == "hybrid":
-        explored = explore(order, evidence, context, candidates, features, logits, ranking.exploration, k)
-    return Ranked(candidates, features, blends, logits, order, explored)
+    return logits, blends
 
 
 def _only_content_applies(evidence: Evidence, context: Context) -> np.ndarray:
@@ -64,10 +77,10 @@ def _only_content_applies(evidence: Evidence, context: Context) -> np.ndarray:
 
     A learned blend has met few or none like them, and would give them what is trending.
     """
-    if context.terms is None:
+    if (seeds := term_seeds(evidence, context)) is None:
         return np.zeros(len(context.recent), bool)
     crowded = (evidence.table.stats[context.recent, FANS] >= CROWD).any(axis=1)
-    return context.terms[:, :, 0].any(axis=1) & ~crowded
+    return seeds.terms[:, :, 0].any(axis=1) & ~crowded
 
 
 def listings(evidence: Evidence, context: Context, ranked: Ranked, k: int) -> list[Listing]:

@@ -1,15 +1,20 @@
-"""What applies on top of any blend: penalties on scores, then diversity and exploration in the order."""
+"""Rules arrange, on top of any blend: penalties on the scores, then changes to the order.
+
+They are rules and not features, so that they hold even where the log has no such case to learn from.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from stream_rec.compiled import kernel
-from stream_rec.engine.ranking.context import Context
-from stream_rec.engine.ranking.evidence import Evidence
-from stream_rec.engine.ranking.features import ROW, own_values
-from stream_rec.engine.ranking.likeness import each_alone, likeness
+from stream_rec.engine.context import LIKED, Context, own_values
+from stream_rec.engine.ranking.features import ROW
+from stream_rec.engine.ranking.likeness import likeness
+from stream_rec.engine.scorers.base import each_alone
 from stream_rec.engine.state.content import COLD_USERS
+from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.state.table import FANS
 from stream_rec.settings.ranking import RankingSettings
 
@@ -20,61 +25,90 @@ SAFE_PLACES = 5  # never given to exploration
 CONTENT_LOGITS = 4.0  # how much exploration favours the new items that match the user's content
 
 
-def penalize(
-    logits: np.ndarray, evidence: Evidence, context: Context, candidates: np.ndarray, ranking: RankingSettings
-) -> None:
-    """Lower the neighbours of disliked items, items shown in vain, and with damping the popular ones.
+class Scored(NamedTuple):
+    """A batch as the blend leaves it."""
 
-    These are rules and not features, so that they hold even where the log has no such case to learn from.
-    """
-    if context.severity.any():
-        logits -= AVERSION * likeness(evidence, context.disliked, context.severity, candidates)[:, 0]
+    candidates: np.ndarray  # (users, width) slots, with -1 for none
+    features: np.ndarray  # (users, NAMES, width)
+    logits: np.ndarray  # (users, width), which the penalties lower in place
+
+
+def arrange(
+    evidence: Evidence, context: Context, scored: Scored, ranking: RankingSettings, k: int
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Each user's columns of `candidates`, best first and the empty ones last, and what `explore` moved."""
+    for penalize in (penalize_aversion, penalize_fatigue, penalize_popularity):
+        penalize(evidence, context, scored, ranking)
+    scored.logits[scored.candidates < 0] = -np.inf
+    order, explored = (-scored.logits).argsort(), None
+    if ranking.diversity:
+        diversify(order, evidence, scored, ranking.diversity)
+    if ranking.exploration and ranking.model == "hybrid":
+        explored = explore(order, evidence, context, scored, ranking.exploration, k)
+    return order, explored
+
+
+def penalize_aversion(evidence: Evidence, context: Context, scored: Scored, ranking: RankingSettings) -> None:
+    """Lower the items that are like those the user last skipped or disliked."""
+    strengths = context.strengths[:, None, LIKED:]
+    if strengths.any():
+        # Squared, so that one skip is weak evidence and repeated skips or a dislike are strong.
+        disliked, severity = context.latest[:, LIKED:].copy(), np.minimum(strengths**2, 1)
+        scored.logits[:] -= AVERSION * likeness(evidence, disliked, severity, scored.candidates)[:, 0]
+
+
+def penalize_fatigue(evidence: Evidence, context: Context, scored: Scored, ranking: RankingSettings) -> None:
+    """Lower the items that the user was shown in vain."""
     shown = context.rows["impressions"]
     if ranking.fatigue and shown.any():
-        in_vain = np.maximum(shown.astype(np.float32) - ranking.free_impressions, 0) * (
-            context.rows["first"] < 0
-        )
-        logits += math.log1p(-ranking.fatigue) * own_values(evidence, context, in_vain, candidates)
-    if ranking.popularity_damping:
-        logits -= ranking.popularity_damping * np.log1p(evidence.table.stats[candidates, FANS])
+        in_vain = np.maximum(shown.astype(np.float32) - ranking.free_impressions, 0)
+        in_vain *= context.rows["first"] < 0
+        times = own_values(evidence, context, in_vain, scored.candidates)
+        scored.logits[:] += math.log1p(-ranking.fatigue) * times
 
 
-def diversify(
-    order: np.ndarray, evidence: Evidence, candidates: np.ndarray, logits: np.ndarray, diversity: float
+def penalize_popularity(
+    evidence: Evidence, context: Context, scored: Scored, ranking: RankingSettings
 ) -> None:
-    """Reorder the head of each row by maximal marginal relevance (Carbonell and Goldstein, 1998)."""
+    if ranking.popularity_damping:
+        users = evidence.table.stats[scored.candidates, FANS]
+        scored.logits[:] -= ranking.popularity_damping * np.log1p(users)
+
+
+def diversify(order: np.ndarray, evidence: Evidence, scored: Scored, diversity: float) -> None:
+    """Reorder the best of each row by maximal marginal relevance (Carbonell and Goldstein, 1998)."""
+    candidates, _, logits = scored
     for user, places in enumerate(order):
-        head = places[:DIVERSITY_POOL]
-        head = head[candidates[user, head] >= 0]
-        if len(head):
-            slots = candidates[user, head][None]
-            costs = diversity * DIVERSITY_LOGITS * likeness(evidence, slots, each_alone(len(head)), slots)[0]
-            places[: len(head)] = head[_marginal_order(logits[user, head], costs)]
+        best = places[:DIVERSITY_POOL]
+        best = best[candidates[user, best] >= 0]
+        if len(best):
+            slots = candidates[user, best][None]
+            costs = diversity * DIVERSITY_LOGITS * likeness(evidence, slots, each_alone(len(best)), slots)[0]
+            places[: len(best)] = best[_marginal_order(logits[user, best], costs)]
 
 
 def explore(
-    order: np.ndarray,
-    evidence: Evidence,
-    context: Context,
-    candidates: np.ndarray,
-    features: np.ndarray,
-    logits: np.ndarray,
-    share: float,
-    k: int,
+    order: np.ndarray, evidence: Evidence, context: Context, scored: Scored, share: float, k: int
 ) -> np.ndarray:
     """Move the most promising new items up into `share` of the first k places. Flags those it moved."""
+    candidates, features, logits = scored
     promise = logits + CONTENT_LOGITS * features[:, ROW["content.match"]]
     promise[(evidence.table.stats[candidates, FANS] >= COLD_USERS) | ~context.personal[:, None]] = -np.inf
-    return _explore(order, promise, context.seeds, share, min(k, order.shape[1]))
+    return _explore(order, promise, context.luck, share, min(k, order.shape[1]))
 
 
 @kernel
 def _marginal_order(logits: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """The order (n,) in which to take items, from their logits (n,) and costs (n, n).
+
+    Once item i is taken, item j is worth at most its logit less `costs[i, j]`.
+    """
     order, worth = np.empty(len(logits), np.int64), logits.copy()
     for place in range(len(logits)):
         best = 0
         for c in range(len(logits)):
-            best = c if worth[c] > worth[best] else best
+            if worth[c] > worth[best]:
+                best = c
         order[place], worth[best] = best, -np.inf
         for c in range(len(logits)):
             worth[c] = min(worth[c], logits[c] - costs[best, c])
@@ -82,10 +116,14 @@ def _marginal_order(logits: np.ndarray, costs: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _explore(order: np.ndarray, promise: np.ndarray, seeds: np.ndarray, share: float, k: int) -> np.ndarray:
+def _explore(order: np.ndarray, promise: np.ndarray, luck: np.ndarray, share: float, k: int) -> np.ndarray:
+    """Change the first k places of `order` (users, width), by the `promise` (users, width) of each column.
+
+    A user's `luck` decides where the turns fall. Returns flags (users, width) for the columns that rose.
+    """
     moved = np.zeros(order.shape, np.bool_)
     for user in range(len(order)):
-        places, owed = order[user], seeds[user]
+        places, owed = order[user], luck[user]
         for place in range(SAFE_PLACES, k):
             owed += share
             if owed < 1:
@@ -93,7 +131,8 @@ def _explore(order: np.ndarray, promise: np.ndarray, seeds: np.ndarray, share: f
             owed -= 1
             best = place
             for later in range(place, len(places)):
-                best = later if promise[user, places[later]] > promise[user, places[best]] else best
+                if promise[user, places[later]] > promise[user, places[best]]:
+                    best = later
             chosen = places[best]
             for later in range(best, place, -1):
                 places[later] = places[later - 1]

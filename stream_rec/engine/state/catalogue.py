@@ -1,6 +1,5 @@
 """The catalogue entries that a process holds, by key and by tag."""
 
-import math
 from collections.abc import Sequence
 
 from stream_rec.schema.items import Item
@@ -23,14 +22,9 @@ class Catalogue:
         for tag in item.tags:
             self._tagged.setdefault(tag, set()).add(key)
 
-    def tagged(self, tags: Sequence[str], every: bool) -> set[int]:
-        """The keys of the items with any of these tags, or with `every` one."""
+    def tagged(self, tags: Sequence[str], every: bool, among: set[int] | None = None) -> set[int]:
+        """The keys of the items with any of these tags, or with `every` one. `among` narrows the search."""
         groups = [self._tagged.get(tag, set()) for tag in tags]
+        if among is not None:
+            groups = [among & group for group in groups]
         return set.intersection(*groups) if every else set.union(*groups)
-
-    def permits(self, key: int, tags: Sequence[str], every: bool, now: float) -> bool:
-        """Whether the item may be shown at wall time `now`, and has the tags if any are given."""
-        item = self.entries.get(key)
-        if now >= (item.blocked_from if item else math.inf):
-            return False
-        return not tags or (all if every else any)(key in self._tagged.get(tag, ()) for tag in tags)

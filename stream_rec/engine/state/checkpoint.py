@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from stream_rec.compiled import kernel
-from stream_rec.engine.state.pairs import FIRST, LENGTH, ROOM, PairRows
+from stream_rec.engine.state.pairs import BEGIN, LENGTH, ROOM, PairRows
 from stream_rec.engine.state.trends import Trends
 
 _COLUMNS = ("pair_neighbours", "pair_after", "pair_before", "pair_users")
@@ -46,7 +46,7 @@ def load(trends: Trends, pairs: PairRows, arrays: Mapping[str, np.ndarray]) -> N
 
     lengths = arrays["pair_lengths"]
     pairs.reserve(table.capacity)
-    pairs.rows[slots, FIRST] = np.cumsum(lengths) - lengths
+    pairs.rows[slots, BEGIN] = np.cumsum(lengths) - lengths
     pairs.rows[slots, LENGTH] = pairs.rows[slots, ROOM] = lengths
     pairs.end = int(lengths.sum())
     for name, column in zip(_COLUMNS, (pairs.neighbours, *pairs.counts.T), strict=True):
@@ -62,7 +62,7 @@ def _pack(rows: np.ndarray, column: np.ndarray, mapping: np.ndarray) -> np.ndarr
     packed = np.empty(5 * entries, np.uint8)
     end = 0
     for slot in range(len(rows)):
-        for at in range(rows[slot, FIRST], rows[slot, FIRST] + rows[slot, LENGTH]):
+        for at in range(rows[slot, BEGIN], rows[slot, BEGIN] + rows[slot, LENGTH]):
             number = mapping[column[at]] if len(mapping) else column[at]
             while number >= 128:
                 packed[end] = number & 127 | 128

@@ -12,7 +12,7 @@ from stream_rec.signals.deltas import ADD, RETRACT, START, WINDOW
 # Columns of `counts`: closeness when the neighbour came after, closeness when it came before, and users.
 AFTER, BEFORE, USERS = 0, 1, 2
 # Columns of `rows`: where a row starts in the pool, its entries, and the room it has.
-FIRST, LENGTH, ROOM = 0, 1, 2
+BEGIN, LENGTH, ROOM = 0, 1, 2
 
 UNIT = 64
 CLOSENESS = np.rint(UNIT * np.arange(1.0, WINDOW + 1) ** -1.5).astype(np.int32)
@@ -63,7 +63,7 @@ class PairRows:
         self.rows = rows
         while np.minimum(rows[:, ROOM], self.width).sum() > 0.8 * len(self.neighbours):
             self.width = self.width * 3 // 4
-        order = np.argsort(rows[:, FIRST])
+        order = np.argsort(rows[:, BEGIN])
         self.end = _repack(order, new_slots, rows, self.neighbours, self.counts, self.width)
         self._repack_at = min(self.end + max(self.end // 4, 1 << 18), len(self.neighbours))
 
@@ -71,7 +71,7 @@ class PairRows:
 @kernel
 def _prune(row: np.ndarray, neighbours: np.ndarray, counts: np.ndarray, keep: int) -> None:
     """Keep the `keep` strongest entries, and among equals the newest."""
-    first, length = row[FIRST], row[LENGTH]
+    first, length = row[BEGIN], row[LENGTH]
     strength = np.empty(length, np.int32)
     low, high = 0, 0
     for j in range(length):
@@ -126,7 +126,7 @@ def _fold(
             earlier, later = slots[link - distance], slots[link]
             for side in range(2 if earlier != later and min(earlier, later) >= 0 else 0):
                 owner, other = (earlier, later) if side == AFTER else (later, earlier)
-                first = rows[owner, FIRST]
+                first = rows[owner, BEGIN]
                 # No early exit: this way the search compiles to vector instructions.
                 found = np.int32(0)
                 for j in range(rows[owner, LENGTH]):
@@ -142,10 +142,10 @@ def _fold(
                     elif rows[owner, LENGTH] == rows[owner, ROOM]:
                         for j in range(rows[owner, LENGTH]):
                             _move(neighbours, counts, first + j, end + j)
-                        rows[owner, FIRST] = end
+                        rows[owner, BEGIN] = end
                         rows[owner, ROOM] = min(width, rows[owner, ROOM] * 3 // 2 + 8)
                         end += rows[owner, ROOM]
-                    at = rows[owner, FIRST] + rows[owner, LENGTH]
+                    at = rows[owner, BEGIN] + rows[owner, LENGTH]
                     rows[owner, LENGTH] += 1
                     neighbours[at] = other
                     counts[at, AFTER] = counts[at, BEFORE] = counts[at, USERS] = 0
@@ -175,11 +175,11 @@ def _repack(
         if row[LENGTH] > width:
             _prune(row, neighbours, counts, width)
         to = end
-        for at in range(row[FIRST], row[FIRST] + row[LENGTH]):
+        for at in range(row[BEGIN], row[BEGIN] + row[LENGTH]):
             neighbours[at] = new_slots[neighbours[at]]
             if neighbours[at] >= 0:
                 _move(neighbours, counts, at, to)
                 to += 1
-        row[FIRST], row[LENGTH], row[ROOM] = end, to - end, min(row[ROOM], width)
+        row[BEGIN], row[LENGTH], row[ROOM] = end, to - end, min(row[ROOM], width)
         end += row[ROOM]
     return end

@@ -8,8 +8,9 @@ import numpy as np
 from stream_rec.engine.engine import BATCH
 from stream_rec.engine.query import Query
 from stream_rec.engine.ranking.blend import DEFAULT_BLEND
-from stream_rec.engine.ranking.candidates import WIDTH, Filter, propose
+from stream_rec.engine.ranking.candidates import WIDTH, propose
 from stream_rec.engine.ranking.features import NAMES, describe
+from stream_rec.engine.ranking.filters import Filter
 from stream_rec.engine.training.replay import Replay
 from stream_rec.settings.ranking import RankingSettings
 

@@ -8,14 +8,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from stream_rec.engine.engine import Engine
+from stream_rec.engine.interactions import Interactions, gather
 from stream_rec.engine.ranking.model import Model
 from stream_rec.engine.state.pairs import POOL_ENTRIES
 from stream_rec.engine.training.blending import MIN_EXAMPLES, learn_blend
 from stream_rec.engine.training.examples import Examples, ExampleStore
-from stream_rec.engine.training.interactions import Interactions, gather
+from stream_rec.engine.training.parts import fit_parts
 from stream_rec.engine.training.replay import Replay
 from stream_rec.engine.training.targets import choose_targets
-from stream_rec.engine.training.vectors import fit_vectors
 from stream_rec.errors import StreamRecError
 from stream_rec.schema.items import Item
 from stream_rec.settings import Settings
@@ -88,7 +88,7 @@ def _refit(data: Interactions, settings: Settings, start: Model, thorough: bool 
     from implicit.recommender_base import ModelFitError
 
     try:
-        model = fit_vectors(data, settings.training, start, thorough)
+        model = fit_parts(data, settings.training, start, thorough)
     except ModelFitError as error:
         raise FitError(f"The factorization failed: {error}") from error
     # Checked as they will be stored, since a 16-bit float overflows sooner.

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-CONTEXT = 20
+DEPTH = 20  # how many of them are read
 VIEWS = ("last", "recent", "lasting", "session", "previous")
 LAST, RECENT, LASTING, SESSION, PREVIOUS = range(len(VIEWS))
 SESSION_SECONDS = 30.0
 
-_AGES = np.arange(CONTEXT)
+_AGES = np.arange(DEPTH)
 _BY_AGE = np.array([_AGES == 0, 0.7**_AGES, 0.5 * 0.93**_AGES, 0.6 * 0.93**_AGES, _AGES == 1], np.float32)
 
 
 def view_weights(present: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-    """(users, VIEWS, CONTEXT) weights, from two (users, CONTEXT) arrays with the newest item first.
+    """(users, VIEWS, DEPTH) weights, from two (users, DEPTH) arrays with the newest item first.
 
     `session` also fades with the time between an item and the newest. No view looks at the time of the
     request, so a list is as good when read from the cache as when ranked on the spot.

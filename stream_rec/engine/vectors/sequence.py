@@ -1,7 +1,7 @@
 """A small network that reads a user's latest items and points at the next one.
 
 The items' vectors are pooled in a few ways (see `recency`), pass through one hidden layer with a
-linear shortcut, and give a query q. An item's score is q . its vector. It is trained by softmax over
+linear shortcut, and give an intent q. An item's score is q . its vector. It is trained by softmax over
 sampled items with the log-Q correction (Bengio and Senecal, 2008), leaving out what the user has seen.
 """
 
@@ -13,7 +13,7 @@ import numpy as np
 from stream_rec.compiled import kernel
 from stream_rec.engine.vectors.optimizer import Adam
 from stream_rec.engine.vectors.products import pool
-from stream_rec.engine.vectors.recency import CONTEXT, VIEWS, view_weights
+from stream_rec.engine.vectors.recency import DEPTH, VIEWS, view_weights
 
 DIMENSIONS = 64
 HIDDEN = 128
@@ -29,20 +29,20 @@ MEMORY = 20.0  # what each past use of an item adds to its Adagrad accumulator
 
 @dataclass
 class Sequences:
-    """Users' items in time order, end to end. `firsts[i]` is where the user of position i begins."""
+    """Users' items in time order, end to end. `begins[i]` is where the user of position i begins."""
 
     items: np.ndarray
     seconds: np.ndarray
-    firsts: np.ndarray
+    begins: np.ndarray
 
     def predictable(self) -> np.ndarray:
         """The positions that have an item before them."""
-        return np.flatnonzero(self.firsts != np.arange(len(self.firsts)))
+        return np.flatnonzero(self.begins != np.arange(len(self.begins)))
 
 
 @dataclass
 class SequenceModel:
-    """`vectors` is (items, DIMENSIONS). A query ends in 1, so the last column is also the bias."""
+    """`vectors` is (items, DIMENSIONS). An intent ends in 1, so the last column is also the bias."""
 
     vectors: np.ndarray
     hidden: np.ndarray
@@ -73,16 +73,18 @@ class SequenceModel:
         layers = (self.hidden, self.hidden_bias, self.output, self.shortcut)
         return SequenceModel(vectors, *(layer.copy() for layer in layers))
 
-    def queries(self, context: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """(users, DIMENSIONS) from item rows (users, CONTEXT; -1 for none) and their view weights."""
-        return self._forward(context, weights)[2]
+    def intents(self, earlier_rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """(users, DIMENSIONS) from item rows (users, DEPTH; -1 for none) and their view weights."""
+        return self._forward(earlier_rows, weights)[2]
 
-    def _forward(self, context: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        pooled = pool(self.vectors, context, weights).reshape(len(context), -1)
+    def _forward(
+        self, earlier_rows: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        pooled = pool(self.vectors, earlier_rows, weights).reshape(len(earlier_rows), -1)
         active = np.maximum(pooled @ self.hidden + self.hidden_bias, 0)
-        queries = active @ self.output + pooled @ self.shortcut
-        queries[:, -1] = 1
-        return pooled, active, queries
+        intents = active @ self.output + pooled @ self.shortcut
+        intents[:, -1] = 1
+        return pooled, active, intents
 
     def train(
         self, data: Sequences, positions: np.ndarray, settled: np.ndarray | None = None, rate: float = 1.0
@@ -109,40 +111,40 @@ class SequenceModel:
             if begin % (SHRINK_STEPS * BATCH) == 0:
                 examples = min(SHRINK_STEPS * BATCH, len(positions) - begin)
                 self.vectors *= math.exp(-pace * novelty * SHRINK_PER_EPOCH * examples / len(data.items))
-            context, weights = _contexts(data, at)
-            pooled, active, queries = self._forward(context, weights)
+            earlier_rows, weights = _preceding(data, at)
+            pooled, active, intents = self._forward(earlier_rows, weights)
             wanted = data.items[at]
             sampled = np.unique(np.searchsorted(cumulative[:-1], random.random(NEGATIVES)))
             right, wrong = self.vectors[wanted], self.vectors[sampled]
-            odds = queries @ wrong.T
-            odds -= np.einsum("ij,ij->i", queries, right)[:, None]
+            odds = intents @ wrong.T
+            odds -= np.einsum("ij,ij->i", intents, right)[:, None]
             odds -= correction[sampled]
             np.exp(np.minimum(odds, 30, out=odds), out=odds)
-            _strike_seen(data.items, data.firsts, at, sampled, columns, odds)
+            _strike_seen(data.items, data.begins, at, sampled, columns, odds)
             total = odds.sum(axis=1, keepdims=True)
             odds /= 1 + total
             miss = total / (1 + total)
 
-            d_queries = odds @ wrong - miss * right
-            d_queries[:, -1] = 0
-            d_active = (d_queries @ self.output.T) * (active > 0)
-            d_pooled = d_active @ self.hidden.T + d_queries @ self.shortcut.T
+            d_intents = odds @ wrong - miss * right
+            d_intents[:, -1] = 0
+            d_active = (d_intents @ self.output.T) * (active > 0)
+            d_pooled = d_active @ self.hidden.T + d_intents @ self.shortcut.T
             layers.step(
-                [pooled.T @ d_active, d_active.sum(axis=0), active.T @ d_queries, pooled.T @ d_queries],
+                [pooled.T @ d_active, d_active.sum(axis=0), active.T @ d_intents, pooled.T @ d_intents],
                 LAYER_RATE * pace * novelty,
             )
-            d_context = weights.transpose(0, 2, 1) @ d_pooled.reshape(len(at), len(VIEWS), DIMENSIONS)
-            rows = np.concatenate([context.ravel(), wanted, sampled], dtype=np.int32)
-            slopes = np.concatenate([d_context.reshape(-1, DIMENSIONS), -miss * queries, odds.T @ queries])
+            d_earlier = weights.transpose(0, 2, 1) @ d_pooled.reshape(len(at), len(VIEWS), DIMENSIONS)
+            rows = np.concatenate([earlier_rows.ravel(), wanted, sampled], dtype=np.int32)
+            slopes = np.concatenate([d_earlier.reshape(-1, DIMENSIONS), -miss * intents, odds.T @ intents])
             _adagrad(self.vectors, squares, rows, slopes, VECTOR_RATE * pace, columns)
 
 
-def _contexts(data: Sequences, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    earlier = at[:, None] - np.arange(1, CONTEXT + 1)
-    present = earlier >= data.firsts[at][:, None]
+def _preceding(data: Sequences, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    earlier = at[:, None] - np.arange(1, DEPTH + 1)
+    present = earlier >= data.begins[at][:, None]
     earlier *= present
-    context = np.where(present, data.items[earlier], np.int32(-1))
-    return context, view_weights(present, data.seconds[earlier])
+    earlier_rows = np.where(present, data.items[earlier], np.int32(-1))
+    return earlier_rows, view_weights(present, data.seconds[earlier])
 
 
 @kernel

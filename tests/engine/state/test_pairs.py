@@ -3,7 +3,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from stream_rec.engine.state.pairs import CLOSENESS, FIRST, LENGTH, MAX_WIDTH, PairRows
+from stream_rec.engine.state.pairs import BEGIN, CLOSENESS, LENGTH, MAX_WIDTH, PairRows
 from stream_rec.signals.deltas import ADD, RETRACT, START, WINDOW
 
 
@@ -19,7 +19,7 @@ def cells(pairs):
     return {
         (slot, int(pairs.neighbours[at])): pairs.counts[at].tolist()
         for slot, row in enumerate(pairs.rows)
-        for at in range(row[FIRST], row[FIRST] + row[LENGTH])
+        for at in range(row[BEGIN], row[BEGIN] + row[LENGTH])
     }
 
 

@@ -9,6 +9,7 @@ from stream_rec.engine.query import Query
 from stream_rec.engine.ranking.blend import DEFAULT_BLEND, FixedBlend, LearnedBlend
 from stream_rec.engine.ranking.features import NAMES, ROW
 from stream_rec.engine.ranking.model import Model
+from stream_rec.engine.scorers.factors import ItemFactors
 from stream_rec.engine.training.blending import learn_blend, quality
 from stream_rec.engine.training.examples import Examples
 from stream_rec.engine.training.fit import FitError, collect_examples, learn
@@ -57,7 +58,7 @@ def test_bots_and_sparse_users_and_items_are_left_out():
 
 def test_a_fit_that_is_not_finite_is_refused(trained):
     model = trained.engine.model
-    broken = replace(model, factors=np.full_like(model.factors, np.nan))
+    broken = replace(model, parts={"factors": ItemFactors(model.parts["factors"].vectors * np.nan)})
     with pytest.raises(FitError):
         learn(trained.history(), [], trained.settings, broken, blend=False)
 
@@ -65,13 +66,13 @@ def test_a_fit_that_is_not_finite_is_refused(trained):
 def test_a_quick_refit_keeps_the_blend_and_takes_in_new_items():
     world = World().send(taste_events(users=400)).train_a_blend()
     first = world.engine.model
-    vectors = first.sequence.vectors.copy()
+    vectors = first.parts["sequence"].vectors.copy()
     second = world.send([(f"a{n}", "novel") for n in range(40)]).train(blend=False)
     assert second.blend is first.blend
     assert (second.version, second.info["examples"]) == (first.version + 1, first.info["examples"])
     assert item_key("novel") in second.keys.tolist()
     assert share_of("a", world.engine.similar("novel", Query(), NOW).items) == 1
-    assert np.array_equal(first.sequence.vectors, vectors)
+    assert np.array_equal(first.parts["sequence"].vectors, vectors)
 
 
 def test_a_stored_model_ranks_as_the_original(trained):

@@ -4,7 +4,7 @@ from scipy.sparse import csr_matrix
 
 from stream_rec.engine.state.terms import MAX_TERMS, unit_terms
 from stream_rec.engine.vectors.factorization import factorize
-from stream_rec.engine.vectors.recency import CONTEXT, view_weights
+from stream_rec.engine.vectors.recency import DEPTH, view_weights
 from stream_rec.engine.vectors.sequence import SequenceModel, Sequences
 from stream_rec.schema.items import Interests, Item
 
@@ -38,10 +38,10 @@ def test_the_sequence_model_learns_what_depends_on_two_items():
     model = SequenceModel.untrained(12)
     model.train(data, random.choice(data.predictable(), 100_000))
 
-    context = np.full((100, CONTEXT), -1, np.int32)
+    context = np.full((100, DEPTH), -1, np.int32)
     context[:, 0], context[:, 1] = second[:100], first[:100]
-    queries = model.queries(context, view_weights(context >= 0, np.zeros(context.shape, np.int64)))
-    assert (8 + (queries @ model.vectors[8:].T).argmax(axis=1) == third[:100]).all()
+    intents = model.intents(context, view_weights(context >= 0, np.zeros(context.shape, np.int64)))
+    assert (8 + (intents @ model.vectors[8:].T).argmax(axis=1) == third[:100]).all()
 
 
 def cosine(a, b):

@@ -2,13 +2,13 @@
 
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from stream_rec.engine.state import checkpoint
 from stream_rec.engine.state.catalogue import Catalogue
 from stream_rec.engine.state.content import ContentIndex
+from stream_rec.engine.state.fitted import Fitted
 from stream_rec.engine.state.neighbours import Neighbours
 from stream_rec.engine.state.pairs import PairRows
 from stream_rec.engine.state.table import ItemTable
@@ -17,15 +17,12 @@ from stream_rec.ids import item_key
 from stream_rec.schema.items import Item
 from stream_rec.signals.deltas import Deltas
 
-if TYPE_CHECKING:
-    from stream_rec.engine.ranking.model import Model
-
 HEAD_ITEMS = 2048  # how many items the fitted vectors may propose; they score any candidate
 TAG_FILTERS = 32  # how many are kept for reuse
 
 
 class Evidence:
-    def __init__(self, max_items: int, pair_entries: int, model: "Model") -> None:
+    def __init__(self, max_items: int, pair_entries: int) -> None:
         self.table = ItemTable()
         self.trends = Trends(self.table)
         self.pairs = PairRows(pair_entries)
@@ -33,8 +30,11 @@ class Evidence:
         self.neighbours = Neighbours(self.table, self.pairs)
         self.content = ContentIndex(self.table)
         self.catalogue = Catalogue()
-        self.model = model
-        self.scratch = np.zeros(self.table.capacity, np.int32)  # scratch for kernels, left all zero
+        self.fitted = Fitted()
+        self.head = np.zeros(0, np.int32)  # the slots that fitted vectors may offer
+        self._head_columns: dict[str, np.ndarray] = {}
+        self.scratch = np.zeros(self.table.capacity, np.int32)  # by slot, for kernels; left all zero
+        self.every_slot = np.ones(self.table.capacity, bool)  # the filter that lets all through
         self._tag_filters: dict[tuple, tuple[np.ndarray, np.ndarray]] = {}
         self._max_items = max_items
         self._changed: deque[int] = deque()
@@ -52,7 +52,7 @@ class Evidence:
         links = self.table.find(deltas.chain["item"])
         self.pairs.fold(links, np.ascontiguousarray(deltas.chain["op"]))
         if deltas.names:
-            self._mark_changed(np.concatenate([slots, links]))
+            self._queue_changed(np.concatenate([slots, links]))
         self._evict()
 
     def update_catalogue(self, items: Iterable[Item]) -> None:
@@ -63,20 +63,20 @@ class Evidence:
         for key, item in latest.items():
             self.catalogue.put(key, item)
         slots = self.table.find(np.fromiter(latest, np.uint64, len(latest)))
-        self._describe(slots[slots >= 0])
-        self._mark_changed(slots)
+        self._apply_entries(slots[slots >= 0])
+        self._queue_changed(slots)
         self._evict()
 
-    def use(self, model: "Model") -> None:
-        self.model = model
-        self.table.model_rows[: self.table.size] = model.rows_of(self.table.keys[: self.table.size])
+    def use(self, fitted: Fitted) -> None:
+        self.fitted = fitted
+        self.table.model_rows[: self.table.size] = fitted.rows_of(self.table.keys[: self.table.size])
         self._indexed_at = -1
 
     def load(self, arrays: Mapping[str, np.ndarray]) -> None:
         known = self.table.size
         checkpoint.load(self.trends, self.pairs, arrays)
         self._admit(known)
-        self._mark_changed(self.trends.reserve())
+        self._queue_changed(self.trends.reserve())
         self._evict()
 
     def refresh_indexes(self) -> None:
@@ -86,9 +86,13 @@ class Evidence:
             self.content.reindex()
             slots = self.trends.reserve()
             self.head = slots[self.table.model_rows[slots] >= 0][:HEAD_ITEMS]
-            rows = self.table.model_rows[self.head]
-            self.head_factors = self.model.folded[rows].T.copy()
-            self.head_targets = self.model.sequence.vectors[rows].T.copy()
+            self._head_columns.clear()
+
+    def head_columns(self, name: str, vectors: np.ndarray) -> np.ndarray:
+        """(dimensions, head) from fitted vectors of (items, dimensions), kept under `name` for reuse."""
+        if name not in self._head_columns:
+            self._head_columns[name] = vectors[self.table.model_rows[self.head]].T.copy()
+        return self._head_columns[name]
 
     def take_changed(self, limit: int) -> list[str]:
         slots = [self._changed.popleft() for _ in range(min(limit, len(self._changed)))]
@@ -116,23 +120,23 @@ class Evidence:
             return
         if len(self.scratch) < table.capacity:
             self.pairs.reserve(table.capacity)
-            self.scratch = np.zeros(table.capacity, np.int32)
+            self.scratch, self.every_slot = np.zeros(table.capacity, np.int32), np.ones(table.capacity, bool)
             self._tag_filters.clear()
         keys = table.keys[known : table.size]
-        table.model_rows[known : table.size] = self.model.rows_of(keys)
+        table.model_rows[known : table.size] = self.fitted.rows_of(keys)
         if self.catalogue.entries:
             listed = [slot for slot, key in enumerate(keys.tolist(), known) if key in self.catalogue.entries]
             if listed:
-                self._describe(np.array(listed, np.int32))
+                self._apply_entries(np.array(listed, np.int32))
 
-    def _describe(self, slots: np.ndarray) -> None:
+    def _apply_entries(self, slots: np.ndarray) -> None:
         items = [self.catalogue.entries[key] for key in self.table.keys[slots].tolist()]
         self.table.names[slots] = [item.item_id for item in items]
         self.table.blocked_from[slots] = [item.blocked_from for item in items]
         self.content.put(slots, items)
         self._tag_filters.clear()
 
-    def _mark_changed(self, slots: np.ndarray) -> None:
+    def _queue_changed(self, slots: np.ndarray) -> None:
         fresh = [slot for slot in np.unique(slots).tolist() if slot >= 0 and slot not in self._is_changed]
         self._changed.extend(fresh)
         self._is_changed.update(fresh)

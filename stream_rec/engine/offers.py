@@ -1,0 +1,77 @@
+"""The one form in which candidates are proposed: for each user, slots in order of preference."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_rec.compiled import kernel
+
+_BANDS = 256
+_BAND_BITS = 20  # the low bits of a float32 that a band ignores, which leaves eight bands to a doubling
+
+
+class Offers(NamedTuple):
+    """User u is offered `slots[begins[u]:ends[u]]`, the best first. A slot of -1 is passed over."""
+
+    slots: np.ndarray
+    begins: np.ndarray
+    ends: np.ndarray
+
+
+class Proposal(NamedTuple):
+    offers: Offers
+    share: float | np.ndarray  # of the candidates that these may fill: one number, or one for each user
+
+
+def same_for_all(slots: np.ndarray, users: int) -> Offers:
+    begins = np.zeros(users, np.int64)
+    return Offers(np.ascontiguousarray(slots), begins, begins + len(slots))
+
+
+def by_score(slots: np.ndarray, scores: np.ndarray, starts: np.ndarray) -> Offers:
+    """User u has the slots and float32 scores from `starts[u]` up to `starts[u + 1]`.
+
+    Only positive scores are offered, and they are sorted roughly, in bands of about 9%.
+    """
+    return Offers(*_sort_roughly(slots, scores, starts))
+
+
+def by_score_table(slots: np.ndarray, scores: np.ndarray) -> Offers:
+    """The same for users who all score the same (n,) slots, with scores of (users, n)."""
+    users = len(scores)
+    return by_score(slots[None].repeat(users, 0).ravel(), scores.ravel(), np.arange(users + 1) * len(slots))
+
+
+@kernel
+def _sort_roughly(
+    slots: np.ndarray, scores: np.ndarray, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """From the arguments of `by_score`, the fields of `Offers`.
+
+    A counting sort: positive floats order as their bits do, so the bits give the band directly.
+    """
+    bits = scores.view(np.int32)
+    ordered, bands = np.empty(len(slots), np.int32), np.empty(len(slots), np.uint16)
+    ends = np.empty(len(starts) - 1, np.int64)
+    places = np.empty(_BANDS + 1, np.uint32)  # the extra band is for the scores that are not positive
+    for user in range(len(ends)):
+        begin, end = starts[user], starts[user + 1]
+        own_bits, own_bands, own_slots = bits[begin:end], bands[begin:end], slots[begin:end]
+        top = np.int32(0)
+        for at in range(len(own_bits)):
+            top = max(top, own_bits[at])
+        for at in range(len(own_bits)):
+            below = np.int32(top - own_bits[at]) >> _BAND_BITS
+            own_bands[at] = np.minimum(below, _BANDS - 1) if own_bits[at] > 0 else _BANDS
+        places.fill(0)
+        for at in range(len(own_bands)):
+            places[own_bands[at]] += 1
+        place = begin
+        for band in range(len(places)):
+            places[band], place = place, place + places[band]
+        ends[user] = places[_BANDS]
+        for at in range(len(own_bands)):
+            place_in_band = places[own_bands[at]]
+            ordered[place_in_band] = own_slots[at]
+            places[own_bands[at]] = place_in_band + 1
+    return ordered, starts[:-1], ends

@@ -1,0 +1,51 @@
+"""Which items other users took just before or after this user's latest ones."""
+
+import numpy as np
+
+from stream_rec.engine.context import Context
+from stream_rec.engine.offers import Proposal, by_score
+from stream_rec.engine.scorers.base import Focus, Scorer, because_of_nearest
+from stream_rec.engine.state.evidence import Evidence
+from stream_rec.engine.state.neighbours import RELATIONS, TOGETHER
+from stream_rec.engine.vectors.recency import PREVIOUS, RECENT, VIEWS
+
+SHARE = 0.28
+OFFERING_SEEDS = 5  # how many of the latest items offer their neighbours
+DESCRIBING_SEEDS = 10  # and how many have their rows read for the candidates
+HALF_ALIKE = 0.1  # the cosine of two items' users that counts as a likeness of 1/2
+
+_VIEWS = slice(PREVIOUS)  # all those before it
+
+
+def offer(evidence: Evidence, context: Context, focus: Focus) -> Proposal:
+    seeds = context.recent[:, :OFFERING_SEEDS].copy()
+    weights = context.weights[:, RECENT, :OFFERING_SEEDS].copy()
+    return Proposal(by_score(*evidence.neighbours.around(seeds, weights)), SHARE)
+
+
+def describe(evidence: Evidence, context: Context, candidates: np.ndarray) -> np.ndarray:
+    seeds = context.recent[:, :DESCRIBING_SEEDS].copy()
+    weights = context.weights[:, _VIEWS, :DESCRIBING_SEEDS].copy()
+    return evidence.neighbours.scores(seeds, weights, candidates)
+
+
+def likeness(
+    evidence: Evidence, seeds: np.ndarray, weights: np.ndarray, candidates: np.ndarray
+) -> np.ndarray:
+    together = evidence.neighbours.scores(seeds, weights, candidates)[:, TOGETHER :: len(RELATIONS)]
+    # Scaled by the heaviest seed, so that saturation cannot make a weak signal a strong one.
+    heaviest = weights.max(axis=2, keepdims=True)
+    return heaviest * together / (together + HALF_ALIKE * heaviest + 1e-9)
+
+
+SCORER = Scorer(
+    name="cooccurrence",
+    scores=tuple(f"{view}.{relation}" for view in VIEWS[_VIEWS] for relation in RELATIONS),
+    peaks={"best_after": "recent.after"},
+    recipe={"recent.after": 0.3, "recent.before": 0.1, "recent.together": 0.6},
+    default_weight=1.0,
+    offer=offer,
+    describe=describe,
+    reasons=because_of_nearest,
+    likeness=likeness,
+)

@@ -1,0 +1,119 @@
+"""A factorization of users x items, into which each user is folded from their latest items."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from stream_rec.engine.context import DISLIKED, LIKED, Context, once_per_batch
+from stream_rec.engine.offers import Proposal, by_score_table
+from stream_rec.engine.scorers.base import Fit, FitInput, Focus, Scorer, because_of_nearest
+from stream_rec.engine.state.evidence import Evidence
+from stream_rec.engine.vectors.factorization import factorize
+from stream_rec.engine.vectors.fold_in import whitened
+from stream_rec.engine.vectors.products import dots, pool
+
+NAME = "factors"
+SHARE = 0.25
+SCORES = (
+    "lasting",  # the match with the user's long-run taste
+    "recent",  # and with their latest few items
+    "alike",  # the same by direction alone, which does not favour popular items
+)
+FACTS = (
+    "known",  # 1 if the item has a vector
+    "disliked",  # its cosine with what the user disliked
+)
+_LASTING, _RECENT, _ALIKE, _KNOWN, _DISLIKED = range(len(SCORES + FACTS))
+
+# A user has three tastes, each a weighted sum over `Context.latest`.
+_LASTING_TASTE, _RECENT_TASTE, _DISTASTE = range(3)
+_TASTE_WEIGHTS = np.zeros((3, LIKED + DISLIKED), np.float32)
+_TASTE_WEIGHTS[_LASTING_TASTE, :LIKED] = 1
+_TASTE_WEIGHTS[_RECENT_TASTE, :LIKED] = 0.8 ** np.arange(LIKED)
+_TASTE_WEIGHTS[_DISTASTE, LIKED:] = 1
+
+
+@dataclass(frozen=True)
+class ItemFactors:
+    vectors: np.ndarray  # (items, factors)
+
+    @cached_property
+    def whitened(self) -> np.ndarray:
+        return whitened(self.vectors)
+
+    @cached_property
+    def inverse_lengths(self) -> np.ndarray:
+        """1 / the length of each `whitened` row, damped for short ones, whose direction is mostly noise."""
+        lengths = np.linalg.norm(self.whitened, axis=1)
+        return 1 / (lengths + 0.1 * lengths.mean() + np.float32(1e-6))
+
+
+def fit(given: FitInput) -> ItemFactors:
+    method, size, rows = given.settings.method, given.settings.factors, given.previous_rows
+    start, earlier = None, given.previous.parts.get(NAME)
+    if earlier and (given.previous.info["method"], earlier.vectors.shape[1]) == (method, size):
+        start = np.where(rows[:, None] >= 0, earlier.vectors[rows], 0)
+    return ItemFactors(factorize(method, given.data.matrix, size, start).vectors)
+
+
+def load(vectors: np.ndarray) -> ItemFactors:
+    part = ItemFactors(vectors)
+    _ = part.inverse_lengths  # worked out now, so that the next list does not wait for it
+    return part
+
+
+@once_per_batch
+def _tastes(evidence: Evidence, context: Context) -> np.ndarray:
+    """(users, tastes, factors)."""
+    rows = evidence.table.model_rows.take(context.latest)
+    return pool(evidence.fitted.parts[NAME].whitened, rows, context.emphasis[:, None] * _TASTE_WEIGHTS)
+
+
+def offer(evidence: Evidence, context: Context, focus: Focus) -> Proposal | None:
+    """Only where the factors are the focus. Otherwise the sequence model offers from the same items."""
+    part = evidence.fitted.parts.get(NAME)
+    if part is None or NAME not in focus or not context.likes.any():
+        return None
+    scores = _tastes(evidence, context)[:, _RECENT_TASTE] @ evidence.head_columns(NAME, part.whitened)
+    return Proposal(by_score_table(evidence.head, scores), SHARE * (context.likes > 0))
+
+
+def describe(evidence: Evidence, context: Context, candidates: np.ndarray) -> np.ndarray | None:
+    if (part := evidence.fitted.parts.get(NAME)) is None:
+        return None
+    tastes, rows = _tastes(evidence, context), evidence.table.model_rows.take(candidates)
+    products, inverse = dots(part.whitened, rows, tastes), part.inverse_lengths.take(rows)
+    distaste = tastes[:, _DISTASTE]
+    length = np.sqrt((distaste * distaste).sum(axis=1, keepdims=True)) + 1e-9
+    said = np.empty((len(rows), len(SCORES + FACTS), rows.shape[1]), np.float32)
+    said[:, _LASTING] = products[:, _LASTING_TASTE]
+    said[:, _RECENT] = products[:, _RECENT_TASTE]
+    said[:, _ALIKE] = products[:, _RECENT_TASTE] * inverse
+    said[:, _KNOWN] = rows >= 0
+    said[:, _DISLIKED] = products[:, _DISTASTE] * inverse / length
+    return said
+
+
+def likeness(
+    evidence: Evidence, seeds: np.ndarray, weights: np.ndarray, candidates: np.ndarray
+) -> np.ndarray | None:
+    if (part := evidence.fitted.parts.get(NAME)) is None:
+        return None
+    seed_rows, rows = evidence.table.model_rows.take(seeds), evidence.table.model_rows.take(candidates)
+    directions = pool(part.whitened, seed_rows, weights * part.inverse_lengths.take(seed_rows)[:, None])
+    return dots(part.whitened, rows, directions) * part.inverse_lengths.take(rows)[:, None]
+
+
+SCORER = Scorer(
+    name=NAME,
+    scores=SCORES,
+    facts=FACTS,
+    recipe={"recent": 0.8, "lasting": 0.2},
+    default_weight=0.2,
+    fit=Fit(fit, ("factors",), load),
+    offer=offer,
+    describe=describe,
+    reasons=because_of_nearest,
+    likeness=likeness,
+)

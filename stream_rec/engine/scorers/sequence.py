@@ -1,0 +1,99 @@
+"""What a small network expects the user to take next. The network is in `vectors.sequence`."""
+
+from dataclasses import fields
+
+import numpy as np
+
+from stream_rec.engine.context import Context, once_per_batch
+from stream_rec.engine.offers import Proposal, by_score_table
+from stream_rec.engine.scorers.base import Fit, FitInput, Focus, Scorer, because_of_nearest
+from stream_rec.engine.state.evidence import Evidence
+from stream_rec.engine.vectors.products import dots
+from stream_rec.engine.vectors.sequence import SequenceModel, Sequences
+
+NAME = "sequence"
+SHARE = 0.25
+SCORES = ("chance",)  # of coming next, against that of the likeliest candidate
+FACTS = ("logit",)  # its logarithm, down to LOWEST_LOGIT
+_CHANCE, _LOGIT = range(len(SCORES + FACTS))
+LOWEST_LOGIT = -12
+
+EPOCHS = 2
+MAX_EXAMPLES = 2_000_000  # over all epochs, which bounds the time of a fit
+WARM_EPOCHS = 2
+RESTART_RATE = 0.5
+
+
+def fit(given: FitInput) -> SequenceModel:
+    data, rows, earlier = given.data.sequences, given.previous_rows, given.previous.parts.get(NAME)
+    network = earlier.carried_over(rows) if earlier else SequenceModel.untrained(len(rows))
+    if earlier and not given.thorough:
+        # Counting covers a backfill of old events, and the time covers a history that no longer grows.
+        info = given.previous.info
+        new = max(int((data.seconds > info["until"]).sum()), len(data.items) - info["interactions"])
+        _continue(network, data, new, rows >= 0)
+    else:
+        network.train(data, _shuffled(data.predictable(), EPOCHS), rate=RESTART_RATE if earlier else 1.0)
+    return network
+
+
+def _continue(network: SequenceModel, data: Sequences, new: int, known: np.ndarray) -> None:
+    """Train on the `new` latest positions, and on half as many from anywhere, against forgetting."""
+    positions = data.predictable()
+    new = min(new, len(positions))
+    if new:
+        latest = positions[np.argpartition(data.seconds[positions], -new)[-new:]]
+        others = np.random.default_rng(len(positions)).choice(positions, new // 2)
+        uses, new_uses = (
+            np.bincount(items, minlength=len(known)) for items in (data.items, data.items[latest])
+        )
+        network.train(
+            data, _shuffled(np.concatenate([latest, others]), WARM_EPOCHS), (uses - new_uses) * known
+        )
+
+
+def _shuffled(positions: np.ndarray, epochs: int) -> np.ndarray:
+    random = np.random.default_rng(0)
+    epochs = min(epochs, MAX_EXAMPLES // max(len(positions), 1) + 1)
+    return np.concatenate([random.permutation(positions) for _ in range(epochs)])[-MAX_EXAMPLES:]
+
+
+@once_per_batch
+def _intents(evidence: Evidence, context: Context) -> np.ndarray:
+    """(users, DIMENSIONS)."""
+    rows = evidence.table.model_rows.take(context.recent)
+    return evidence.fitted.parts[NAME].intents(rows, context.recency)
+
+
+def offer(evidence: Evidence, context: Context, focus: Focus) -> Proposal | None:
+    network = evidence.fitted.parts.get(NAME)
+    if network is None or "factors" in focus or not len(evidence.head) or not context.likes.any():
+        return None
+    logits = _intents(evidence, context) @ evidence.head_columns(NAME, network.vectors)
+    logits -= logits.max(axis=1, keepdims=True)
+    return Proposal(by_score_table(evidence.head, np.exp(logits, out=logits)), SHARE * (context.likes > 0))
+
+
+def describe(evidence: Evidence, context: Context, candidates: np.ndarray) -> np.ndarray | None:
+    if (network := evidence.fitted.parts.get(NAME)) is None:
+        return None
+    rows = evidence.table.model_rows.take(candidates)
+    known = rows >= 0
+    logits = np.where(known, dots(network.vectors, rows, _intents(evidence, context)[:, None])[:, 0], -1e9)
+    logits = np.maximum(logits - logits.max(axis=1, keepdims=True), LOWEST_LOGIT) * known
+    said = np.empty((len(rows), len(SCORES + FACTS), rows.shape[1]), np.float32)
+    said[:, _CHANCE], said[:, _LOGIT] = np.exp(logits) * known, logits
+    return said
+
+
+SCORER = Scorer(
+    name=NAME,
+    scores=SCORES,
+    facts=FACTS,
+    recipe={"chance": 1.0},
+    default_weight=0.2,
+    fit=Fit(fit, tuple(f"sequence_{array.name}" for array in fields(SequenceModel)), SequenceModel),
+    offer=offer,
+    describe=describe,
+    reasons=because_of_nearest,
+)

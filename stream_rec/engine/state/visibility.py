@@ -1,0 +1,46 @@
+"""Whether an item may be shown to anyone. Fresh lists, cached lists and reranks all ask here."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_rec.compiled import kernel
+from stream_rec.engine.state.catalogue import Catalogue
+from stream_rec.engine.state.table import ItemTable
+
+
+class Visibility(NamedTuple):
+    """What `may_show` reads. The arrays are the table's own, so this is good until the table changes."""
+
+    now: float  # wall time
+    blocked_from: np.ndarray
+
+    @classmethod
+    def of(cls, table: ItemTable, now: float) -> "Visibility":
+        return cls(float(now), table.blocked_from)
+
+
+@kernel(inline="always")
+def may_show(visibility: Visibility, slot: int) -> bool:
+    """Whether the item in this slot, which is not -1, may be shown."""
+    return visibility.now < visibility.blocked_from[slot]
+
+
+def showable(table: ItemTable, catalogue: Catalogue, keys: np.ndarray, now: float) -> np.ndarray:
+    """A flag for each item key. An item that has no slot is judged by its catalogue entry, if it has one."""
+    slots = table.find(keys)
+    flags = _may_show_each(Visibility.of(table, now), slots)
+    for at in np.flatnonzero(slots < 0).tolist():
+        entry = catalogue.entries.get(int(keys[at]))
+        flags[at] = entry is None or now < entry.blocked_from
+    return flags
+
+
+@kernel
+def _may_show_each(visibility: Visibility, slots: np.ndarray) -> np.ndarray:
+    """A flag for each of `slots` (n,); false for -1."""
+    flags = np.zeros(len(slots), np.bool_)
+    for at in range(len(slots)):
+        if slots[at] >= 0:
+            flags[at] = may_show(visibility, slots[at])
+    return flags

@@ -1,0 +1,29 @@
+"""Fitting every scorer's part of the model, afresh or from an earlier fit."""
+
+from dataclasses import replace
+
+from stream_rec.engine.interactions import Interactions
+from stream_rec.engine.ranking.model import Model
+from stream_rec.engine.scorers import SCORERS
+from stream_rec.engine.scorers.base import FitInput
+from stream_rec.settings.training import TrainingSettings
+
+
+def fit_parts(
+    data: Interactions, training: TrainingSettings, previous: Model, thorough: bool = False
+) -> Model:
+    """`previous` with new parts. It is the starting point unless the data has since doubled."""
+    if not len(data.keys):
+        return Model(blend=previous.blend)
+    likes = len(data.sequences.items)
+    info = {
+        "method": training.method,
+        "users": data.matrix.shape[0],
+        "items": len(data.keys),
+        "interactions": likes,
+        "until": int(data.sequences.seconds.max()),
+    }
+    start = previous if likes < 2 * previous.info.get("interactions", 0) else Model()
+    given = FitInput(data, training, start, start.rows_of(data.keys), thorough)
+    parts = {scorer.name: scorer.fit.run(given) for scorer in SCORERS if scorer.fit}
+    return replace(previous, info=info, keys=data.keys, parts=parts)
