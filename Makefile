@@ -11,7 +11,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 help:
 	@echo "make demo   run the product with a simulated audience"
 	@echo "make test   run the tests against real servers on loopback"
-	@echo "make test-kafka  run the streaming tests on Apache Kafka; needs Java and Maven"
+	@echo "make test-kafka  run the streaming tests on Apache Kafka; needs Java, Maven and Go"
 	@echo "make lint   run ruff, mypy, import-linter and deptry"
 	@echo "make chaos  feed a log through 100 seeded faults and compare with an undisturbed run"
 	@echo "make soak   watch memory and latency under steady load"
