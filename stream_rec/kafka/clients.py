@@ -1,16 +1,29 @@
 """Connection options for confluent-kafka clients, and their failures."""
 
 import time
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
-from confluent_kafka import Consumer, KafkaError
+from confluent_kafka import Consumer, KafkaError, KafkaException
 
 from stream_rec.errors import StreamRecError
 from stream_rec.settings import Settings
 
+Client = TypeVar("Client")
+
+_DENIALS = {
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+}
+
 
 class KafkaUnavailable(StreamRecError):
     """Kafka did not answer, or did not take what was sent. Trying again later may work."""
+
+
+class KafkaDenied(KafkaUnavailable):
+    """Kafka's ACLs do not allow it. Trying again works only once someone has granted the right."""
 
 
 class ConnectionErrors:
@@ -26,8 +39,11 @@ class ConnectionErrors:
             self._last, self._noted_at = error.str(), time.monotonic()
 
     def unavailable(self, action: str, error: KafkaError) -> KafkaUnavailable:
+        failure = f"Kafka at {self._servers}: could not {action}. {error.str()}"
+        if error.code() in _DENIALS:
+            return KafkaDenied(f"{failure}. Grant this user that right.")
         cause = f" ({self._last})" if self._last and time.monotonic() - self._noted_at < 60 else ""
-        return KafkaUnavailable(f"Kafka at {self._servers}: could not {action}. {error.str()}{cause}")
+        return KafkaUnavailable(failure + cause)
 
 
 def servers(settings: Settings) -> str:
@@ -54,6 +70,8 @@ def client_config(settings: Settings, errors: ConnectionErrors | None = None) ->
         "allow.auto.create.topics": False,
         "enable.metrics.push": False,
         "reconnect.backoff.max.ms": 1000,
+        # By default a client would learn only every five minutes that a silent broker leads nothing now.
+        "topic.metadata.refresh.interval.ms": 3000,
         "socket.nagle.disable": True,
         # Failures are raised with their cause, so the library's own line for each retry is only noise.
         "log_level": 2,
@@ -61,15 +79,33 @@ def client_config(settings: Settings, errors: ConnectionErrors | None = None) ->
     return {name: value for name, value in config.items() if value is not None}
 
 
-def reader(settings: Settings, when_out_of_range: str) -> Consumer:
+def new_client(
+    kind: Callable[[dict[str, Any]], Client],
+    settings: Settings,
+    errors: ConnectionErrors | None = None,
+    config: dict[str, Any] | None = None,
+) -> Client:
+    """A confluent-kafka client of this class, with `config` added to the usual configuration."""
+    try:
+        return kind(client_config(settings, errors) | (config or {}))
+    except KafkaException as error:
+        raise StreamRecError(f"Cannot use kafka_options: {error.args[0].str()}") from None
+
+
+def reader(settings: Settings, when_out_of_range: str, committed: bool = True) -> Consumer:
     """A consumer for partitions assigned by hand. It commits nothing, and reports reaching an end."""
-    return Consumer(
-        client_config(settings)
-        | {
-            "group.id": f"{settings.namespace}.reader",  # required by the library, never joined
-            "enable.auto.commit": False,
-            "enable.partition.eof": True,
-            "auto.offset.reset": when_out_of_range,
-            "fetch.wait.max.ms": 200,
-        }
-    )
+    config = {
+        # The library wants a group and looks up its coordinator, though it never joins. Naming the
+        # group of the ingest workers saves granting rights on a second one.
+        "group.id": group_id(settings),
+        "enable.auto.commit": False,
+        "enable.partition.eof": True,
+        "auto.offset.reset": when_out_of_range,
+        "isolation.level": "read_committed" if committed else "read_uncommitted",
+        "fetch.wait.max.ms": 200,
+    }
+    return new_client(Consumer, settings, config=config)
+
+
+def group_id(settings: Settings) -> str:
+    return f"{settings.namespace}.ingest"

@@ -1,19 +1,31 @@
 """Records that ingest could not use: how they are kept, listed and sent again."""
 
+import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from itertools import chain
+from operator import itemgetter
+from typing import Any
 
 import msgspec
 
+from stream_rec.errors import StreamRecError
+from stream_rec.kafka.clients import KafkaUnavailable
 from stream_rec.kafka.json_topics import JsonTail, JsonWriter
 from stream_rec.kafka.publisher import Publisher
 from stream_rec.settings import Settings
+from stream_rec.store import Store, Unavailable
+from stream_rec.store.letters import HeldLetters
 
 # Base64 adds a third, and the letter must itself fit into a record.
 MAX_VALUE_BYTES = 720_000
 MAX_KEY_BYTES = 8192
+
+_WRITE_SECONDS = 3.0  # the longest that good events wait for a letter
+_RETRY_SECONDS = 2.0
+_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -49,13 +61,22 @@ class Letter(msgspec.Struct, kw_only=True):
     value: bytes | None
     truncated: bool = False
 
+    @property
+    def origin(self) -> str:
+        return f"{self.topic} {self.partition} {self.offset} {self.timestamp}"
+
 
 class DeadLetterWriter:
-    """The `dead_letter` callback of an Ingestor: returns once Kafka has the letters."""
+    """The `dead_letter` callback of an Ingestor: returns once Kafka has the letters, or else Redis.
 
-    def __init__(self, settings: Settings) -> None:
+    `trouble` says why letters are held in Redis, until `keep_delivering` has passed them all on.
+    """
+
+    def __init__(self, settings: Settings, store: Store) -> None:
         self._topic = settings.topics.dead_letters
-        self._writer = JsonWriter(settings)
+        self._writer = JsonWriter(settings, _WRITE_SECONDS)
+        self._held = HeldLetters(store.connection, store.keys)
+        self.trouble: str | None = None
         self._last_written: set[tuple[str, int, int, float]] = set()
 
     def __call__(self, rejected: list[DeadLetter]) -> None:
@@ -77,26 +98,62 @@ class DeadLetterWriter:
             for origin, one in origins.items()
             if origin not in self._last_written  # a batch is retried for as long as Redis refuses it
         ]
-        self._writer.write(self._topic, letters)
+        written = not letters or (not self.trouble and self._write(letters))
+        if not written and not self._held.add({one.origin: msgspec.json.encode(one) for one in letters}):
+            raise KafkaUnavailable(f"No more dead letters can be held. {self.trouble}")
         self._last_written = set(origins)
+
+    def keep_delivering(self, stop: threading.Event) -> None:
+        """Until `stop`, pass on to Kafka the letters that any worker has left in Redis."""
+        while not stop.wait(_RETRY_SECONDS):
+            with suppress(Unavailable):
+                self._deliver()
+
+    def _deliver(self) -> None:
+        """The smallest go first, in ever smaller lots, so that one that is too large holds up no other."""
+        names, lot = self._held.names(), _AT_ONCE
+        while names:
+            if self._write(map(msgspec.Raw, self._held.read(names[:lot]))):
+                self._held.remove(names[:lot])
+                names = names[lot:]
+            elif not (lot := min(lot, len(names)) // 2):
+                return
+        self.trouble = None
+
+    def _write(self, letters: Iterable[Letter | msgspec.Raw]) -> bool:
+        try:
+            self._writer.write(self._topic, letters)
+        except StreamRecError as error:  # a missing topic too
+            self.trouble = f"Dead letters are held in Redis until Kafka takes them. {error}"
+            return False
+        return True
 
 
 def read_letters(settings: Settings, last: int | None = None) -> Iterator[Letter]:
-    """The dead letters that Kafka holds, or the `last` so many, oldest first.
+    """The dead letters that Kafka holds, or the `last` so many, oldest first, and then those held in Redis.
 
     A worker that dies at the wrong moment writes a letter twice; it is listed once.
     """
+    held = _held_letters(settings)  # first, or one that moves to Kafka meanwhile would be missed
     seen = set()
     with closing(JsonTail(settings, settings.topics.dead_letters, last)) as tail:
-        for record in tail.backlog():
+        for record in chain(tail.backlog(), held[-last:] if last else held):
             try:
                 letter = msgspec.convert(record, Letter)
             except msgspec.ValidationError:
                 continue  # written by something else
-            origin = (letter.topic, letter.partition, letter.offset, letter.timestamp)
-            if origin not in seen:
-                seen.add(origin)
+            if letter.origin not in seen:
+                seen.add(letter.origin)
                 yield letter
+
+
+def _held_letters(settings: Settings) -> list[dict[str, Any]]:
+    if not settings.redis:
+        return []
+    with closing(Store(settings)) as store:
+        held = HeldLetters(store.connection, store.keys)
+        letters = map(msgspec.json.decode, held.read(held.names()))
+        return sorted(letters, key=itemgetter("at", "offset"))
 
 
 def resend(settings: Settings, publisher: Publisher, letters: Iterable[Letter]) -> int:

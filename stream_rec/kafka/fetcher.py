@@ -1,10 +1,10 @@
 """Fetch large batches through aiokafka, from exactly the offsets asked for.
 
-This file and faust_app.py hold every use of a private name of aiokafka or Faust. Both are pinned.
+This file, aiokafka_mends.py and faust_app.py hold every use of a private name of aiokafka or Faust.
+Both are pinned.
 """
 
 import asyncio
-import logging
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,32 +12,27 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
-from aiokafka.consumer.fetcher import PartitionRecords
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from aiokafka.helpers import create_ssl_context
 
 from stream_rec.errors import StreamRecError
-from stream_rec.kafka.clients import servers
+from stream_rec.kafka.aiokafka_mends import mend
+from stream_rec.kafka.clients import group_id, servers
 from stream_rec.kafka.topics import Partition
 from stream_rec.settings import Settings
-
-log = logging.getLogger(__name__)
 
 _IDLE_SECONDS = 0.5  # a fetch returns after this even with nothing, so that the caller keeps turning
 _CYCLE_SECONDS = 0.012  # under load, batches are at least this far apart, which shares their fixed cost
 _GATHER_SECONDS = 0.05  # how long to keep merging responses while the broker has more
 _HEARD_SECONDS = 2.0
 _COMMIT_SECONDS = 5.0
-_REFUSALS = (
+_REFUSALS = (  # these end a worker that is starting, and are waited out by one that has worked
     errors.GroupAuthorizationFailedError,
     errors.InconsistentGroupProtocolError,
     errors.InvalidSessionTimeoutError,
     errors.TopicAuthorizationFailedError,
     errors.UnsupportedCodecError,
 )
-
-# Copying each decoded record into a ConsumerRecord would cost more than all the rest of its delivery.
-PartitionRecords._consumer_record = staticmethod(lambda _partition, record: record)
 
 
 @dataclass
@@ -54,13 +49,16 @@ class Fetch:
     """`generation` counts this worker's assignments; `assigned` is None between two of them.
 
     `quiet` partitions were just heard from and have nothing new. `out_of_range`: a position is gone.
+    `withheld` counts the records that wait behind an open transaction. `error` is what went wrong.
     """
 
     generation: int
     assigned: frozenset[Partition] | None = None
     runs: dict[Partition, Run] = field(default_factory=dict)
     quiet: set[Partition] = field(default_factory=set)
+    withheld: dict[Partition, int] = field(default_factory=dict)
     out_of_range: bool = False
+    error: str | None = None
 
 
 class _PatientAssignor(RoundRobinPartitionAssignor):
@@ -83,7 +81,7 @@ class Fetcher:
         self.consumer = AIOKafkaConsumer(
             bootstrap_servers=servers(settings).replace(" ", "").split(","),
             client_id="stream-rec",
-            group_id=f"{settings.namespace}.ingest",
+            group_id=group_id(settings),
             partition_assignment_strategy=[_PatientAssignor if in_memory else RoundRobinPartitionAssignor],
             isolation_level="read_committed",
             enable_auto_commit=False,
@@ -93,9 +91,12 @@ class Fetcher:
             session_timeout_ms=int(session * 1000),
             heartbeat_interval_ms=int(min(1, session / 4) * 1000),
             rebalance_timeout_ms=20_000,  # shorter than a stall
-            metadata_max_age_ms=5000,  # how soon added partitions are noticed
+            request_timeout_ms=25_000,  # between the two
+            metadata_max_age_ms=2000,  # how soon added partitions and new leaders are noticed
             **_security(settings),
         )
+        mend(self.consumer)
+        self._has_worked = False
         self._assignment: Any = None
         self._generation = 0
         self._busy_at = self._committed_at = time.monotonic()
@@ -133,11 +134,14 @@ class Fetcher:
         except errors.OffsetOutOfRangeError:
             fetch.out_of_range = True
         except _REFUSALS as error:
-            raise StreamRecError(f"Kafka refuses the ingest consumer: {error}") from None
+            fetch.error = f"Kafka refuses the ingest consumer: {error}"
+            if not self._has_worked:
+                raise StreamRecError(fetch.error) from None
+            await asyncio.sleep(0.1)
         except (TimeoutError, errors.NoOffsetForPartitionError):
             pass
         except errors.KafkaError as error:
-            log.warning("Kafka error, trying again: %r", error)
+            fetch.error = f"Reading from Kafka fails: {error!r}"
             await asyncio.sleep(0.1)
         return fetch
 
@@ -178,9 +182,16 @@ class Fetcher:
         if fetch.runs:
             self._busy_at = time.monotonic()
         since = (time.time() - _HEARD_SECONDS) * 1000
-        fetch.quiet = {
-            one for one, state in states.items() if (state.timestamp or 0) > since
-        } - fetch.runs.keys()
+        for one, state in states.items():
+            if (
+                one not in fetch.runs
+                and (state.timestamp or 0) > since
+                and (state.lso or 0) <= state.position
+            ):
+                fetch.quiet.add(one)
+                if state.lso is not None and 0 <= state.lso < state.highwater:
+                    fetch.withheld[one] = state.highwater - state.lso
+        self._has_worked |= len(fetch.runs) + len(fetch.quiet) == len(states)
 
     def _commit_soon(self, positions: Mapping[Partition, int]) -> None:
         """Copy the marks to the group's offsets. Only Kafka's own lag tools read them."""

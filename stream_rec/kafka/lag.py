@@ -13,13 +13,16 @@ class LagMeter:
         self._admin = Admin(settings, timeout)
 
     def total(self) -> int:
-        """Records on all input topics that Kafka still holds and ingest has not applied."""
+        """Records on all input topics that Kafka still holds and ingest has not applied.
+
+        Those in or behind an open transaction count too, though ingest may not read them yet.
+        """
         return sum(self.by_partition().values())
 
     def by_partition(self) -> dict[Partition, int]:
         topics = self._admin.describe(self._topics)
         partitions = [partition for topic in topics.values() for partition in topic.partitions]
-        starts, ends = self._admin.starts(partitions), self._admin.ends(partitions)
+        starts, ends = self._admin.starts(partitions), self._admin.ends(partitions, committed=False)
         marks = self._store.progress.read()
         lags = {}
         for partition in partitions:

@@ -1,12 +1,14 @@
 """Hand records to Kafka and wait until it has them."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
+from functools import cached_property, partial
+from typing import Any, TypeAlias
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from stream_rec.errors import StreamRecError
-from stream_rec.kafka.clients import ConnectionErrors, client_config
+from stream_rec.kafka.clients import ConnectionErrors, new_client
+from stream_rec.kafka.topics import Admin, Partition
 from stream_rec.settings import Settings
 
 # Key and value, and optionally the record's time in epoch seconds.
@@ -28,8 +30,8 @@ class Sender:
 
     def __init__(self, settings: Settings, timeout: float | None = None) -> None:
         timeout = timeout or settings.kafka_options.timeout_seconds
-        self._errors = ConnectionErrors(settings)
-        self._config = client_config(settings, self._errors) | {
+        self._settings, self._errors = settings, ConnectionErrors(settings)
+        config = {
             "partitioner": "murmur2_random",
             "enable.idempotence": True,
             "compression.type": "lz4",
@@ -38,19 +40,20 @@ class Sender:
             "message.timeout.ms": max(100, int(timeout * 1000)),
             "queue.buffering.max.messages": 0,
         }
-        self._producer = Producer(self._config)
+        self._new_producer = partial(new_client, Producer, settings, self._errors, config)
+        self._producer = self._new_producer()
 
     def send(self, topic: str, records: Sequence[Record]) -> dict[int, int]:
-        """Return, for each partition written to, the offset after the last of these records.
+        """Return, for each partition written to, an offset that is past the last of these records.
 
         After KafkaUnavailable, any of the records may or may not have been written.
         """
-        ends: dict[int, int] = {}
+        last: dict[Any, int | None] = {}
         outcomes: list[KafkaError | None] = []
 
         def delivered(error: KafkaError | None, message: Message) -> None:
             if error is None:
-                ends[message.partition()] = message.offset() + 1  # type: ignore[index,operator]
+                last[message.partition()] = message.offset()
             outcomes.append(error)
 
         producer = self._producer
@@ -60,10 +63,20 @@ class Sender:
                 producer.produce(topic, value, key, on_delivery=delivered, timestamp=stamp)
         except KafkaException as error:
             if error.args[0].code() == KafkaError._FATAL:  # an idempotent producer that lost its place
-                self._producer = Producer(self._config)
+                self._producer = self._new_producer()
             raise self._errors.unavailable(f"write to {topic}", error.args[0]) from None
         while len(outcomes) < len(records):
             producer.flush(0.005)  # briefly, since a flush also waits for other threads' records
         if failure := next((error for error in outcomes if error is not None), None):
             raise self._errors.unavailable(f"write to {topic}", failure)
-        return ends
+        # A batch whose answer was lost is confirmed by the success of the next one, with no offset.
+        unknown = [Partition(topic, number) for number, offset in last.items() if offset is None]
+        ends = self._admin.ends(unknown, committed=False) if unknown else {}
+        return {
+            number: ends[Partition(topic, number)] if offset is None else offset + 1
+            for number, offset in last.items()
+        }
+
+    @cached_property
+    def _admin(self) -> Admin:
+        return Admin(self._settings)

@@ -3,9 +3,9 @@
 import hashlib
 import time
 from collections.abc import Iterable, Mapping
-from contextlib import closing
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from confluent_kafka import (
     IsolationLevel,
@@ -15,13 +15,23 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from confluent_kafka.admin import (
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    NewTopic,
+    OffsetSpec,
+    ResourceType,
+)
 
 from stream_rec.errors import StreamRecError
-from stream_rec.kafka.clients import ConnectionErrors, KafkaUnavailable, client_config, reader
+from stream_rec.kafka.clients import KafkaDenied, KafkaUnavailable, new_client
+from stream_rec.kafka.inquirer import Inquirer
+from stream_rec.kafka.retention import DAY_MS, FOR_EVER, outliving
 from stream_rec.settings import Settings
 
-_DAY_MS = 86_400_000
+REPLICAS = 3  # with two of them in sync, one broker can fail and nothing stops or is lost
 
 
 @dataclass(frozen=True)
@@ -36,12 +46,19 @@ def topic_specs(settings: Settings) -> dict[str, TopicSpec]:
     events = TopicSpec(settings.kafka_options.partitions)
     return dict.fromkeys([topics.events, *settings.events.topics], events) | {
         # Item updates are partial and must be replayed in order, so the topic is not split or compacted.
-        topics.items: TopicSpec(config={"retention.ms": "-1"}),
-        topics.users: TopicSpec(),
-        topics.metrics: TopicSpec(config={"retention.ms": str(_DAY_MS)}),
+        topics.items: TopicSpec(config=FOR_EVER),
+        topics.users: TopicSpec(),  # its retention follows from that of the events topics
+        topics.metrics: TopicSpec(config={"retention.ms": str(DAY_MS)}),
         topics.alerts: TopicSpec(),
         topics.dead_letters: TopicSpec(),
     }
+
+
+def events_topics(settings: Settings) -> list[str]:
+    """The input topics that carry events."""
+    return [
+        name for name in settings.input_topics if name not in (settings.topics.items, settings.topics.users)
+    ]
 
 
 class Partition(NamedTuple):
@@ -50,11 +67,12 @@ class Partition(NamedTuple):
 
 
 class TopicInfo(NamedTuple):
-    """`identity` changes when the topic is recreated, or the cluster replaced."""
+    """`identity` changes when the topic is recreated, or the cluster replaced, provided that it `has_id`."""
 
     name: str
     identity: str
     partition_count: int
+    has_id: bool = True
 
     @property
     def partitions(self) -> list[Partition]:
@@ -75,13 +93,9 @@ class Admin:
     """Questions to the cluster. Thread-safe. Each raises KafkaUnavailable if it gets no answer in time."""
 
     def __init__(self, settings: Settings, timeout: float | None = None) -> None:
-        self._settings = settings
+        self.settings = settings
         self._timeout = timeout or settings.kafka_options.timeout_seconds
-        self._errors = ConnectionErrors(settings)
-        try:
-            self._client = AdminClient(client_config(settings, self._errors))
-        except KafkaException as error:  # every user of Kafka makes an Admin first, so this covers them all
-            raise StreamRecError(f"Cannot use kafka_options: {error.args[0].str()}") from None
+        self._inquirer = Inquirer(settings, self._timeout)
         self._cluster_id: str | None = None
 
     @property
@@ -89,122 +103,133 @@ class Admin:
         """Whether this is the embedded broker, even if it was named like any other."""
         return self._cluster().startswith("mockCluster")
 
+    def broker_count(self) -> int:
+        """How many are alive."""
+        return len(self._describe_cluster().nodes)
+
     def describe(self, names: Iterable[str]) -> dict[str, TopicInfo]:
         """Those of the topics that exist."""
-        cluster, wanted = self._cluster(), list(names)
-        if not wanted:
-            return {}
-        answers = self._client.describe_topics(TopicCollection(wanted), request_timeout=self._timeout)
-        found = {}
-        for name, answer in answers.items():
-            try:
-                topic = answer.result()
-            except KafkaException as error:
-                if error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
-                    continue
-                raise self._failure(f"describe the topic {name}", error) from None
+        return self.survey(names)[0]
+
+    def survey(self, names: Iterable[str]) -> tuple[dict[str, TopicInfo], dict[Partition, int]]:
+        """What `describe` gives, and the broker that leads each partition that has a leader."""
+        cluster, topics = self._cluster(), {}
+        leaders: dict[Partition, int] = {}
+        for name, topic in self._descriptions(names).items():
             identity = hashlib.blake2s(f"{cluster} {topic.topic_id}".encode(), digest_size=6).hexdigest()
-            found[name] = TopicInfo(name, identity, len(topic.partitions))
-        return found
+            has_id = bool(topic.topic_id.get_most_significant_bits())
+            topics[name] = TopicInfo(name, identity, len(topic.partitions), has_id)
+            leaders |= {Partition(name, one.id): one.leader.id for one in topic.partitions if one.leader}
+        return topics, leaders
+
+    def replicas(self, names: Iterable[str]) -> dict[str, int]:
+        """For each topic that exists, the replicas of the partition that has the fewest."""
+        topics = self._descriptions(names)
+        return {name: min(len(one.replicas) for one in topic.partitions) for name, topic in topics.items()}
+
+    def config(self, name: str) -> dict[str, str]:
+        """A topic's settings in Kafka, with those that it takes from the broker."""
+        resources = [ConfigResource(ResourceType.TOPIC, name)]
+        action = f"read the settings of {name}"
+        (entries,) = self._inquirer.results(action, AdminClient.describe_configs, resources).values()
+        return {key: entry.value for key, entry in entries.items() if entry.value is not None}
+
+    def configure(self, name: str, change: Mapping[str, str]) -> bool:
+        """Change some of a topic's settings. False if Kafka does not allow it."""
+        entries = [ConfigEntry(*item, incremental_operation=AlterConfigOpType.SET) for item in change.items()]
+        resources = [ConfigResource(ResourceType.TOPIC, name, incremental_configs=entries)]
+        action = f"change the settings of {name}"
+        (answer,) = self._inquirer.ask(action, AdminClient.incremental_alter_configs, resources).values()
+        return not isinstance(answer, KafkaError)
 
     def ensure(self, names: Iterable[str]) -> dict[str, TopicInfo]:
         """Describe the topics, after creating those that are missing, or name them in an error."""
         names = list(names)
         found = self.describe(names)
         missing = [name for name in names if name not in found]
-        if missing and not self._settings.kafka_options.create_topics:
+        if missing and not self.settings.kafka_options.create_topics:
             raise StreamRecError(
                 f"Missing Kafka topics: {', '.join(missing)}. "
                 "Create them, or switch kafka_options.create_topics on."
             )
-        if missing:
-            self._create(missing)
-        deadline = time.monotonic() + self._timeout
-        while len(found) < len(set(names)):  # a new topic takes a moment to reach every broker
-            if time.monotonic() > deadline:
-                raise KafkaUnavailable(f"The new Kafka topics {', '.join(missing)} did not appear.")
-            time.sleep(0.05)
-            found = self.describe(names)
+        for done, name in enumerate(missing):
+            if refusal := self._create(name):
+                left = ", ".join(missing[done:])
+                raise StreamRecError(f"Missing Kafka topics: {left}. Kafka refused {name}: {refusal.str()}")
+            found |= self._await(name)
         return found
 
     def starts(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
         """The first offset that each partition still holds."""
-        return self._offsets(partitions, OffsetSpec.earliest())
+        return self._offsets(partitions, OffsetSpec.earliest(), IsolationLevel.READ_UNCOMMITTED)
 
-    def ends(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
-        """The offset after the last record of each partition, open transactions aside."""
-        return self._offsets(partitions, OffsetSpec.latest())
+    def ends(self, partitions: Iterable[Partition], committed: bool = True) -> dict[Partition, int]:
+        """The offset after each partition's last record or, if `committed`, that of an open transaction."""
+        isolation = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
+        return self._offsets(partitions, OffsetSpec.latest(), isolation)
 
-    def shorter_than(self, offsets: Mapping[Partition, int]) -> set[Partition]:
-        """The partitions whose log ends before these offsets."""
-        ends = self.ends(offsets)
-        suspects = {one for one, offset in offsets.items() if offset > ends[one]}
-        if not suspects:
-            return suspects
-        # Some brokers understate their ends, so only a refused fetch is taken as proof.
-        refused = set()
-        with closing(reader(self._settings, "error")) as consumer:
-            consumer.assign([TopicPartition(*one, offsets[one]) for one in suspects])
-            deadline = time.monotonic() + self._timeout
-            while suspects and time.monotonic() < deadline:
-                if (answer := consumer.poll(0.05)) is not None:
-                    one, error = Partition(answer.topic() or "", answer.partition() or 0), answer.error()
-                    suspects.discard(one)
-                    if error is not None and error.code() == KafkaError._AUTO_OFFSET_RESET:
-                        refused.add(one)
-        return refused
-
-    def _offsets(self, partitions: Iterable[Partition], which: OffsetSpec) -> dict[Partition, int]:
+    def _offsets(
+        self, partitions: Iterable[Partition], which: OffsetSpec, isolation: IsolationLevel
+    ) -> dict[Partition, int]:
         request = {TopicPartition(*partition): which for partition in partitions}
         if not request:
             return {}
-        answers = self._client.list_offsets(
-            request, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=self._timeout
-        )
-        try:
-            return {Partition(key.topic, key.partition): one.result().offset for key, one in answers.items()}
-        except KafkaException as error:
-            raise self._failure("read offsets", error) from None
+        action = f"read the offsets of {', '.join(sorted({one.topic for one in request}))}"
+        answers = self._inquirer.results(action, AdminClient.list_offsets, request, isolation_level=isolation)
+        return {Partition(key.topic, key.partition): one.offset for key, one in answers.items()}
+
+    def _descriptions(self, names: Iterable[str]) -> dict[str, Any]:
+        if not (wanted := list(names)):
+            return {}
+        found = self._inquirer.ask("describe topics", AdminClient.describe_topics, TopicCollection(wanted))
+        for name, answer in found.items():
+            if isinstance(answer, KafkaError) and answer.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                raise self._inquirer.errors.unavailable(f"describe the topic {name}", answer)
+        return {name: answer for name, answer in found.items() if not isinstance(answer, KafkaError)}
 
     def _cluster(self) -> str:
         if self._cluster_id is None:
-            try:
-                self._cluster_id = (
-                    self._client.describe_cluster(request_timeout=self._timeout).result().cluster_id
-                )
-            except KafkaException as error:
-                raise self._failure("connect", error) from None
-        return self._cluster_id or ""
+            self._cluster_id = self._describe_cluster().cluster_id or ""
+        return self._cluster_id
 
-    def _create(self, names: list[str]) -> None:
-        options = self._settings.kafka_options
-        specs = topic_specs(self._settings)
-        requests = [
-            NewTopic(name, specs[name].partitions, options.replication or -1, config=specs[name].config)
-            for name in names
-        ]
-        for name, answer in self._client.create_topics(requests, request_timeout=self._timeout).items():
-            try:
-                answer.result()
-            except KafkaException as error:
-                cause = error.args[0]
-                if cause.code() == KafkaError._UNSUPPORTED_FEATURE:
-                    self._create_by_asking(name)
-                elif cause.code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT):
-                    raise self._failure(f"create the topic {name}", error) from None
-                elif cause.code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                    raise StreamRecError(
-                        f"Missing Kafka topics: {', '.join(names)}. Kafka refused {name}: {cause.str()}"
-                    ) from None
+    def _describe_cluster(self) -> Any:
+        return self._inquirer.results("connect", lambda client, **how: {0: client.describe_cluster(**how)})[0]
 
-    def _create_by_asking(self, name: str) -> None:
+    def _create(self, name: str) -> KafkaError | None:
+        """Returns Kafka's refusal, if any."""
+        if self.in_memory:
+            return self._create_by_asking(name)
+        spec, asked = topic_specs(self.settings)[name], self.settings.kafka_options.replication
+        config = spec.config | (self._outliving_events() if name == self.settings.topics.users else {})
+        # Kafka is asked, not the brokers counted, because it also places replicas on one that is down.
+        for replicas in [asked] if asked else range(REPLICAS, 0, -1):
+            in_sync = {"min.insync.replicas": "2"} if replicas >= REPLICAS else {}
+            request = [NewTopic(name, spec.partitions, replicas, config=config | in_sync)]
+            refusal = self._inquirer.ask(f"create the topic {name}", AdminClient.create_topics, request)[name]
+            if refusal is None or refusal.code() == KafkaError.TOPIC_ALREADY_EXISTS:
+                return None
+            if refusal.code() != KafkaError.INVALID_REPLICATION_FACTOR:
+                break
+        return refusal
+
+    def _outliving_events(self) -> dict[str, str]:
+        with suppress(KafkaDenied):
+            return outliving([self.config(name) for name in self.describe(events_topics(self.settings))])
+        return FOR_EVER
+
+    def _create_by_asking(self, name: str) -> KafkaError | None:
         """The embedded broker has no CreateTopics, but makes any topic that a producer asks about."""
         try:
-            with Producer(client_config(self._settings) | {"allow.auto.create.topics": True}) as producer:
-                producer.list_topics(name, self._timeout)
+            with new_client(Producer, self.settings, config={"allow.auto.create.topics": True}) as producer:
+                return producer.list_topics(name, self._timeout).topics[name].error
         except KafkaException as error:
-            raise self._failure(f"create the topic {name}", error) from None
+            raise self._inquirer.errors.unavailable(f"create the topic {name}", error.args[0]) from None
 
-    def _failure(self, action: str, error: KafkaException) -> KafkaUnavailable:
-        self._client.poll(0)  # delivers the connection errors, which say more than a timeout does
-        return self._errors.unavailable(action, error.args[0])
+    def _await(self, name: str) -> dict[str, TopicInfo]:
+        """A new topic takes a moment to reach every broker."""
+        deadline = time.monotonic() + self._timeout
+        while not (found := self.describe([name])):
+            if time.monotonic() > deadline:
+                raise KafkaUnavailable(f"The new Kafka topic {name} did not appear.")
+            time.sleep(0.02)
+        return found

@@ -14,7 +14,7 @@ from stream_rec.kafka.fetcher import Fetcher
 from stream_rec.kafka.lag import LagMeter
 from stream_rec.kafka.publisher import Publisher
 from stream_rec.kafka.sender import Sender
-from stream_rec.kafka.topics import Admin
+from stream_rec.kafka.topics import TopicInfo
 from stream_rec.local.broker import Broker
 from stream_rec.roles.ingest.faust_app import IngestApp
 from stream_rec.roles.ingest.ingestor import Ingestor
@@ -148,11 +148,8 @@ def test_marks_from_a_broker_that_is_gone_swallow_nothing(settings, store, publi
 
 def test_a_log_cut_back_below_its_mark_is_read_again(settings, broker, store, publish, monkeypatch):
     """Losing replicas can shorten a log. The nearest thing here is a new topic that keeps its identity."""
-    describe = Admin.describe
     monkeypatch.setattr(
-        Admin,
-        "describe",
-        lambda self, names: {n: info._replace(identity="same") for n, info in describe(self, names).items()},
+        "stream_rec.kafka.topics.TopicInfo", lambda name, _identity, *rest: TopicInfo(name, "same", *rest)
     )
     with in_thread("ingest", settings):
         publish(clicks(400))

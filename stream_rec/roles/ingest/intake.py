@@ -2,13 +2,16 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from stream_rec.kafka.clients import KafkaUnavailable
+from stream_rec.kafka.cuts import cut_back
 from stream_rec.kafka.fetcher import Fetch, Run
 from stream_rec.kafka.topics import Admin, Partition, TopicInfo
+from stream_rec.roles.ingest.holdups import Holdups
 from stream_rec.roles.ingest.ingestor import Chunk, Ingestor, Rewind
+from stream_rec.roles.ingest.witnesses import Witnesses
 from stream_rec.store import Store, Unavailable
 
 log = logging.getLogger(__name__)
@@ -25,20 +28,21 @@ class Intake:
     batch that goes astray anywhere in between is simply fetched again.
     """
 
-    def __init__(self, admin: Admin, store: Store, ingestor: Ingestor) -> None:
+    def __init__(self, admin: Admin, store: Store, ingestor: Ingestor, topic_names: list[str]) -> None:
         self._admin, self._store, self._ingestor = admin, store, ingestor
+        self.topic_names = topic_names
+        self.holdups = Holdups()
         self.generation = 0
         self.positions: dict[Partition, int] = {}
-        self.healthy_at = float("-inf")  # monotonic time when every partition last moved or had nothing new
-        self.blocked_at = float("-inf")  # and when Kafka or Redis last refused
-        self.refusal = ""  # what they said then
         self._partition_ids: dict[Partition, str] = {}
         self._topics: dict[str, TopicInfo] = {}
-        self._moved_at: dict[Partition, float] = {}
+        self._leaders: dict[Partition, int] = {}
+        self._witnesses = Witnesses(store)
         self._checked_at = self._ticked_at = 0.0
 
     def observe(self, fetch: Fetch) -> bool:
         """Follow the assignment and keep house. Returns whether the fetch has a batch for `apply`."""
+        self.holdups.observe(fetch, self.positions)
         if fetch.assigned is None:
             return False
         with self._recovering():
@@ -52,9 +56,8 @@ class Intake:
                 self._resume(fetch.assigned)
             else:
                 if time.monotonic() - self._ticked_at >= _TICK_SECONDS:
-                    self._ingestor.tick()
-                    self._ticked_at = time.monotonic()
-                self._moved(fetch.quiet)
+                    self._tick()
+                self.holdups.moved(fetch.quiet)
                 return bool(fetch.runs)
         return False
 
@@ -65,17 +68,24 @@ class Intake:
         with self._recovering():
             self._ingestor.apply([self._chunk(one, run) for one, run in runs.items()])
             self.positions = self.positions | {one: run.end for one, run in runs.items()}
-            self._moved(runs)
+            self.holdups.moved(runs)
+            for one, run in runs.items():
+                if run.records and not self._admin.in_memory:
+                    self._witnesses.see(self._partition_ids[one], run.records[-1])
 
     def close(self) -> None:
         """Bring every mark up to date, so that the next worker has nothing to read twice."""
         with self._recovering():
-            self._ingestor.tick()
+            self._tick()
+
+    def _tick(self) -> None:
+        self._ingestor.tick()
+        self._witnesses.save()
+        self._ticked_at = time.monotonic()
 
     def _resume(self, assigned: frozenset[Partition]) -> None:
         self._forget()
-        self._checked_at = time.monotonic()
-        self._topics = self._admin.describe({one.topic for one in assigned})
+        self._topics, self._leaders = self._survey()
         if gone := assigned - {one for topic in self._topics.values() for one in topic.partitions}:
             raise KafkaUnavailable(f"A partition of the topic {min(gone).topic} has been deleted.")
         marks = self._store.progress.read()
@@ -86,14 +96,14 @@ class Intake:
         highest = {
             one: max(view.marks[name] or 0 for view in views) for one, name in self._partition_ids.items()
         }
-        for one in self._admin.shorter_than(highest):
+        for one in self._cut_back(highest):
             log.warning("Kafka cut %s[%d] back below its mark. Reading it again from its start.", *one)
             self._partition_ids[one] = self._topics[one.topic].partition_id(one.partition, marks, renew=True)
         starts = self._admin.starts(assigned)
         self.positions = {
             one: self._ingestor.resume(name, starts[one]) for one, name in self._partition_ids.items()
         }
-        self._moved_at = {one: self._moved_at.get(one, self.healthy_at) for one in assigned}
+        self.holdups.assign(assigned)
         log.info("Reading %d partitions from the marks in Redis.", len(assigned))
 
     def _forget(self) -> None:
@@ -102,16 +112,27 @@ class Intake:
         self._partition_ids, self.positions = {}, {}
 
     def _topics_changed(self, max_age: float) -> bool:
-        """Offsets in a recreated topic start again at 0, and no fetch says so."""
+        """Offsets start again in a recreated topic, and may go back under a new leader. No fetch says so."""
         if time.monotonic() - self._checked_at < max_age:
             return False
-        self._checked_at = time.monotonic()
-        return self._admin.describe(self._topics) != self._topics
+        topics, leaders = self._survey()
+        moved = {
+            one: at
+            for one, at in self.positions.items()
+            if leaders.get(one) not in (None, self._leaders.get(one))
+        }
+        self._leaders = leaders
+        return topics != self._topics or bool(moved and self._cut_back(moved))
 
-    def _moved(self, partitions: Iterable[Partition]) -> None:
-        now = time.monotonic()
-        self._moved_at.update(dict.fromkeys(partitions, now))
-        self.healthy_at = min(self._moved_at.values(), default=now)
+    def _survey(self) -> tuple[dict[str, TopicInfo], dict[Partition, int]]:
+        self._checked_at = time.monotonic()
+        topics, leaders = self._admin.survey(self.topic_names)
+        self.holdups.missing = [name for name in self.topic_names if name not in topics]
+        return topics, leaders
+
+    def _cut_back(self, marks: Mapping[Partition, int]) -> set[Partition]:
+        witnesses = {one: seen for one in marks if (seen := self._witnesses.latest(self._partition_ids[one]))}
+        return cut_back(self._admin, marks, witnesses)
 
     def _chunk(self, partition: Partition, run: Run) -> Chunk:
         records, now = run.records, time.time()
@@ -135,5 +156,5 @@ class Intake:
             self._forget()
         except (Unavailable, KafkaUnavailable) as error:
             self._forget()
-            self.blocked_at, self.refusal = time.monotonic(), str(error)
+            self.holdups.refused(str(error))
             time.sleep(_RETRY_SECONDS)

@@ -12,7 +12,8 @@ from stream_rec.errors import StreamRecError
 from stream_rec.kafka.clients import KafkaUnavailable
 from stream_rec.kafka.dead_letters import DeadLetterWriter
 from stream_rec.kafka.lag import LagMeter
-from stream_rec.kafka.topics import Admin, topic_specs
+from stream_rec.kafka.topic_check import prepare_topics
+from stream_rec.kafka.topics import Admin
 from stream_rec.live.health.pulse import Pulse
 from stream_rec.roles.ingest.faust_app import IngestApp
 from stream_rec.roles.ingest.ingestor import Ingestor
@@ -36,17 +37,19 @@ def run(settings: Settings, stop: threading.Event, pulse: Pulse) -> None:
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # ten lines a second during an outage
     store = Store(settings)
     store.open()
-    Admin(settings).ensure(topic_specs(settings))
+    prepare_topics(settings)
     admin = Admin(settings, timeout=3)
-    intake = Intake(admin, store, Ingestor(settings, store, DeadLetterWriter(settings)))
+    letters = DeadLetterWriter(settings, store)
+    intake = Intake(admin, store, Ingestor(settings, store, letters), settings.input_topics)
 
     finish = threading.Event()
     outcome: Future[None] = Future()
     consuming = _consume(settings, intake, admin.in_memory, finish, outcome)
     thread = threading.Thread(target=uvloop.run, args=[consuming], name="faust", daemon=True)
     thread.start()
+    threading.Thread(target=letters.keep_delivering, args=[finish], name="letters", daemon=True).start()
     try:
-        _watch(settings, intake, LagMeter(settings, store), pulse, stop, outcome)
+        _watch(settings, intake, letters, LagMeter(settings, store), pulse, stop, outcome)
     finally:
         finish.set()
         thread.join(_STOP_SECONDS)  # leaving the group is a courtesy, and hangs while Kafka is down
@@ -73,25 +76,26 @@ async def _consume(
 def _watch(
     settings: Settings,
     intake: Intake,
+    letters: DeadLetterWriter,
     lag: LagMeter,
     pulse: Pulse,
     stop: threading.Event,
     outcome: Future[None],
 ) -> None:
-    limit = settings.kafka_options.stall_seconds
-    excused_at = now = time.monotonic()
+    limit, holdups = settings.kafka_options.stall_seconds, intake.holdups
+    began = excused_at = now = time.monotonic()
     while not stop.wait(0.5 if pulse.ready() else 0.1):
         if outcome.done():
             outcome.result()
         before, now = now, time.monotonic()
         if now - before > _FROZEN_SECONDS:  # the whole process stood still, which is not the consumer's fault
             excused_at = now
-        still = now - max(intake.healthy_at, intake.blocked_at, excused_at)
-        if now - intake.healthy_at < _HEALTHY_SECONDS:
-            pulse.beat(partitions=len(intake.positions))
+        still = now - max(holdups.healthy_at, holdups.refused_at, excused_at)
+        if now - holdups.healthy_at < _HEALTHY_SECONDS:
+            pulse.beat(holdups.partial() or letters.trouble, partitions=len(intake.positions))
             continue
-        if intake.blocked_at > intake.healthy_at:
-            pulse.wait(intake.refusal)
+        if now - began > _HEALTHY_SECONDS:
+            pulse.wait(holdups.cause())
         if still > limit / 2:
             try:
                 lag.total()  # answers only if Redis and the leader of every partition do
@@ -99,5 +103,6 @@ def _watch(
                 excused_at = time.monotonic()
             else:
                 if still > limit:
-                    raise Stalled(f"Ingest has not moved for {limit:g} s although Kafka and Redis answer.")
+                    stall = f"Ingest has not moved for {limit:g} s although Kafka and Redis answer."
+                    raise Stalled(f"{stall} {holdups.cause()}")
                 stop.wait(0.5)

@@ -1,0 +1,96 @@
+"""Put admin requests to a cluster in which any one broker may be dead."""
+
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka.admin import AdminClient
+
+from stream_rec.kafka.clients import ConnectionErrors, new_client
+from stream_rec.settings import Settings
+
+Key = TypeVar("Key")
+
+_REPEAT_SECONDS = 0.5
+_PAUSE_SECONDS = 0.1
+_PASSING = {
+    KafkaError._TIMED_OUT,
+    KafkaError._TIMED_OUT_QUEUE,
+    KafkaError._TRANSPORT,
+    KafkaError._DESTROY_BROKER,
+    KafkaError.BROKER_NOT_AVAILABLE,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.NOT_CONTROLLER,
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+    KafkaError.REQUEST_TIMED_OUT,
+}
+
+
+class Inquirer:
+    """Thread-safe.
+
+    librdkafka sends each request to the broker that its metadata last named for it, and renews that
+    metadata only by the clock. So a request that gets no quick answer is made again after a renewal.
+    The earlier copies stay in the race, which lets a cluster that is merely slow answer too.
+    """
+
+    def __init__(self, settings: Settings, timeout: float) -> None:
+        self._settings, self._timeout = settings, timeout
+        self.errors = ConnectionErrors(settings)
+        self._client: AdminClient | None = new_client(AdminClient, settings, self.errors)
+        self._has_answered = False
+
+    def ask(
+        self, action: str, request: Callable[..., Mapping[Key, Future[Any]]], *arguments: Any, **options: Any
+    ) -> dict[Key, Any]:
+        """Call `request`, a method of AdminClient that is safe to repeat. `action` names it in errors.
+
+        Gives each key's result, or the KafkaError that is the cluster's last word on it. Raises
+        KafkaUnavailable if there is no such answer in time.
+        """
+        client = self._client = self._client or new_client(AdminClient, self._settings, self.errors)
+        deadline = time.monotonic() + self._timeout
+        copies: list[Mapping[Key, Future[Any]]] = []
+        trouble = KafkaError(KafkaError._TIMED_OUT)
+        while (left := deadline - time.monotonic()) > 0.01:
+            copies.append(request(client, *arguments, **options, request_timeout=left))
+            with suppress(TimeoutError):
+                for future in copies[-1].values():
+                    future.exception(min(left, _REPEAT_SECONDS))
+            for copy in [one for one in copies if all(future.done() for future in one.values())]:
+                copies.remove(copy)
+                answers = {key: _outcome(future) for key, future in copy.items()}
+                errors = (one for one in answers.values() if isinstance(one, KafkaError))
+                if not (passing := [error for error in errors if error.code() in _PASSING]):
+                    self._has_answered = True
+                    return answers
+                trouble = passing[0]
+                time.sleep(_PAUSE_SECONDS)
+            with suppress(KafkaException):
+                client.list_topics(self._settings.topics.events, min(left, _REPEAT_SECONDS))
+        client.poll(0)  # delivers the connection errors, which say more than a timeout does
+        if self._has_answered:
+            # A host that vanishes closes no connection, and the client would go on asking it.
+            self._client, self._has_answered = None, False
+        raise self.errors.unavailable(action, trouble)
+
+    def results(
+        self, action: str, request: Callable[..., Mapping[Key, Future[Any]]], *arguments: Any, **options: Any
+    ) -> dict[Key, Any]:
+        """As `ask`, but an error for any key is raised."""
+        answers = self.ask(action, request, *arguments, **options)
+        for answer in answers.values():
+            if isinstance(answer, KafkaError):
+                raise self.errors.unavailable(action, answer)
+        return answers
+
+
+def _outcome(future: Future[Any]) -> Any:
+    try:
+        return future.result()
+    except KafkaException as error:
+        return error.args[0]
