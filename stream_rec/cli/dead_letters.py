@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from stream_rec.cli.connecting import live_settings
 from stream_rec.cli.options import AsJson, Config, DataDir
 from stream_rec.cli.printable import printable
 from stream_rec.settings import Settings, load_settings
@@ -34,7 +35,8 @@ def dead_letters(
 
     from stream_rec.kafka.dead_letters import read_letters
 
-    settings = load_settings(config, data_dir)
+    # Listing needs only Kafka. Resending needs to know which topics ingest reads now.
+    settings = live_settings(config, data_dir)[0] if resend else load_settings(config, data_dir)
     letters = (letter for letter in read_letters(settings, last) if code in (None, letter.code))
     if resend:
         outcome = _resend(settings, list(letters))

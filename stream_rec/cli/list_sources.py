@@ -1,7 +1,6 @@
 """Where a command gets a list from: the quickest source that can give it."""
 
 import json
-import os
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException
@@ -9,59 +8,33 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode, urlsplit
 
-from stream_rec.cli.options import DEFAULT_DATA_DIR
+from stream_rec.cli.connecting import live_settings
 from stream_rec.errors import StreamRecError
+from stream_rec.finding import find, read_file
 
 if TYPE_CHECKING:
     from stream_rec.settings import Settings
+    from stream_rec.store import Store
 
 _TIMEOUT_SECONDS = 600  # a classic model may have to be fitted first
 _CACHEABLE = {"user_id", "item_id", "k"}
-_DECIDING = ("data_dir", "redis", "namespace", "api_key", "read_key")  # which server is asked, and how
 
 
 def fetch(
     route: str, parameters: dict[str, Any], config: Path | None, data_dir: Path | None
 ) -> Mapping[str, Any]:
     """The answer of `GET /v1/<route>`: from `up`'s server, or else the cache, or else ranked here."""
-    given = _deciding_settings(config, data_dir)
-    if url := _server_of(given):
+    found = find(read_file(config), data_dir)
+    # Loading the settings would double this command's time, so only a file has them checked first.
+    checked = live_settings(config, data_dir) if config else None
+    if found.server:
         with suppress(OSError, HTTPException):  # it is being restarted, and Redis can do without it
-            key = given.get("api_key") or given.get("read_key")
-            return _from_server(url, key, route, parameters | {"details": True})
-    from stream_rec.settings import load_settings
-
-    settings = load_settings(config, data_dir)
+            key = found.given.get("api_key") or found.given.get("read_key")
+            return _from_server(found.server, key, route, parameters | {"details": True})
+    settings, store = checked or live_settings(config, data_dir)
     if parameters.keys() <= _CACHEABLE and (answer := _from_cache(settings, parameters)):
         return answer
-    return _ranked_here(settings, parameters | {"details": True})
-
-
-def _deciding_settings(config: Path | None, data_dir: Path | None) -> dict[str, str]:
-    """Those that are set. Loading the settings would double this command's time, so only a file does that."""
-    variables = {name.lower(): value for name, value in os.environ.items()}
-    given: dict[str, Any] = {name: variables.get(f"stream_rec_{name}") for name in _DECIDING}
-    if config:
-        from stream_rec.settings import load_settings
-
-        settings = load_settings(config, data_dir)
-        given = {name: getattr(settings, name) for name in _DECIDING}
-        given |= {
-            name: key.get_secret_value() for name, key in given.items() if key and name.endswith("_key")
-        }
-    given["data_dir"] = data_dir or given["data_dir"]
-    return {name: str(value) for name, value in given.items() if value}
-
-
-def _server_of(given: dict[str, str]) -> str | None:
-    """The address of the `up` in the data folder, unless the settings name another system."""
-    try:
-        running = json.loads(Path(given.get("data_dir", DEFAULT_DATA_DIR), "endpoints.json").read_text())
-    except OSError:
-        return None
-    theirs = {"redis": running["redis"], "namespace": running["settings"]["namespace"]}
-    same = all(given.get(name, value) == value for name, value in theirs.items())
-    return running["http"] if same else None
+    return _ranked_here(settings, store, parameters | {"details": True})
 
 
 def _from_server(url: str, key: str | None, route: str, parameters: dict[str, Any]) -> Mapping[str, Any]:
@@ -85,10 +58,8 @@ def _from_cache(settings: "Settings", parameters: dict[str, Any]) -> Mapping[str
     """None if the cache has fewer items than were asked for."""
     from stream_rec.client import Client
 
-    if settings.redis is None:
-        return None
     options, k = settings.redis_options.client_options(), parameters["k"]
-    with Client(settings.redis, settings.namespace, settings.pseudonym_key, **options) as client:
+    with Client(str(settings.redis), settings.namespace, settings.pseudonym_key, **options) as client:
         if "user_id" in parameters:
             found = client.recommend(parameters["user_id"], k)
         else:
@@ -106,12 +77,8 @@ def _from_cache(settings: "Settings", parameters: dict[str, Any]) -> Mapping[str
     }
 
 
-def _ranked_here(settings: "Settings", parameters: dict[str, Any]) -> Mapping[str, Any]:
+def _ranked_here(settings: "Settings", store: "Store", parameters: dict[str, Any]) -> Mapping[str, Any]:
     """Takes seconds, since it loads the engine as a server would."""
-    from stream_rec.store import Store
-
-    store = Store(settings)
-
     from pydantic import ValidationError
 
     from stream_rec.roles.serve.classics import Classics

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from stream_rec.cli.connecting import connect
 from stream_rec.cli.options import AsJson, Config, DataDir
 from stream_rec.cli.output import finish
 from stream_rec.cli.progress import progress
 from stream_rec.cli.read_options import report_rejections, with_read_options
-from stream_rec.settings import Settings, load_settings
+from stream_rec.settings import Settings
 from stream_rec.sources.files.options import ReadOptions
 
 if TYPE_CHECKING:
     from stream_rec.sources.files import EventLog
-    from stream_rec.store import Store
 
 File = Annotated[
     Path, typer.Argument(help="CSV, TSV, JSON Lines or Parquet; - is standard input.", allow_dash=True)
@@ -34,13 +34,16 @@ def send(
 ) -> None:
     """Publish a log to Kafka, and return when it is applied."""
     from stream_rec.kafka.publisher import Publisher
+    from stream_rec.live.sending import send_events
 
-    began, (settings, store) = time.monotonic(), _connect(config, data_dir)
+    began, (settings, store) = time.monotonic(), connect(config, data_dir, reads_file=True)
     publisher = Publisher(settings, store, PATIENCE_SECONDS)
     log = _read_log(file, settings, read_options)
     with progress("Sending", len(log)) as report:
-        publisher.publish(settings.topics.events, log.payloads(), True, report)
-    _conclude("events", {"accepted": len(log.batch), "rejected": len(log.rejections)}, began, as_json)
+        totals = send_events(settings, store, publisher, settings.topics.events, log.payloads, report)
+    if totals["rejected"] > len(log.rejections):
+        typer.echo("Ingest rejected rows that looked valid here. See `stream-rec dead-letters`.", err=True)
+    _conclude("events", totals, began, as_json)
 
 
 @with_read_options
@@ -54,7 +57,7 @@ def import_log(
     """Backfill history straight into Redis, without Kafka. Follow it with `train`."""
     from stream_rec.live.writing.backfill import backfill
 
-    began, (settings, store) = time.monotonic(), _connect(config, data_dir)
+    began, (settings, store) = time.monotonic(), connect(config, data_dir, reads_file=True)
     log = _read_log(file, settings, read_options)
     with progress("Importing", len(log.batch)) as report:
         totals = backfill(settings, store, log.batch, [row.code for row in log.rejections], report)
@@ -73,7 +76,7 @@ def items(
     from stream_rec.roles.serve.writer import Writer
     from stream_rec.sources.files import read_items
 
-    began, (settings, store) = time.monotonic(), _connect(config, data_dir)
+    began, (settings, store) = time.monotonic(), connect(config, data_dir, reads_file=True)
     writer = Writer(settings, store, patience=PATIENCE_SECONDS)
     with progress("Reading"):
         catalogue = read_items(file, read_options)
@@ -86,14 +89,6 @@ def items(
         )
     totals = {"accepted": receipt["accepted"], "rejected": len(catalogue.rejections) + len(refused)}
     _conclude("items", totals, began, as_json)
-
-
-def _connect(config: Path | None, data_dir: Path | None) -> tuple[Settings, "Store"]:
-    """Done first, so that a system that is not there is reported before a large file is read."""
-    from stream_rec.store import Store
-
-    settings = load_settings(config, data_dir)
-    return settings, Store(settings).open()
 
 
 def _read_log(file: Path, settings: Settings, options: ReadOptions) -> "EventLog":

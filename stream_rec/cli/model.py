@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from stream_rec.settings import Settings
     from stream_rec.store import Store
 
-model = typer.Typer(no_args_is_help=True, help="List the model's versions, roll back, freeze, thaw or reset.")
+group = typer.Typer(no_args_is_help=True, help="List the model's versions, roll back, freeze, thaw or reset.")
 
 _FROZEN = "It is frozen: no refit replaces it until `stream-rec model thaw`."
 _SHOWN_SCORERS = 3
@@ -25,7 +25,7 @@ def train(as_json: AsJson = False, config: Config = None, data_dir: DataDir = No
     _fit(*connect(config, data_dir), as_json, reset=False)
 
 
-@model.command("list")
+@group.command("list")
 def list_versions(as_json: AsJson = False, config: Config = None, data_dir: DataDir = None) -> None:
     """Show the live version and the kept ones."""
     from stream_rec.live.versions import describe_versions
@@ -40,7 +40,7 @@ def list_versions(as_json: AsJson = False, config: Config = None, data_dir: Data
     typer.echo(_state(report))
 
 
-@model.command()
+@group.command()
 def rollback(
     version: Annotated[
         int | None, typer.Argument(help="A kept version.", show_default="the one before")
@@ -57,7 +57,7 @@ def rollback(
     _tell_state(store, as_json)
 
 
-@model.command()
+@group.command()
 def freeze(as_json: AsJson = False, config: Config = None, data_dir: DataDir = None) -> None:
     """Keep the live model as it is. Events still change the lists."""
     store = connect(config, data_dir)[1]
@@ -65,7 +65,7 @@ def freeze(as_json: AsJson = False, config: Config = None, data_dir: DataDir = N
     _tell_state(store, as_json)
 
 
-@model.command()
+@group.command()
 def thaw(as_json: AsJson = False, config: Config = None, data_dir: DataDir = None) -> None:
     """Let refits replace the live model again."""
     store = connect(config, data_dir)[1]
@@ -73,7 +73,7 @@ def thaw(as_json: AsJson = False, config: Config = None, data_dir: DataDir = Non
     _tell_state(store, as_json)
 
 
-@model.command()
+@group.command()
 def reset(as_json: AsJson = False, config: Config = None, data_dir: DataDir = None) -> None:
     """Fit from nothing, with the live vectors and blend ignored, and return when that is live."""
     _fit(*connect(config, data_dir), as_json, reset=True)

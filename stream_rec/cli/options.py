@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
+from stream_rec.finding import DEFAULT_DATA_DIR
 from stream_rec.ids import MAX_ID_BYTES
-
-DEFAULT_DATA_DIR = ".stream-rec"  # that of the settings, for code that cannot wait for them to load
 
 Config = Annotated[
     Path | None,

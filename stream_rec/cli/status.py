@@ -1,17 +1,15 @@
 """`stream-rec status`."""
 
+from stream_rec.cli.connecting import connect
 from stream_rec.cli.options import AsJson, Config, DataDir
 from stream_rec.cli.output import print_json
-from stream_rec.settings import load_settings
 
 
 def status(as_json: AsJson = False, config: Config = None, data_dir: DataDir = None) -> None:
     """Lag, totals, the model and its weights, the workers and alerts."""
     from stream_rec.live.health.status import status as read_status
-    from stream_rec.store import Store
 
-    settings = load_settings(config, data_dir)
-    report = read_status(settings, Store(settings).open())
+    report = read_status(*connect(config, data_dir))
     if as_json:
         return print_json(report)
     from rich.console import Console

@@ -10,10 +10,9 @@ from typing import Any
 from pydantic import SecretStr
 
 from stream_rec.errors import StreamRecError
+from stream_rec.finding import ENDPOINTS
 from stream_rec.kafka.file_lock import lock
 from stream_rec.settings import Settings
-
-ENDPOINTS = "endpoints.json"
 
 
 @contextmanager
@@ -43,7 +42,7 @@ def claimed(folder: Path) -> Iterator[None]:
 
 def write_endpoints(settings: Settings, http: str) -> None:
     """The file appears whole. Only its owner can read it, since a Redis URL may hold a password."""
-    # Commands must weigh and store events as the workers do, but must not take over their ports.
+    # A further worker must start with the settings of these, but must not take over their ports.
     shared = settings.model_dump(
         exclude_defaults=True, exclude={"kafka", "redis", "data_dir", "http", "monitoring"}
     )

@@ -6,9 +6,8 @@ from typing import Any
 
 from pydantic import SecretStr
 
+from stream_rec.finding import PREFIX
 from stream_rec.settings import Settings
-
-PREFIX = "STREAM_REC_"
 
 
 def environment(settings: Settings) -> dict[str, str]:

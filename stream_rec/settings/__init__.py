@@ -1,7 +1,5 @@
 """Validated settings, from a TOML file and `STREAM_REC_*` variables."""
 
-import json
-import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -15,6 +13,7 @@ from pydantic_settings import (
 )
 
 from stream_rec.errors import StreamRecError
+from stream_rec.finding import DEFAULT_DATA_DIR, PREFIX, Found, find, overlay, read_file
 from stream_rec.ids import pseudonym
 from stream_rec.settings.events import EventSettings, SignalSettings
 from stream_rec.settings.experiments import ExperimentSettings
@@ -33,11 +32,12 @@ class Topics(NamedTuple):
     metrics: str
     alerts: str
     dead_letters: str
+    settings: str
 
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="STREAM_REC_",
+        env_prefix=PREFIX,
         env_nested_delimiter="__",
         env_ignore_empty=True,
         frozen=True,
@@ -58,7 +58,7 @@ class Settings(BaseSettings):
         description="Prefix of every topic, group and key.",
     )
     data_dir: Path = Field(
-        default=Path(".stream-rec"), description="Where `up` keeps its state and its addresses."
+        default=Path(DEFAULT_DATA_DIR), description="Where `up` keeps its state and its addresses."
     )
     embedded_broker: bool = Field(
         default=False, description="Set by `up` with its own broker: every write waits until Redis has it."
@@ -92,7 +92,7 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return (init_settings,)  # `load_settings` alone reads the environment
+        return (init_settings,)  # `find_settings` alone reads the environment
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
@@ -127,39 +127,25 @@ class Settings(BaseSettings):
 def load_settings(
     config: Path | None = None, data_dir: Path | None = None, discover: bool = True
 ) -> Settings:
-    """Read the settings: `data_dir` wins over the environment, and that over the file.
+    """This process's own settings, without a look at the live ones.
 
-    With `discover`, what none of these sets comes from the `up` running in the data folder, secrets aside.
+    With `discover`, what is not set comes from the `up` running in the data folder, secrets aside.
     """
+    found = find_settings(read_file(config), data_dir)
+    return validated(overlay(found.running if discover else {}, found.given))
+
+
+def find_settings(file: dict[str, Any], data_dir: Path | None) -> Found:
+    """As `find`, with every `STREAM_REC_*` variable."""
     try:
-        values = _overlay(
-            tomllib.loads(config.read_text("utf-8-sig")) if config else {}, EnvSettingsSource(Settings)()
-        )
-    except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
-        raise StreamRecError(f"Cannot read the settings file {config}: {error}") from None
+        return find(file, data_dir, EnvSettingsSource(Settings)())
     except SettingsError as error:
         raise StreamRecError(f"A STREAM_REC_ variable must hold JSON: {error}") from None
-    if data_dir is not None:
-        values["data_dir"] = data_dir
-    endpoints = Path(values.get("data_dir", Settings.model_fields["data_dir"].default), "endpoints.json")
-    if discover and endpoints.exists():
-        running = json.loads(endpoints.read_text())
-        # Someone who names another Redis means another system, whatever runs in this folder.
-        if values.get("redis", running["redis"]) == running["redis"]:
-            found = running.get("settings", {}) | {"kafka": running["kafka"], "redis": running["redis"]}
-            values = _overlay(found, values)
+
+
+def validated(values: dict[str, Any]) -> Settings:
     try:
         return Settings(**values)
     except ValidationError as error:
         problems = (f"{'.'.join(map(str, e['loc'])) or 'settings'}: {e['msg']}" for e in error.errors())
         raise StreamRecError(f"Bad settings. {'; '.join(problems)}") from None
-
-
-def _overlay(base: dict[str, Any], top: dict[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for name, value in top.items():
-        below = merged.get(name)
-        merged[name] = (
-            _overlay(below, value) if isinstance(below, dict) and isinstance(value, dict) else value
-        )
-    return merged

@@ -24,6 +24,7 @@ def start(role: str, settings: Settings, pulse: Pulse) -> ThreadingTCPServer:
         timeout = 5
 
         def do_GET(self) -> None:
+            nonlocal status
             path = self.path.partition("?")[0]
             if path == "/healthz":
                 self._answer(200, b"ok\n")
@@ -34,6 +35,8 @@ def start(role: str, settings: Settings, pulse: Pulse) -> ThreadingTCPServer:
             elif path == "/metrics":
                 from stream_rec.live.health.prometheus import CONTENT_TYPE, exposition
 
+                if status and status.settings is not pulse.settings:
+                    status = Status(pulse.settings, status.store)
                 self._answer(200, exposition(pulse, status), CONTENT_TYPE)
             else:
                 self._answer(404, b"try /healthz, /readyz or /metrics\n")

@@ -29,6 +29,7 @@ class Pulse:
             "pid": os.getpid(),
             "started": time.time(),
         }
+        self.settings = settings  # those in force
         self.info: dict[str, Any] = {}
         self.cause: str | None = None
         self._since = 0.0  # epoch seconds when the present wait began
@@ -57,6 +58,12 @@ class Pulse:
         self._note(cause)
         if self._sending.due():
             self._send({"progress": self._progress_at()})
+
+    def use(self, settings: Settings, fingerprint: int) -> None:
+        """These live settings are now in force here. A worker that has reported before says so at once."""
+        self.settings, self.about["settings"] = settings, fingerprint
+        if self.ready():
+            self._send(self.info)
 
     def ready(self) -> bool:
         return self._last is not None and time.monotonic() - self._last < self._limit

@@ -17,6 +17,7 @@ from stream_rec.live.health.pulse import Pulse
 from stream_rec.live.health.reading import Reading
 from stream_rec.live.health.status import KAFKA_SECONDS, NOTE, Status
 from stream_rec.live.health.workers import forgotten
+from stream_rec.live.shared_settings.following import LiveSettings
 from stream_rec.roles.monitor.alert_book import AlertBook, Key
 from stream_rec.roles.monitor.leadership import Leadership
 from stream_rec.roles.monitor.rules import Memory, Rules
@@ -41,6 +42,12 @@ class Reporter:
         self._heard_since, self._turned_at = math.inf, time.monotonic()
         self._failures: Counter[str] = Counter()  # turns in a row, by alert
         self._experiment: tuple[int, dict[str, Any]] | None = None  # as of so many events
+
+    def use(self, settings: Settings) -> None:
+        """Take up changed live settings. The window and the open alerts carry on."""
+        self._settings, self._status = settings, Status(settings, self._store)
+        self._rules = self._rules and Rules(settings, self._rules.memory)
+        self._experiment = None
 
     def turn(self, leadership: Leadership) -> None:
         """Whichever of Redis and Kafka answers gets the report."""
@@ -128,13 +135,22 @@ def run(settings: Settings, stop: threading.Event, pulse: Pulse) -> None:
     settings = settings.model_copy(update={"kafka_options": impatient})
     with closing(Store(settings)) as store, closing(Leadership(settings, store, pulse.name)) as leadership:
         reporter: Reporter | None = None
+        shared = LiveSettings(settings, store, pulse)
+
+        def rebuild(changed: Settings) -> None:
+            if reporter:
+                reporter.use(changed)
+
         while not stop.is_set():
             began = time.monotonic()
+            if not leadership.refusal:  # a silent Redis must not make the turn any longer
+                with suppress(Unavailable):
+                    shared.follow(rebuild)
             pulse.beat(leading=leadership.leading)
             if not leadership.renew():
                 reporter = None
             else:
-                reporter = reporter or Reporter(settings, store, pulse.name)
+                reporter = reporter or Reporter(shared.current, store, pulse.name)
                 with suppress(Unavailable):  # the next turn reports it
                     reporter.turn(leadership)
-            stop.wait(max(began + settings.monitoring.interval_seconds - time.monotonic(), 0))
+            shared.wait(stop, began + settings.monitoring.interval_seconds - time.monotonic(), rebuild)

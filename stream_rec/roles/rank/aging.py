@@ -22,7 +22,7 @@ class AgingLists:
     """The lists that this worker has ranked. It is not stored: after a restart, users return as they act."""
 
     def __init__(self, max_age_seconds: float) -> None:
-        self._max_age = max_age_seconds
+        self.max_age = max_age_seconds
         # By user, the oldest list first: when they were last active, when it was ranked, and from what.
         self._tiers: list[OrderedDict[str, tuple[float, float, State]]] = [OrderedDict() for _ in _TIERS]
 
@@ -44,7 +44,7 @@ class AgingLists:
         for tier, (_, patience) in zip(self._tiers, _TIERS, strict=True):
             for user, (active_at, ranked_at, was) in tier.items():
                 age = max(now - ranked_at, state.clock - was.clock)
-                old = age > patience * self._max_age or (patience == 1 and state.model != was.model)
+                old = age > patience * self.max_age or (patience == 1 and state.model != was.model)
                 if len(users) == limit or not old or state.revision == was.revision:
                     break
                 users[user] = active_at

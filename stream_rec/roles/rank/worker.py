@@ -10,6 +10,7 @@ from stream_rec.live.follower import Follower
 from stream_rec.live.health.pulse import Pulse
 from stream_rec.live.lists import ListWriter
 from stream_rec.live.pacing import Budget, Every, keep_trying
+from stream_rec.live.shared_settings.following import LiveSettings
 from stream_rec.roles.rank.aging import AgingLists, State
 from stream_rec.roles.rank.curator import Curator
 from stream_rec.settings import Settings
@@ -25,7 +26,7 @@ _BUSY_SHARE, _IDLE_SHARE = 0.15, 0.7  # of the time, for upkeep
 
 class RankWorker:
     def __init__(self, settings: Settings, store: Store) -> None:
-        self._settings, self._store = settings, store
+        self._store = store
         self.follower = Follower(settings, store)
         self._writer = ListWriter(settings, store, self.follower)
         self._curator = Curator(settings, store, self.follower)
@@ -35,6 +36,14 @@ class RankWorker:
         self._busy_at = 0.0
         # The first list loads the compiled code, which no user should wait for.
         self.follower.engine.rank(Profiles.empty(1), settings.lists.size, settings.ranking, time.time())
+
+    def use(self, settings: Settings) -> None:
+        """Take up changed live settings, with the same engine."""
+        self.close()
+        self.follower.use(settings)
+        self._writer = ListWriter(settings, self._store, self.follower)
+        self._curator = Curator(settings, self._store, self.follower)
+        self._aging.max_age = settings.lists.max_age_seconds
 
     def turn(self, woken: set[int] | None) -> float:
         """Rank one batch from the shards that were woken. Returns how long the next turn can wait."""
@@ -86,17 +95,20 @@ class RankWorker:
 
 def run(settings: Settings, stop: threading.Event, pulse: Pulse) -> None:
     store = Store(settings)
+    shared = LiveSettings(settings, store, pulse)
     worker: RankWorker | None = None
 
     def work() -> None:
         nonlocal worker
         store.open()
         if worker is None:
-            worker = RankWorker(settings, store)
+            shared.follow()
+            worker = RankWorker(shared.current, store)
             gc.freeze()  # a full collection of numba's objects would stall lists for tens of milliseconds
         with closing(store.listen()) as listener:
             woken: set[int] | None = set()
             while not stop.is_set():
+                shared.follow(worker.use)
                 rest = worker.turn(woken)
                 engine, lists = worker.follower.engine, worker.follower.lists_digest
                 pulse.beat(model=engine.model.version, clock=engine.clock, lists=lists)

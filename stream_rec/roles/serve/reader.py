@@ -131,6 +131,7 @@ class Reader:
         if (
             max(now - cached.at, engine.clock - cached.clock) > max_age
             or cached.model != engine.model.version
+            or cached.settings != self._live.follower.lists_digest
         ):
             return False
         since_edit = int(cached.v) / 1e6 - (int(catalogue.partition(b"-")[0]) + 1) / 1e3

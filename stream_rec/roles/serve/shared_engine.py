@@ -48,6 +48,13 @@ class SharedEngine:
         self.sync()
         return self
 
+    def use(self, settings: Settings) -> None:
+        """Take up changed live settings."""
+        with self.lock:
+            self.settings = settings
+            if self._loaded:
+                self.follower.use(settings)
+
     def sync(self, shards: Iterable[int] | None = None) -> bool:
         """As `Follower.sync`."""
         with self.lock:
@@ -80,13 +87,12 @@ class SharedEngine:
     def settle(self, users: Sequence[str]) -> None:
         """Make the next read reflect all that Redis has applied, and rewrite these stored ids' lists."""
         self.require()
-        writer = ListWriter(self.settings, self.store, self.follower)
         for start in range(0, len(users), _USERS_AT_ONCE):
             with self.lock:
+                writer = ListWriter(self.settings, self.store, self.follower)
                 writer.refresh(users[start : start + _USERS_AT_ONCE])
-        with self.lock:
-            self.counts.update(writer.counts)
-            self.settled_at = time.time()
+                self.counts.update(writer.counts)
+        self.settled_at = time.time()
 
     def flush_counts(self) -> None:
         """A full Redis takes no counts, and that must not stop reads."""

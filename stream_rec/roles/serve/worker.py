@@ -3,7 +3,7 @@
 import gc
 import socket
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 
 import uvicorn
 from threadpoolctl import threadpool_limits
@@ -11,9 +11,10 @@ from threadpoolctl import threadpool_limits
 from stream_rec.errors import StreamRecError
 from stream_rec.live.health.pulse import Pulse
 from stream_rec.live.pacing import Budget, Every, keep_trying
+from stream_rec.live.shared_settings.following import LiveSettings
 from stream_rec.roles.serve.http import check_exposure
-from stream_rec.roles.serve.http.app import make_app
 from stream_rec.roles.serve.http.backend import Backend
+from stream_rec.roles.serve.http.switch import Switch
 from stream_rec.settings import Settings
 from stream_rec.settings.http import HttpSettings
 from stream_rec.store import Unavailable
@@ -27,8 +28,11 @@ def run(settings: Settings, stop: threading.Event, pulse: Pulse) -> None:
     check_exposure(settings)
     threadpool_limits(1)  # on arrays this small, BLAS threads only get in each other's way
     with closing(Backend(settings)) as backend, _listen(settings.http) as listener:
+        app, shared = Switch(backend, pulse.ready), LiveSettings(settings, backend.store, pulse)
+        with suppress(Unavailable):  # before the first request, if Redis allows
+            shared.follow(app.use)
         config = uvicorn.Config(
-            make_app(backend, pulse.ready),
+            app,
             loop="uvloop",
             http="httptools",
             ws="none",
@@ -47,7 +51,7 @@ def run(settings: Settings, stop: threading.Event, pulse: Pulse) -> None:
         answering = threading.Thread(target=server.run, args=([listener],), name="http")
         answering.start()
         try:
-            keep_trying(lambda: _follow(backend, stop, pulse, answering), stop, pulse.wait)
+            keep_trying(lambda: _follow(app, shared, stop, pulse, answering), stop, pulse.wait)
         finally:
             server.should_exit = True
             answering.join()
@@ -62,16 +66,20 @@ def _listen(http: HttpSettings) -> socket.socket:
         raise StreamRecError(f"Cannot listen on {http.host} port {http.port}: {error.strerror}.") from None
 
 
-def _follow(backend: Backend, stop: threading.Event, pulse: Pulse, answering: threading.Thread) -> None:
-    live, poll, upkeep, budget = backend.live, Every(_POLL_SECONDS), Every(1), Budget()
+def _follow(
+    app: Switch, shared: LiveSettings, stop: threading.Event, pulse: Pulse, answering: threading.Thread
+) -> None:
+    live, poll, upkeep, budget = app.backend.live, Every(_POLL_SECONDS), Every(1), Budget()
     try:
+        shared.follow(app.use)
         live.open()
         gc.freeze()  # a full collection of numba's objects would stall reads for tens of milliseconds
-        with closing(backend.store.listen()) as listener:
+        with closing(live.store.listen()) as listener:
             woken: set[int] | None = set()
             while not stop.is_set():
                 if not answering.is_alive():
                     raise StreamRecError("The HTTP server has stopped.")
+                shared.follow(app.use)
                 everything, caught_up = poll.due() or woken == set() or live.outage, True
                 if everything or woken:
                     with budget.spending(_FOLLOW_SHARE):
@@ -79,7 +87,7 @@ def _follow(backend: Backend, stop: threading.Event, pulse: Pulse, answering: th
                 pulse.beat(model=live.engine.model.version, clock=live.engine.clock)
                 if upkeep.due():
                     live.flush_counts()
-                    backend.classics.tidy()
+                    app.backend.classics.tidy()
                 stop.wait(max(budget.rest(), _FOLLOW_SECONDS))
                 woken = listener.wait(_POLL_SECONDS) if caught_up else set()
     except Unavailable as error:

@@ -9,6 +9,7 @@ from stream_rec.errors import StreamRecError
 from stream_rec.live.checkpoints import Checkpoints
 from stream_rec.live.health.pulse import Pulse
 from stream_rec.live.pacing import Every, keep_trying
+from stream_rec.live.shared_settings.following import LiveSettings
 from stream_rec.roles.train.expiry import expire
 from stream_rec.roles.train.fitting import Fit, refit
 from stream_rec.roles.train.leasing import holding, training_lease
@@ -24,8 +25,12 @@ _RETRY_SECONDS = 60
 
 class Trainer:
     def __init__(self, settings: Settings, store: Store) -> None:
-        self._settings, self._store = settings, store
-        self._lease = training_lease(store)
+        self._store, self._lease = store, training_lease(store)
+        self.use(settings)
+
+    def use(self, settings: Settings) -> None:
+        """Take up changed live settings. A fit that has begun ends under those that it began with."""
+        self._settings, store = settings, self._store
         self._checkpoints = Checkpoints(settings, store)
         self._expiry = Every(min(3600, settings.privacy.idle_days * 86400 / 10))
         self._schedule = Schedule(settings, store)
@@ -60,17 +65,19 @@ class Trainer:
 
 def run(settings: Settings, stop: threading.Event, pulse: Pulse) -> None:
     store = Store(settings)
-    trainer = Trainer(settings, store)
+    trainer, shared = Trainer(settings, store), LiveSettings(settings, store, pulse)
 
     def carry_on() -> bool:
         pulse.beat(working=True)
+        shared.follow(trainer.use)
         return not stop.is_set()
 
     def work() -> None:
         store.open()
         while not stop.is_set():
+            shared.follow(trainer.use)
             pulse.beat(working=False)
             trainer.turn(carry_on)
-            stop.wait(min(2.0, settings.training.interval_seconds))
+            shared.wait(stop, min(2.0, shared.current.training.interval_seconds), trainer.use)
 
     keep_trying(work, stop, pulse.wait)

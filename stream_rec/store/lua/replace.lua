@@ -3,5 +3,6 @@
 if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then
   return 0
 end
+redis.call('DEL', KEYS[1]) -- a full Redis allows this, and then lets the script finish
 redis.call('SET', KEYS[1], ARGV[2])
 return 1

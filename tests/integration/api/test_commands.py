@@ -7,10 +7,8 @@ import sys
 import pytest
 
 from stream_rec.cli import COMMANDS, main
-from stream_rec.cli.options import DEFAULT_DATA_DIR
 from stream_rec.local.data_dir import write_endpoints
 from stream_rec.local.valkey import free_port
-from stream_rec.settings import Settings
 from tests.support.api import AWKWARD, ids
 from tests.support.polling import eventually
 from tests.support.world import START, share_of
@@ -76,7 +74,6 @@ def test_recommend_and_a_client_lookup_load_nothing_heavy(run, planted):
         assert done.returncode == 0, done.stderr
         assert "stream_rec" in loaded
         assert not loaded & {"numba", "numpy", "faust", "pydantic_settings", "confluent_kafka"}
-    assert str(Settings().data_dir) == DEFAULT_DATA_DIR
 
 
 def test_train_returns_once_the_server_uses_the_model(run, planted):

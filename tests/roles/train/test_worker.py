@@ -71,7 +71,7 @@ def test_a_refit_waits_for_a_bulk_load_to_end(settings, monkeypatch):
 
 def test_many_trainers_fit_once(system, monkeypatch):
     """Fits are counted, not versions: of several fits at once only one could be published anyway."""
-    fits, finish, learn = [], threading.Event(), train.learn
+    fits, finish, learn = [], threading.Event(), fitting.learn
 
     def slow_learn(*arguments):
         fits.append(arguments)
@@ -79,7 +79,7 @@ def test_many_trainers_fit_once(system, monkeypatch):
             finish.wait(60)
         return learn(*arguments)
 
-    monkeypatch.setattr(train, "learn", slow_learn)
+    monkeypatch.setattr(fitting, "learn", slow_learn)
     with ThreadPoolExecutor(1) as pool:
         first = pool.submit(turn, system)
         eventually(lambda: fits)

@@ -1,6 +1,7 @@
-"""All that the routes call, made once for a server."""
+"""All that the routes call, made once for each set of live settings."""
 
 from collections.abc import Awaitable
+from copy import copy
 
 from stream_rec.roles.serve.answers import ListAnswer
 from stream_rec.roles.serve.classics import Classics
@@ -21,12 +22,23 @@ def require_visitor(request: PersonalRequest | RerankRequest) -> None:
 
 class Backend:
     def __init__(self, settings: Settings) -> None:
-        self.settings, self.store = settings, Store(settings)
+        self.store = Store(settings)
         self.live = SharedEngine(settings, self.store)
+        self.reads, self.writes, self.fits = Lane("reads", 4), Lane("writes", 32), Lane("fits", 1)
+        self._build(settings)
+
+    def under(self, settings: Settings) -> "Backend":
+        """A backend for changed settings, on the same engine and threads. This one finishes its requests."""
+        self.live.use(settings)
+        successor = copy(self)
+        successor._build(settings)
+        return successor
+
+    def _build(self, settings: Settings) -> None:
+        self.settings = settings
         self.reader = Reader(self.live)
         self.classics = Classics(self.live, self.reader)
         self.writer = Writer(settings, self.store, self.live.settle)
-        self.reads, self.writes, self.fits = Lane("reads", 4), Lane("writes", 32), Lane("fits", 1)
         self._batcher = Batcher(self.live, self.reader)
 
     def list_for(self, request: ListRequest) -> Awaitable[ListAnswer]:
