@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_rec.engine.classic.collaborative import NEIGHBOURS
+from stream_rec.engine.classic.similarity import NEIGHBOURS
 from stream_rec.engine.vectors.factorization import SGD_EPOCHS, SGD_RATE, SGD_RIDGE
 from stream_rec.evaluation.history import History
 from stream_rec.evaluation.plan import Plan

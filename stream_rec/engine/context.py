@@ -38,7 +38,7 @@ class Context:
     # One for each of `own`.
     rows: np.ndarray  # DIGEST
     barred: np.ndarray  # consumed, skipped or disliked
-    returning: np.ndarray  # consumed, but let back in by the `repeat` setting
+    returning: np.ndarray | None  # consumed, but let back in by the `repeat` setting; None without it
 
     # (users, LIKED + DISLIKED): the latest liked items and then the latest disliked ones, the newest first.
     latest: np.ndarray  # slots
@@ -95,7 +95,7 @@ def read_context(
         own=own,
         rows=rows,
         barred=barred,
-        returning=acted ^ barred,
+        returning=acted ^ barred if repeat else None,
         latest=latest,
         strengths=strengths,
         emphasis=emphasis,

@@ -24,8 +24,7 @@ class Proposal(NamedTuple):
 
 
 def same_for_all(slots: np.ndarray, users: int) -> Offers:
-    begins = np.zeros(users, np.int64)
-    return Offers(np.ascontiguousarray(slots), begins, begins + len(slots))
+    return Offers(np.ascontiguousarray(slots), np.zeros(users, np.int64), np.array([len(slots)] * users))
 
 
 def by_score(slots: np.ndarray, scores: np.ndarray, starts: np.ndarray) -> Offers:
@@ -38,8 +37,8 @@ def by_score(slots: np.ndarray, scores: np.ndarray, starts: np.ndarray) -> Offer
 
 def by_score_table(slots: np.ndarray, scores: np.ndarray) -> Offers:
     """The same for users who all score the same (n,) slots, with scores of (users, n)."""
-    users = len(scores)
-    return by_score(slots[None].repeat(users, 0).ravel(), scores.ravel(), np.arange(users + 1) * len(slots))
+    starts = np.arange(len(scores) + 1) * len(slots)
+    return by_score(slots[None].repeat(len(scores), 0).ravel(), scores.ravel(), starts)
 
 
 @kernel

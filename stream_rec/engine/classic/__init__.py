@@ -35,20 +35,20 @@ def fit(name: str, history: "Profiles", catalogue: Sequence["Item"], settings: "
         raise StreamRecError(f"There is no classic model {name!r}. Choose from {', '.join(MODELS)}.")
     from stream_rec.signals.weights import SignalTable
 
-    table = SignalTable.of(settings.signals)
+    signals = SignalTable.of(settings.signals)
     if name in CONTENT_MODELS:
         from stream_rec.engine.classic.content import CONTENT
 
-        return CONTENT[name](catalogue, table)
+        return CONTENT[name](catalogue, signals)
 
     from stream_rec.engine.classic.collaborative import Factors, ItemKnn, UserKnn
     from stream_rec.engine.interactions import strengths
 
-    keys, matrix = strengths(history, table)
+    keys, matrix = strengths(history, signals)
     side, knn, measure = name.partition("-knn")
     if not knn:
-        return Factors(keys, matrix, table, name, settings.training.factors)
-    return (ItemKnn if side == "item" else UserKnn)(keys, matrix, table, measure.lstrip("-") or "cosine")
+        return Factors(keys, matrix, signals, name, settings.training.factors)
+    return (ItemKnn if side == "item" else UserKnn)(keys, matrix, signals, measure.lstrip("-") or "cosine")
 
 
 def similar_users(model: "ClassicModel", profile: "Profiles", k: int) -> tuple["np.ndarray", "np.ndarray"]:

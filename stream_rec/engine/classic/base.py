@@ -23,9 +23,9 @@ class ClassicModel(ABC):
     A fitted model may be used from several threads.
     """
 
-    def __init__(self, keys: np.ndarray, table: SignalTable) -> None:
+    def __init__(self, keys: np.ndarray, signals: SignalTable) -> None:
         self.keys = keys
-        self._table = table
+        self._signals = signals
 
     def scores(self, profile: Profiles, interests: Interests | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Item keys (uint64) and their finite scores, in no order, the user's own items included.
@@ -44,14 +44,14 @@ class ClassicModel(ABC):
     ) -> tuple[np.ndarray, np.ndarray]:
         """The at most `k` best positive `scores`, best first, without the items the user has acted on."""
         keys, scores = self.scores(profile, interests)
-        rows = digest(profile.records, self._table)
+        rows = digest(profile.records, self._signals)
         fresh = (scores > 0) & ~np.isin(keys, rows["item"][rows["last"] >= 0])
         best = best_first(scores[fresh], k)
         return keys[fresh][best], scores[fresh][best]
 
     def _known(self, profile: Profiles) -> tuple[np.ndarray, np.ndarray]:
         """The user's items as positions in `keys`, least recent first, and their non-zero strengths."""
-        rows = digest(profile.records, self._table)
+        rows = digest(profile.records, self._signals)
         rows = rows[np.argsort(rows["last"])]
         columns = np.searchsorted(self.keys, rows["item"])
         known = (columns < np.searchsorted(self.keys, rows["item"], "right")) & (rows["strength"] != 0)

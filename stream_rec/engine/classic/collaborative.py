@@ -6,14 +6,13 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from stream_rec.engine.classic.base import ClassicModel
-from stream_rec.engine.classic.similarity import Neighbourhood
+from stream_rec.engine.classic.similarity import NEIGHBOURS, Neighbourhood
 from stream_rec.engine.vectors.factorization import factorize
 from stream_rec.schema.items import Interests
 from stream_rec.settings.training import Method
 from stream_rec.signals.records import Profiles
 from stream_rec.signals.weights import SignalTable
 
-NEIGHBOURS = 40
 MAX_VOTING_ITEMS = 500
 _ITEMS_AT_ONCE = 32
 
@@ -24,8 +23,8 @@ class ItemKnn(ClassicModel):
     Each item votes for its NEIGHBOURS nearest, which are found when it is first needed and then kept.
     """
 
-    def __init__(self, keys: np.ndarray, matrix: csr_matrix, table: SignalTable, measure: str) -> None:
-        super().__init__(keys, table)
+    def __init__(self, keys: np.ndarray, matrix: csr_matrix, signals: SignalTable, measure: str) -> None:
+        super().__init__(keys, signals)
         self._items = matrix.T.tocsr()
         self._search = Neighbourhood(self._items, measure)
         self._found = np.zeros(len(keys), bool)
@@ -52,8 +51,8 @@ class ItemKnn(ClassicModel):
 class UserKnn(ClassicModel):
     """Resnick et al. (1994): the similarity-weighted average of the NEIGHBOURS nearest users' strengths."""
 
-    def __init__(self, keys: np.ndarray, matrix: csr_matrix, table: SignalTable, measure: str) -> None:
-        super().__init__(keys, table)
+    def __init__(self, keys: np.ndarray, matrix: csr_matrix, signals: SignalTable, measure: str) -> None:
+        super().__init__(keys, signals)
         self._users = matrix
         self._search = Neighbourhood(matrix, measure)
 
@@ -63,7 +62,7 @@ class UserKnn(ClassicModel):
     def _nearest(self, columns: np.ndarray, values: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         if not len(columns):
             return columns, values
-        row = csr_matrix((values, columns, [0, len(columns)]), shape=(1, len(self.keys)))
+        row = csr_matrix((values.astype(np.float32), columns, [0, len(columns)]), shape=(1, len(self.keys)))
         return next(self._search.nearest(row, k))
 
     def _score(self, columns: np.ndarray, values: np.ndarray, interests: Interests | None) -> np.ndarray:
@@ -75,9 +74,9 @@ class Factors(ClassicModel):
     """One of the trainer's factorizations, with the user's whole history folded in."""
 
     def __init__(
-        self, keys: np.ndarray, matrix: csr_matrix, table: SignalTable, method: str, size: int
+        self, keys: np.ndarray, matrix: csr_matrix, signals: SignalTable, method: str, size: int
     ) -> None:
-        super().__init__(keys, table)
+        super().__init__(keys, signals)
         self._factors = factorize(cast(Method, method), matrix, size) if matrix.nnz else None
 
     def _score(self, columns: np.ndarray, values: np.ndarray, interests: Interests | None) -> np.ndarray:

@@ -25,17 +25,17 @@ MAX_EXAMPLES = 500
 class _Content(ClassicModel):
     """Holds one sparse row of terms for each catalogue item that has metadata."""
 
-    def __init__(self, catalogue: Sequence[Item], table: SignalTable) -> None:
+    def __init__(self, catalogue: Sequence[Item], signals: SignalTable) -> None:
         described = {item_key(item.item_id): terms for item in catalogue if (terms := self._terms(item))}
         keys = sorted(described)
-        super().__init__(np.array(keys, np.uint64), table)
+        super().__init__(np.array(keys, np.uint64), signals)
         rows = [described[key] for key in keys]
         names = dict.fromkeys(term for terms in rows for term in terms)
         self._vocabulary = {term: column for column, term in enumerate(names)}
         self._vectors = self._matrix(rows)
 
-    def _terms(self, source: Item | Interests) -> Terms:
-        return unit_terms(source)
+    def _terms(self, metadata: Item | Interests) -> Terms:
+        return unit_terms(metadata)
 
     def _matrix(self, rows: Sequence[Terms]) -> csr_matrix:
         starts = np.cumsum([0, *map(len, rows)])
@@ -61,8 +61,8 @@ class _Content(ClassicModel):
 class DotProduct(_Content):
     """taste . item, with tags and features at their stated size: (0.9, 0.1) . (0.9, 0.1) is 0.82."""
 
-    def _terms(self, source: Item | Interests) -> Terms:
-        return unit_terms(source) | named_terms(source)
+    def _terms(self, metadata: Item | Interests) -> Terms:
+        return unit_terms(metadata) | named_terms(metadata)
 
     def _score(self, columns: np.ndarray, values: np.ndarray, interests: Interests | None) -> np.ndarray:
         return self._vectors @ self._taste(columns, values, interests)
@@ -71,8 +71,8 @@ class DotProduct(_Content):
 class Clusters(_Content):
     """k-means over the items. An item scores taste . its cluster's centre; the most typical comes first."""
 
-    def __init__(self, catalogue: Sequence[Item], table: SignalTable) -> None:
-        super().__init__(catalogue, table)
+    def __init__(self, catalogue: Sequence[Item], signals: SignalTable) -> None:
+        super().__init__(catalogue, signals)
         if not len(self.keys):
             return
         # Centres are dense, so rare terms are left out.

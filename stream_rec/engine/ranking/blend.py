@@ -36,9 +36,9 @@ class FixedBlend:
         """(users, candidates), from features of (users, NAMES, candidates)."""
         return np.log(self._weights @ features + np.float32(1e-12))
 
-    def contributions(self, features: np.ndarray) -> np.ndarray:
-        """(users, SCORERS, candidates): what each scorer adds to the score."""
-        return (MEMBERS * self._weights) @ features
+    def contributions(self, features: np.ndarray, columns: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """(users, SCORERS, columns): what each scorer adds to the score of these candidates."""
+        return (MEMBERS * self._weights) @ features[:, :, columns]
 
 
 @lru_cache(maxsize=64)
@@ -71,11 +71,14 @@ class LearnedBlend:
         np.maximum(active, -self.bias[:, None], out=active)
         return self.output @ active + self.linear @ features
 
-    def contributions(self, features: np.ndarray) -> np.ndarray:
+    def contributions(self, features: np.ndarray, columns: np.ndarray | slice = slice(None)) -> np.ndarray:
         """How far each logit would fall if one scorer saw the item as an average candidate; at least 0."""
-        logits, average = self.logits(features), features.mean(axis=2, keepdims=True)
+        average, features = (
+            features.mean(axis=2, keepdims=True),
+            np.ascontiguousarray(features[:, :, columns]),
+        )
         without = [self.logits(np.where(members[:, None] > 0, average, features)) for members in MEMBERS]
-        return np.maximum(logits[:, None] - np.stack(without, axis=1), 0)
+        return np.maximum(self.logits(features)[:, None] - np.stack(without, axis=1), 0)
 
 
 Blend = FixedBlend | LearnedBlend

@@ -18,8 +18,6 @@ WIDTH = 160  # candidates for a list of the usual length
 NEWCOMERS = 3  # drawn at random from the NEWCOMER_POOL latest items, for exploration
 NEWCOMER_POOL = 4096
 
-_DRAW_OFFSETS = np.arange(NEWCOMERS) / NEWCOMERS
-
 
 class _Selection(NamedTuple):
     """The candidates so far, and the items that each user may not be given."""
@@ -39,10 +37,11 @@ def propose(evidence: Evidence, context: Context, allowed: Filter, k: int, focus
     evidence.refresh_indexes()
     users, width = len(context.recent), max(WIDTH, k + k // 2)
     candidates = np.full((users, max(1, min(width, evidence.table.size))), -1, np.int32)
-    filled, widths = np.zeros(users, np.int64), np.full(users, float(width))
+    filled, quotas = np.zeros(users, np.int64), np.empty(users, np.int64)
     selection = _Selection(candidates, filled, context.own, context.barred, evidence.scratch)
     for offers, share in _proposals(evidence, context, allowed, focus):
-        if _take(selection, offers, share * widths, allowed):
+        quotas[:] = share * width
+        if _take(selection, offers, quotas, allowed):
             break
     return candidates
 
@@ -54,12 +53,21 @@ def _proposals(evidence: Evidence, context: Context, allowed: Filter, focus: Foc
         if scorer.offer and (proposal := scorer.offer(evidence, context, focus)):
             yield proposal
     if items:
-        draws = (context.luck[:, None] + _DRAW_OFFSETS) % 1
-        newcomers = items - 1 - (draws**2 * min(items, NEWCOMER_POOL)).astype(np.int32)
-        starts = np.arange(0, newcomers.size + 1, NEWCOMERS)
-        yield Proposal(Offers(newcomers.ravel(), starts[:-1], starts[1:]), 1)
+        yield Proposal(Offers(*_draw_newcomers(context.luck, items)), 1)
     yield Proposal(same_for_all(leaders.ravel(), users), 1)
     yield Proposal(same_for_all(allowed.reserve, users), 1)
+
+
+@kernel
+def _draw_newcomers(luck: np.ndarray, items: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The fields of `Offers`, with NEWCOMERS slots for each user's `luck`. The newer, the likelier."""
+    slots = np.empty(len(luck) * NEWCOMERS, np.int32)
+    for user in range(len(luck)):
+        for turn in range(NEWCOMERS):
+            draw = (luck[user] + turn / NEWCOMERS) % 1
+            slots[user * NEWCOMERS + turn] = items - 1 - int(draw**2 * min(items, NEWCOMER_POOL))
+    begins = np.arange(len(luck)) * NEWCOMERS
+    return slots, begins, begins + NEWCOMERS
 
 
 @kernel
@@ -74,7 +82,7 @@ def _take(selection: _Selection, offers: Offers, quotas: np.ndarray, allowed: Fi
     full = True
     for user in range(len(candidates)):
         count = filled[user]
-        limit = min(count + int(quotas[user]), width)
+        limit = min(count + quotas[user], width)
         if count < limit and offers.begins[user] < offers.ends[user]:
             for row in range(own.starts[user], own.starts[user + 1]):
                 struck[own.slots[row]] = barred[row]

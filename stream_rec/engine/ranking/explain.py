@@ -38,10 +38,10 @@ def explain(
     """For the first `count` items of a batch of one. `records` is the profile, or None for similar items."""
     columns = ranked.order[0, :count]
     slots = ranked.candidates[:, columns].copy()
-    amounts = ranked.blends[0].contributions(ranked.features)[0][:, columns]
+    amounts = ranked.blends[0].contributions(ranked.features, columns)[0]
     # A learned blend credits no scorer for an item that is below average on all of them.
     unexplained = amounts.sum(axis=0) == 0
-    amounts[:, unexplained] = DEFAULT_BLEND.contributions(ranked.features)[0][:, columns[unexplained]]
+    amounts[:, unexplained] = DEFAULT_BLEND.contributions(ranked.features, columns[unexplained])[0]
 
     weights = each_alone(DEPTH) * context.weights[:, RECENT, None] ** 0.5
     nearest = strongest(likeness(evidence, context.recent, weights, slots)[0])

@@ -47,15 +47,18 @@ NAMES = (*OWNERS, *_SITUATION, *_PEAKS)
 ROW = {name: row for row, name in enumerate(NAMES)}
 
 
-def _rows(scorer: Scorer, features: tuple[str, ...]) -> slice:
-    begin = ROW[full_names(scorer, features)[0]] if features else 0
-    return slice(begin, begin + len(features))
+# Columns of a scorer's layout, which has a line for each feature that it describes: the rows of the feature
+# itself, of its logarithm and of its peak. A fact has neither of the last two, and -1 stands for none.
+_OWN_ROW, _LOG_ROW, _PEAK_ROW = range(3)
 
 
-_PLACES = [(scorer, _rows(scorer, scorer.scores), _rows(scorer, scorer.facts)) for scorer in SCORERS]
-# For each score, the row of its peak, or -1.
-_PEAK_ROWS = np.full(len(_SCORES), -1)
-_PEAK_ROWS[[ROW[score] for score in _PEAKS.values()]] = [ROW[name] for name in _PEAKS]
+def _layout(scorer: Scorer) -> np.ndarray:
+    peaks = {score: ROW[name] for name, score in _PEAKS.items()}
+    names = full_names(scorer, scorer.scores + scorer.facts)
+    return np.array([(ROW[name], ROW.get(f"{name}.log", -1), peaks.get(name, -1)) for name in names])
+
+
+_LAYOUTS = [(scorer, _layout(scorer)) for scorer in SCORERS]
 
 
 class _Habits(NamedTuple):
@@ -68,46 +71,46 @@ class _Habits(NamedTuple):
 
 def describe(evidence: Evidence, context: Context, candidates: np.ndarray) -> np.ndarray:
     """(users, NAMES, candidates) float32."""
-    features = np.empty((len(candidates), len(NAMES), candidates.shape[1]), np.float32)
-    for scorer, scores, facts in _PLACES:
-        said = scorer.describe(evidence, context, candidates)
+    users, width = candidates.shape
+    features = np.empty((users, len(NAMES), width), np.float32)
+    for scorer, layout in _LAYOUTS:
+        said, shape = scorer.describe(evidence, context, candidates), (users, len(layout), width)
         if said is None:
-            features[:, scores] = features[:, facts] = 0
-        elif scorer.facts:
-            features[:, scores] = said[:, : len(scorer.scores)]
-            features[:, facts] = said[:, len(scorer.scores) :]
-        else:
-            features[:, scores] = said
-    _scale_scores(features, _PEAK_ROWS)
+            said = np.zeros(shape, np.float32)
+        elif said.shape != shape:
+            raise ValueError(f"The scorer {scorer.name} gave features of shape {said.shape}, not {shape}.")
+        _place(features, np.ascontiguousarray(said, np.float32), layout)
     habits = _Habits(context.recent, context.seconds, context.likes)
     _add_situation(features, len(OWNERS), habits, evidence.table.stats)
     return features
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _scale_scores(features: np.ndarray, peak_rows: np.ndarray) -> None:
-    """In features of (users, NAMES, width), divide each score by its best, and fill its log and its peak.
+def _place(features: np.ndarray, said: np.ndarray, layout: np.ndarray) -> None:
+    """Copy what one scorer `said` (users, n, width) into features (users, NAMES, width), by its `layout`.
 
-    `peak_rows` has an entry for each score. The scores are the first rows, and their logs the next.
+    A score is divided by its best on the way, and its logarithm and its peak are filled in.
     """
-    scores, width = len(peak_rows), features.shape[2]
-    bits = features.view(np.int32)
-    for user in range(len(features)):
-        out = features[user]
-        for row in range(scores):
+    width, bits = said.shape[2], said.view(np.int32)
+    for user in range(len(said)):
+        for line in range(len(layout)):
+            given, own = said[user, line], features[user, layout[line, _OWN_ROW]]
+            if layout[line, _LOG_ROW] < 0:
+                for c in range(width):
+                    own[c] = given[c]
+                continue
             # Positive floats order as their bits do, and a maximum of integers compiles to vector code.
             top = np.int32(0)
             for c in range(width):
-                top = max(top, bits[user, row, c])
+                top = max(top, bits[user, line, c])
             best = np.int32(top).view(np.float32)
-            if peak_rows[row] >= 0:
-                out[peak_rows[row]].fill(rough_log2(best + 1e-3))
-            scale = np.float32(1 / (best + 1e-9))
-            score, log = out[row], out[scores + row]
+            if layout[line, _PEAK_ROW] >= 0:
+                features[user, layout[line, _PEAK_ROW]].fill(rough_log2(best + 1e-3))
+            scale, log = np.float32(1 / (best + 1e-9)), features[user, layout[line, _LOG_ROW]]
             for c in range(width):
-                score[c] = max(score[c], np.float32(0)) * scale
+                own[c] = max(given[c], np.float32(0)) * scale
             for c in range(width):
-                log[c] = rough_log2(score[c] + np.float32(1 / 64))
+                log[c] = rough_log2(own[c] + np.float32(1 / 64))
 
 
 @kernel(fastmath=True)

@@ -4,9 +4,11 @@
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from stream_rec.compiled import kernel
 from stream_rec.engine.context import Context
 from stream_rec.engine.query import Listing
 from stream_rec.engine.ranking.blend import DEFAULT_BLEND, TRENDING_BLEND, Blend, fixed_blend
@@ -21,8 +23,7 @@ from stream_rec.settings.ranking import RankingSettings
 CROWD = 3  # users of an item, counting the one being ranked for
 
 
-@dataclass(frozen=True, slots=True)
-class Policy:
+class Policy(NamedTuple):
     """How to order a list."""
 
     blend: Blend
@@ -77,25 +78,38 @@ def _only_content_applies(evidence: Evidence, context: Context) -> np.ndarray:
 
     A learned blend has met few or none like them, and would give them what is trending.
     """
-    if (seeds := term_seeds(evidence, context)) is None:
-        return np.zeros(len(context.recent), bool)
-    crowded = (evidence.table.stats[context.recent, FANS] >= CROWD).any(axis=1)
-    return seeds.terms[:, :, 0].any(axis=1) & ~crowded
+    lonely = evidence.table.stats[:, FANS][context.recent].max(axis=1) < CROWD
+    if not np.count_nonzero(lonely):
+        return lonely
+    seeds = term_seeds(evidence, context)
+    return lonely & (seeds is not None and seeds.terms[:, :, 0].any(axis=1))
 
 
 def listings(evidence: Evidence, context: Context, ranked: Ranked, k: int) -> list[Listing]:
     """Each user's first k. Scores are relative to the best; one that the rules moved takes its place's."""
-    users = np.arange(len(ranked.order))[:, None]
-    slots = ranked.candidates[users, ranked.order[:, :k]]
-    logits = np.sort(np.maximum(ranked.logits, -1e30))[:, ::-1][:, :k]
-    columns = (
-        evidence.table.names[slots].tolist(),
-        np.exp(logits - logits[:, :1]).tolist(),
-        context.personal.tolist(),
-        evidence.table.blocked_from[slots].min(axis=1, initial=np.inf).tolist(),
-    )
-    lists = list(map(Listing, *columns))
-    if (slots < 0).any():
-        for listing, length in zip(lists, (slots >= 0).sum(axis=1).tolist(), strict=True):
-            del listing.items[length:], listing.scores[length:]
+    slots, lengths, expiries = _cut(ranked.candidates, ranked.order, evidence.table.blocked_from, k)
+    logits = np.maximum(np.sort(ranked.logits)[:, : -k - 1 : -1], -1e30)
+    columns = (evidence.table.names[slots], np.exp(logits - logits[:, :1]), context.personal, expiries)
+    lists = list(map(Listing, *[column.tolist() for column in columns]))
+    for listing, length in zip(lists, lengths.tolist(), strict=True):
+        del listing.items[length:], listing.scores[length:]
     return lists
+
+
+@kernel
+def _cut(
+    candidates: np.ndarray, order: np.ndarray, blocked_from: np.ndarray, k: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The first k of `candidates` (users, width) by `order`, as (users, k) slots.
+
+    Also returns, for each user, how many of them are not -1, and when the first of them expires.
+    """
+    slots = np.empty((len(order), min(k, order.shape[1])), np.int32)
+    lengths, expiries = np.zeros(len(order), np.int64), np.full(len(order), np.inf)
+    for user in range(len(order)):
+        for place in range(slots.shape[1]):
+            slots[user, place] = slot = candidates[user, order[user, place]]
+            if slot >= 0:
+                lengths[user] += 1
+                expiries[user] = min(expiries[user], blocked_from[slot])
+    return slots, lengths, expiries

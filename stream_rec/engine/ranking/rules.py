@@ -51,7 +51,7 @@ def arrange(
 def penalize_aversion(evidence: Evidence, context: Context, scored: Scored, ranking: RankingSettings) -> None:
     """Lower the items that are like those the user last skipped or disliked."""
     strengths = context.strengths[:, None, LIKED:]
-    if strengths.any():
+    if np.count_nonzero(strengths):
         # Squared, so that one skip is weak evidence and repeated skips or a dislike are strong.
         disliked, severity = context.latest[:, LIKED:].copy(), np.minimum(strengths**2, 1)
         scored.logits[:] -= AVERSION * likeness(evidence, disliked, severity, scored.candidates)[:, 0]
@@ -60,7 +60,7 @@ def penalize_aversion(evidence: Evidence, context: Context, scored: Scored, rank
 def penalize_fatigue(evidence: Evidence, context: Context, scored: Scored, ranking: RankingSettings) -> None:
     """Lower the items that the user was shown in vain."""
     shown = context.rows["impressions"]
-    if ranking.fatigue and shown.any():
+    if ranking.fatigue and np.count_nonzero(shown):
         in_vain = np.maximum(shown.astype(np.float32) - ranking.free_impressions, 0)
         in_vain *= context.rows["first"] < 0
         times = own_values(evidence, context, in_vain, scored.candidates)
@@ -93,8 +93,8 @@ def explore(
     """Move the most promising new items up into `share` of the first k places. Flags those it moved."""
     candidates, features, logits = scored
     promise = logits + CONTENT_LOGITS * features[:, ROW["content.match"]]
-    promise[(evidence.table.stats[candidates, FANS] >= COLD_USERS) | ~context.personal[:, None]] = -np.inf
-    return _explore(order, promise, context.luck, share, min(k, order.shape[1]))
+    promise[evidence.table.stats[:, FANS][candidates] >= COLD_USERS] = -np.inf
+    return _explore(order, promise, context.luck, share * context.personal, min(k, order.shape[1]))
 
 
 @kernel
@@ -116,16 +116,19 @@ def _marginal_order(logits: np.ndarray, costs: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _explore(order: np.ndarray, promise: np.ndarray, luck: np.ndarray, share: float, k: int) -> np.ndarray:
+def _explore(
+    order: np.ndarray, promise: np.ndarray, luck: np.ndarray, shares: np.ndarray, k: int
+) -> np.ndarray:
     """Change the first k places of `order` (users, width), by the `promise` (users, width) of each column.
 
-    A user's `luck` decides where the turns fall. Returns flags (users, width) for the columns that rose.
+    Each user has their one of `shares` of the places, and their `luck` decides which.
+    Returns flags (users, width) for the columns that rose.
     """
     moved = np.zeros(order.shape, np.bool_)
     for user in range(len(order)):
         places, owed = order[user], luck[user]
         for place in range(SAFE_PLACES, k):
-            owed += share
+            owed += shares[user]
             if owed < 1:
                 continue
             owed -= 1

@@ -25,7 +25,7 @@ class FitInput(NamedTuple):
     thorough: bool  # whether to study all the data again, and not only what is new
 
 
-class Fit(NamedTuple):
+class Fitter(NamedTuple):
     """How a scorer gets its part of the model, which it then finds in `evidence.fitted.parts[name]`.
 
     A part is a dataclass of arrays. Floats are stored in 16 bits, and loaded as float32.
@@ -71,7 +71,7 @@ class Scorer:
     # A phrase for each listed item, shown where this scorer has a large share of its score.
     reasons: Callable[[Evidence, Context, Clues], Sequence[str | None]]
     offer: Callable[[Evidence, Context, Focus], Proposal | None] | None = None
-    fit: Fit | None = None
+    fit: Fitter | None = None
     # How alike it finds items, with the arguments and the result of `ranking.likeness.likeness`.
     likeness: Callable[[Evidence, np.ndarray, np.ndarray, np.ndarray], np.ndarray | None] | None = None
 

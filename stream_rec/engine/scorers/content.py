@@ -20,7 +20,8 @@ def term_seeds(evidence: Evidence, context: Context) -> TermSeeds | None:
     if not evidence.content.described:
         return None
     users = len(context.recent)
-    terms, weights = np.empty((users, 1 + DEPTH, MAX_TERMS), np.int32), np.empty((users, 1, 1 + DEPTH), "f4")
+    terms = np.empty((users, 1 + DEPTH, MAX_TERMS), np.int32)
+    weights = np.empty((users, 1, 1 + DEPTH), np.float32)
     terms[:, 0] = 0 if context.interests is None else context.interests
     terms[:, 1:] = evidence.content.terms.take(context.recent, axis=0)
     weights[:, 0, 0] = INTEREST_WEIGHT

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from stream_rec.compiled import kernel
 from stream_rec.engine.context import Context
 from stream_rec.engine.offers import Proposal, by_score
 from stream_rec.engine.scorers.base import Focus, Scorer, because_of_nearest
@@ -32,10 +33,23 @@ def describe(evidence: Evidence, context: Context, candidates: np.ndarray) -> np
 def likeness(
     evidence: Evidence, seeds: np.ndarray, weights: np.ndarray, candidates: np.ndarray
 ) -> np.ndarray:
-    together = evidence.neighbours.scores(seeds, weights, candidates)[:, TOGETHER :: len(RELATIONS)]
-    # Scaled by the heaviest seed, so that saturation cannot make a weak signal a strong one.
-    heaviest = weights.max(axis=2, keepdims=True)
-    return heaviest * together / (together + HALF_ALIKE * heaviest + 1e-9)
+    return _saturated(evidence.neighbours.scores(seeds, weights, candidates), weights)
+
+
+@kernel(error_model="numpy")
+def _saturated(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(users, views, width), from `Neighbours.scores` and the weights (users, views, n) that gave them.
+
+    It levels off at the weight of the heaviest seed, so that many weak signals cannot make a strong one.
+    """
+    alike = np.empty((len(scores), weights.shape[1], scores.shape[2]), np.float32)
+    for user in range(len(scores)):
+        for view in range(weights.shape[1]):
+            heaviest, together = weights[user, view].max(), scores[user, view * len(RELATIONS) + TOGETHER]
+            half = np.float32(HALF_ALIKE) * heaviest
+            for c in range(len(together)):
+                alike[user, view, c] = heaviest * together[c] / (together[c] + half + np.float32(1e-9))
+    return alike
 
 
 SCORER = Scorer(

@@ -5,13 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
+from stream_rec.compiled import kernel
 from stream_rec.engine.context import DISLIKED, LIKED, Context, once_per_batch
 from stream_rec.engine.offers import Proposal, by_score_table
-from stream_rec.engine.scorers.base import Fit, FitInput, Focus, Scorer, because_of_nearest
+from stream_rec.engine.scorers.base import FitInput, Fitter, Focus, Scorer, because_of_nearest
 from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.vectors.factorization import factorize
 from stream_rec.engine.vectors.fold_in import whitened
-from stream_rec.engine.vectors.products import dots, pool
+from stream_rec.engine.vectors.products import dots, weighted_sums
 
 NAME = "factors"
 SHARE = 0.25
@@ -24,7 +25,8 @@ FACTS = (
     "known",  # 1 if the item has a vector
     "disliked",  # its cosine with what the user disliked
 )
-_LASTING, _RECENT, _ALIKE, _KNOWN, _DISLIKED = range(len(SCORES + FACTS))
+_ROWS = len(SCORES + FACTS)
+_LASTING, _RECENT, _ALIKE, _KNOWN, _DISLIKED = range(_ROWS)
 
 # A user has three tastes, each a weighted sum over `Context.latest`.
 _LASTING_TASTE, _RECENT_TASTE, _DISTASTE = range(3)
@@ -67,31 +69,47 @@ def load(vectors: np.ndarray) -> ItemFactors:
 def _tastes(evidence: Evidence, context: Context) -> np.ndarray:
     """(users, tastes, factors)."""
     rows = evidence.table.model_rows.take(context.latest)
-    return pool(evidence.fitted.parts[NAME].whitened, rows, context.emphasis[:, None] * _TASTE_WEIGHTS)
+    return weighted_sums(
+        evidence.fitted.parts[NAME].whitened, rows, context.emphasis[:, None] * _TASTE_WEIGHTS
+    )
 
 
 def offer(evidence: Evidence, context: Context, focus: Focus) -> Proposal | None:
     """Only where the factors are the focus. Otherwise the sequence model offers from the same items."""
     part = evidence.fitted.parts.get(NAME)
-    if part is None or NAME not in focus or not context.likes.any():
+    if part is None or NAME not in focus:
         return None
     scores = _tastes(evidence, context)[:, _RECENT_TASTE] @ evidence.head_columns(NAME, part.whitened)
-    return Proposal(by_score_table(evidence.head, scores), SHARE * (context.likes > 0))
+    return Proposal(by_score_table(evidence.head, scores), SHARE)
 
 
 def describe(evidence: Evidence, context: Context, candidates: np.ndarray) -> np.ndarray | None:
     if (part := evidence.fitted.parts.get(NAME)) is None:
         return None
     tastes, rows = _tastes(evidence, context), evidence.table.model_rows.take(candidates)
-    products, inverse = dots(part.whitened, rows, tastes), part.inverse_lengths.take(rows)
-    distaste = tastes[:, _DISTASTE]
-    length = np.sqrt((distaste * distaste).sum(axis=1, keepdims=True)) + 1e-9
-    said = np.empty((len(rows), len(SCORES + FACTS), rows.shape[1]), np.float32)
-    said[:, _LASTING] = products[:, _LASTING_TASTE]
-    said[:, _RECENT] = products[:, _RECENT_TASTE]
-    said[:, _ALIKE] = products[:, _RECENT_TASTE] * inverse
-    said[:, _KNOWN] = rows >= 0
-    said[:, _DISLIKED] = products[:, _DISTASTE] * inverse / length
+    distaste = np.square(tastes[:, _DISTASTE]).sum(axis=1)
+    return _describe(dots(part.whitened, rows, tastes), rows, part.inverse_lengths, distaste)
+
+
+@kernel(error_model="numpy")
+def _describe(
+    products: np.ndarray, rows: np.ndarray, inverse_lengths: np.ndarray, distaste: np.ndarray
+) -> np.ndarray:
+    """(users, SCORES + FACTS, width), from `products` (users, tastes, width) and the model's `rows`.
+
+    `distaste` (users,) is the squared length of that taste.
+    """
+    said = np.zeros((len(rows), _ROWS, rows.shape[1]), np.float32)
+    for user in range(len(rows)):
+        length = np.sqrt(distaste[user]) + np.float32(1e-9)
+        for c in range(rows.shape[1]):
+            if rows[user, c] >= 0:
+                inverse = inverse_lengths[rows[user, c]]
+                said[user, _LASTING, c] = products[user, _LASTING_TASTE, c]
+                said[user, _RECENT, c] = products[user, _RECENT_TASTE, c]
+                said[user, _ALIKE, c] = products[user, _RECENT_TASTE, c] * inverse
+                said[user, _KNOWN, c] = 1
+                said[user, _DISLIKED, c] = products[user, _DISTASTE, c] * inverse / length
     return said
 
 
@@ -101,7 +119,9 @@ def likeness(
     if (part := evidence.fitted.parts.get(NAME)) is None:
         return None
     seed_rows, rows = evidence.table.model_rows.take(seeds), evidence.table.model_rows.take(candidates)
-    directions = pool(part.whitened, seed_rows, weights * part.inverse_lengths.take(seed_rows)[:, None])
+    directions = weighted_sums(
+        part.whitened, seed_rows, weights * part.inverse_lengths.take(seed_rows)[:, None]
+    )
     return dots(part.whitened, rows, directions) * part.inverse_lengths.take(rows)[:, None]
 
 
@@ -111,7 +131,7 @@ SCORER = Scorer(
     facts=FACTS,
     recipe={"recent": 0.8, "lasting": 0.2},
     default_weight=0.2,
-    fit=Fit(fit, ("factors",), load),
+    fit=Fitter(fit, ("factors",), load),
     offer=offer,
     describe=describe,
     reasons=because_of_nearest,

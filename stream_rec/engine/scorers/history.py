@@ -13,7 +13,7 @@ SHARE = 0.1
 @once_per_batch
 def _strengths(evidence: Evidence, context: Context) -> np.ndarray | None:
     """For each of `context.own`, its strength if it may return, else 0."""
-    return context.rows["strength"] * context.returning if context.returning.any() else None
+    return None if context.returning is None else context.rows["strength"] * context.returning
 
 
 def offer(evidence: Evidence, context: Context, focus: Focus) -> Proposal | None:

@@ -4,9 +4,10 @@ from dataclasses import fields
 
 import numpy as np
 
+from stream_rec.compiled import kernel
 from stream_rec.engine.context import Context, once_per_batch
 from stream_rec.engine.offers import Proposal, by_score_table
-from stream_rec.engine.scorers.base import Fit, FitInput, Focus, Scorer, because_of_nearest
+from stream_rec.engine.scorers.base import FitInput, Fitter, Focus, Scorer, because_of_nearest
 from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.vectors.products import dots
 from stream_rec.engine.vectors.sequence import SequenceModel, Sequences
@@ -15,7 +16,8 @@ NAME = "sequence"
 SHARE = 0.25
 SCORES = ("chance",)  # of coming next, against that of the likeliest candidate
 FACTS = ("logit",)  # its logarithm, down to LOWEST_LOGIT
-_CHANCE, _LOGIT = range(len(SCORES + FACTS))
+_ROWS = len(SCORES + FACTS)
+_CHANCE, _LOGIT = range(_ROWS)
 LOWEST_LOGIT = -12
 
 EPOCHS = 2
@@ -67,7 +69,7 @@ def _intents(evidence: Evidence, context: Context) -> np.ndarray:
 
 def offer(evidence: Evidence, context: Context, focus: Focus) -> Proposal | None:
     network = evidence.fitted.parts.get(NAME)
-    if network is None or "factors" in focus or not len(evidence.head) or not context.likes.any():
+    if network is None or "factors" in focus or not len(evidence.head) or not np.count_nonzero(context.likes):
         return None
     logits = _intents(evidence, context) @ evidence.head_columns(NAME, network.vectors)
     logits -= logits.max(axis=1, keepdims=True)
@@ -78,11 +80,28 @@ def describe(evidence: Evidence, context: Context, candidates: np.ndarray) -> np
     if (network := evidence.fitted.parts.get(NAME)) is None:
         return None
     rows = evidence.table.model_rows.take(candidates)
-    known = rows >= 0
-    logits = np.where(known, dots(network.vectors, rows, _intents(evidence, context)[:, None])[:, 0], -1e9)
-    logits = np.maximum(logits - logits.max(axis=1, keepdims=True), LOWEST_LOGIT) * known
-    said = np.empty((len(rows), len(SCORES + FACTS), rows.shape[1]), np.float32)
-    said[:, _CHANCE], said[:, _LOGIT] = np.exp(logits) * known, logits
+    intents = _intents(evidence, context).reshape(len(rows), 1, -1)
+    said = _describe(dots(network.vectors, rows, intents), rows)
+    said[:, _CHANCE] *= np.exp(said[:, _LOGIT])  # here, where it is vector code
+    return said
+
+
+@kernel
+def _describe(products: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """(users, SCORES + FACTS, width), from `products` (users, 1, width) and the model's `rows`.
+
+    `chance` is left at 1. Both features are 0 for an item that has no vector.
+    """
+    said = np.zeros((len(rows), _ROWS, rows.shape[1]), np.float32)
+    for user in range(len(rows)):
+        best = np.float32(-np.inf)
+        for c in range(rows.shape[1]):
+            if rows[user, c] >= 0:
+                best = max(best, products[user, 0, c])
+        for c in range(rows.shape[1]):
+            if rows[user, c] >= 0:
+                said[user, _CHANCE, c] = 1
+                said[user, _LOGIT, c] = max(products[user, 0, c] - best, LOWEST_LOGIT)
     return said
 
 
@@ -92,7 +111,7 @@ SCORER = Scorer(
     facts=FACTS,
     recipe={"chance": 1.0},
     default_weight=0.2,
-    fit=Fit(fit, tuple(f"sequence_{array.name}" for array in fields(SequenceModel)), SequenceModel),
+    fit=Fitter(fit, tuple(f"sequence_{array.name}" for array in fields(SequenceModel)), SequenceModel),
     offer=offer,
     describe=describe,
     reasons=because_of_nearest,

@@ -26,25 +26,25 @@ _WORD = re.compile(r"\w{2,}")
 Terms = dict[str, float]
 
 
-def named_terms(source: Item | Interests) -> Terms:
+def named_terms(metadata: Item | Interests) -> Terms:
     """Tags and numeric features, unscaled. A tag is a feature of value 1, and letter case is ignored."""
-    terms = {f"={tag.casefold()}": 1.0 for tag in source.tags or ()}
-    terms.update((f"={name.casefold()}", value) for name, value in (source.features or {}).items())
+    terms = {f"={tag.casefold()}": 1.0 for tag in metadata.tags or ()}
+    terms.update((f"={name.casefold()}", value) for name, value in (metadata.features or {}).items())
     return terms
 
 
-def unit_terms(source: Item | Interests) -> Terms:
+def unit_terms(metadata: Item | Interests) -> Terms:
     """At most MAX_TERMS terms, of length 1 together; empty without metadata.
 
     Each kind of metadata is scaled on its own first, so a long description cannot drown the tags.
     """
-    squashed = {term: math.asinh(value) for term, value in named_terms(source).items()}
+    squashed = {term: math.asinh(value) for term, value in named_terms(metadata).items()}
     terms = _scaled(squashed, 1.0)
-    if isinstance(source, Item):
+    if isinstance(metadata, Item):
         for part in (
-            _scaled(_words(source.title, 12), TITLE_WEIGHT),
-            _scaled(_words(source.description, 16), DESCRIPTION_WEIGHT),
-            _scaled(_sketch(source.embedding), 1.0),
+            _scaled(_words(metadata.title, 12), TITLE_WEIGHT),
+            _scaled(_words(metadata.description, 16), DESCRIPTION_WEIGHT),
+            _scaled(_sketch(metadata.embedding), 1.0),
         ):
             for term, weight in part.items():
                 terms[term] = terms.get(term, 0.0) + weight

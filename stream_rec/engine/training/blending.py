@@ -12,8 +12,8 @@ from stream_rec.engine.vectors.optimizer import Adam
 
 MIN_EXAMPLES = 500
 MIN_HELD_OUT = 50
-HIDDEN = 32
-BATCH = 128
+HIDDEN_UNITS = 32
+STEP_EXAMPLES = 128
 EPOCHS = 8
 MIN_STEPS = 400
 RATE = 0.01
@@ -29,7 +29,7 @@ def learn_blend(examples: Examples, held_out: Examples, current: Blend) -> tuple
     report: dict[str, Any] = {"examples": len(examples), "blend_replaced": False}
     if len(examples) < MIN_EXAMPLES or len(held_out) < MIN_HELD_OUT:
         return current, report
-    fits = [_fit(examples, hidden) for hidden in (0, HIDDEN)]
+    fits = [_fit(examples, hidden) for hidden in (0, HIDDEN_UNITS)]
     best = min(fits, key=lambda blend: log_loss(blend, held_out))
     before, after = quality(current, held_out), quality(best, held_out)
     report |= {"blend_quality": after, "previous_blend_quality": before, "blend_replaced": after >= before}
@@ -55,7 +55,7 @@ def log_loss(blend: LearnedBlend, examples: Examples) -> float:
 
 
 def _logits(blend: Blend, examples: Examples) -> np.ndarray:
-    parts = np.array_split(examples.features, len(examples) // BATCH + 1)
+    parts = np.array_split(examples.features, len(examples) // STEP_EXAMPLES + 1)
     return np.concatenate([blend.logits(part.astype(np.float32)) for part in parts])
 
 
@@ -75,14 +75,14 @@ def _fit(examples: Examples, hidden: int) -> LearnedBlend:
     linear, bias, output = (np.zeros(size, np.float32) for size in (len(NAMES), hidden, hidden))
     layer = random.standard_normal((hidden, len(NAMES)), np.float32) * len(NAMES) ** -0.5
     optimizer = Adam([linear, layer, bias, output])
-    steps = max(MIN_STEPS, (EPOCHS if hidden else EPOCHS // 2) * len(examples) // BATCH)
-    epochs = steps * BATCH // len(examples) + 1
+    steps = max(MIN_STEPS, (EPOCHS if hidden else EPOCHS // 2) * len(examples) // STEP_EXAMPLES)
+    epochs = steps * STEP_EXAMPLES // len(examples) + 1
     rows = np.concatenate([random.permutation(len(examples)) for _ in range(epochs)])
     for step in range(steps):
-        batch = examples[rows[step * BATCH : (step + 1) * BATCH]]
+        batch = examples[rows[step * STEP_EXAMPLES : (step + 1) * STEP_EXAMPLES]]
         inputs = _standardised(batch.features.view(np.uint16), _FLOATS, mean, scale)
         active = np.maximum(inputs @ layer.T + bias, 0)
-        slopes = _softmax((inputs @ linear + active @ output).reshape(BATCH, -1), batch.stands_for)
+        slopes = _softmax((inputs @ linear + active @ output).reshape(STEP_EXAMPLES, -1), batch.stands_for)
         slopes[:, 0] -= 1
         slopes = (slopes * (batch.weights / batch.weights.sum())[:, None]).ravel()
         gated = (active > 0) * slopes[:, None]
@@ -103,7 +103,10 @@ _FLOATS = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32
 
 @kernel
 def _standardised(bits: np.ndarray, floats: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
-    """(examples x columns, NAMES), from features of (examples, NAMES, columns)."""
+    """(examples x columns, NAMES), from the bits of float16 features of (examples, NAMES, columns).
+
+    Each feature has its `mean` taken off, and is multiplied by its `scale`. `floats` is _FLOATS.
+    """
     examples, names, columns = bits.shape
     inputs = np.empty((examples * columns, names), np.float32)
     for example in range(examples):

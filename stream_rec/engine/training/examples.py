@@ -34,7 +34,7 @@ class Examples:
         return Examples(self.features[rows], self.stands_for[rows], self.weights[rows])
 
 
-class ExampleStore:
+class ExampleCollector:
     """Collects at most `capacity` examples from a replay. With `whole` they keep every rival."""
 
     def __init__(self, replay: Replay, ranking: RankingSettings, capacity: int, whole: bool) -> None:

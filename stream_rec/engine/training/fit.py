@@ -12,7 +12,7 @@ from stream_rec.engine.interactions import Interactions, gather
 from stream_rec.engine.ranking.model import Model
 from stream_rec.engine.state.pairs import POOL_ENTRIES
 from stream_rec.engine.training.blending import MIN_EXAMPLES, learn_blend
-from stream_rec.engine.training.examples import Examples, ExampleStore
+from stream_rec.engine.training.examples import ExampleCollector, Examples
 from stream_rec.engine.training.parts import fit_parts
 from stream_rec.engine.training.replay import Replay
 from stream_rec.engine.training.targets import choose_targets
@@ -67,8 +67,8 @@ def collect_examples(
     replay = Replay(history, engine)
     places, weights = choose_targets(replay, repeats=bool(settings.ranking.repeat))
     split = round(len(places) * (1 - HELD_OUT))
-    training = ExampleStore(replay, settings.ranking, split, whole=False)
-    held_out = ExampleStore(replay, settings.ranking, len(places) - split, whole=True)
+    training = ExampleCollector(replay, settings.ranking, split, whole=False)
+    held_out = ExampleCollector(replay, settings.ranking, len(places) - split, whole=True)
     if len(places) >= MIN_EXAMPLES:
         stages, models = np.array_split(np.arange(len(places)), STAGES), [Model()]
         # All the fits come first, so that they and the counts never need memory at the same time.
@@ -79,8 +79,8 @@ def collect_examples(
         engine.update_catalogue(catalogue)
         for stage in stages:
             engine.use(models.pop(1))
-            for store, part in ((training, stage[stage < split]), (held_out, stage[stage >= split])):
-                store.collect(places[part], weights[part])
+            for collector, part in ((training, stage[stage < split]), (held_out, stage[stage >= split])):
+                collector.collect(places[part], weights[part])
     return training.examples, held_out.examples, engine.model
 
 

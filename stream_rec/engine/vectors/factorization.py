@@ -5,11 +5,12 @@ Only the item side is kept. A user is folded in from their own row, so a new one
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from stream_rec.compiled import kernel
+from stream_rec.engine.vectors.fold_in import fold_in
 from stream_rec.settings.training import Method
 
 if TYPE_CHECKING:
@@ -22,6 +23,15 @@ ALS_WARM_SWEEPS = 2
 SGD_EPOCHS = 30
 SGD_RATE = 0.01
 SGD_RIDGE = 0.06
+_BIAS, _FIRST_FACTOR = 0, 1  # columns of the vectors while sgd fits them
+
+
+class _Observed(NamedTuple):
+    """The cells of a matrix that have a value."""
+
+    users: np.ndarray
+    items: np.ndarray
+    values: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -42,13 +52,12 @@ class Factorization:
         seen = self.vectors[items].astype(np.float64)
         if self.method == "als":
             confidence = 1 + ALS_CONFIDENCE * np.abs(values)
-            system = self.gram + (seen.T * (confidence - 1)) @ seen + ALS_RIDGE * np.eye(len(self.gram))
-            return self.vectors @ np.linalg.solve(system, seen.T @ (confidence * (values > 0)))
+            gram = self.gram + (seen.T * (confidence - 1)) @ seen
+            return self.vectors @ fold_in(gram, ALS_RIDGE, seen.T @ (confidence * (values > 0)))
         if self.method == "sgd":
             design = np.column_stack([seen, np.ones(len(seen))])
-            ridge = (1 + SGD_RIDGE * len(seen)) * np.eye(design.shape[1])
             residuals = values - self.mean - self.biases[items]
-            user = np.linalg.solve(design.T @ design + ridge, design.T @ residuals)
+            user = fold_in(design.T @ design, 1 + SGD_RIDGE * len(seen), design.T @ residuals)
             return self.mean + self.biases + self.vectors @ user[:-1] + user[-1]
         return self.biases + self.vectors @ (values @ seen - self.biases @ self.vectors)
 
@@ -93,25 +102,26 @@ def _sgd(matrix: "csr_matrix", factors: int) -> Factorization:
     order = random.permutation(cells.nnz)
     mean = float(cells.data.mean())
     users, items = (0.02 * random.standard_normal((n, factors + 1), np.float32) for n in matrix.shape)
-    _descend(cells.row[order], cells.col[order], cells.data[order] - np.float32(mean), users, items)
-    return Factorization("sgd", items[:, 1:].copy(), items[:, 0].copy(), mean)
+    _descend(
+        _Observed(cells.row[order], cells.col[order], cells.data[order] - np.float32(mean)), users, items
+    )
+    return Factorization("sgd", items[:, _FIRST_FACTOR:].copy(), items[:, _BIAS].copy(), mean)
 
 
 @kernel(fastmath=True)
-def _descend(
-    rows: np.ndarray, columns: np.ndarray, values: np.ndarray, users: np.ndarray, items: np.ndarray
-) -> None:
-    """Column 0 of `users` and of `items` is the bias."""
+def _descend(observed: _Observed, users: np.ndarray, items: np.ndarray) -> None:
+    """Fit `users` and `items`, each of (count, 1 + factors), in place, taking the cells in their order."""
+    rows, columns, values = observed
     rate, ridge = np.float32(SGD_RATE), np.float32(SGD_RIDGE)
     for _ in range(SGD_EPOCHS):
         for cell in range(len(values)):
             p, q = users[rows[cell]], items[columns[cell]]
-            error = values[cell] - p[0] - q[0]
-            for f in range(1, len(p)):
+            error = values[cell] - p[_BIAS] - q[_BIAS]
+            for f in range(_FIRST_FACTOR, len(p)):
                 error -= p[f] * q[f]
-            p[0] += rate * (error - ridge * p[0])
-            q[0] += rate * (error - ridge * q[0])
-            for f in range(1, len(p)):
+            p[_BIAS] += rate * (error - ridge * p[_BIAS])
+            q[_BIAS] += rate * (error - ridge * q[_BIAS])
+            for f in range(_FIRST_FACTOR, len(p)):
                 before = p[f]
                 p[f] += rate * (error * q[f] - ridge * before)
                 q[f] += rate * (error * before - ridge * q[f])

@@ -7,17 +7,18 @@ sampled items with the log-Q correction (Bengio and Senecal, 2008), leaving out 
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from stream_rec.compiled import kernel
 from stream_rec.engine.vectors.optimizer import Adam
-from stream_rec.engine.vectors.products import pool
+from stream_rec.engine.vectors.products import weighted_sums
 from stream_rec.engine.vectors.recency import DEPTH, VIEWS, view_weights
 
 DIMENSIONS = 64
-HIDDEN = 128
-BATCH = 512
+HIDDEN_UNITS = 128
+STEP_EXAMPLES = 512
 NEGATIVES = 700
 SEEN_DEPTH = 300  # how far back items count as seen
 VECTOR_RATE = 0.25
@@ -27,8 +28,7 @@ SHRINK_STEPS = 16
 MEMORY = 20.0  # what each past use of an item adds to its Adagrad accumulator
 
 
-@dataclass
-class Sequences:
+class Sequences(NamedTuple):
     """Users' items in time order, end to end. `begins[i]` is where the user of position i begins."""
 
     items: np.ndarray
@@ -38,6 +38,12 @@ class Sequences:
     def predictable(self) -> np.ndarray:
         """The positions that have an item before them."""
         return np.flatnonzero(self.begins != np.arange(len(self.begins)))
+
+
+class _Adagrad(NamedTuple):
+    vectors: np.ndarray  # (items, DIMENSIONS)
+    squares: np.ndarray  # (items,): the sum of each row's squared slopes so far
+    scratch: np.ndarray  # (items,), left all -1
 
 
 @dataclass
@@ -60,9 +66,9 @@ class SequenceModel:
 
         return cls(
             vectors=noise(0.05, items, DIMENSIONS),
-            hidden=noise(inputs**-0.5, inputs, HIDDEN),
-            hidden_bias=np.zeros(HIDDEN, np.float32),
-            output=noise(0.3 * HIDDEN**-0.5, HIDDEN, DIMENSIONS),
+            hidden=noise(inputs**-0.5, inputs, HIDDEN_UNITS),
+            hidden_bias=np.zeros(HIDDEN_UNITS, np.float32),
+            output=noise(0.3 * HIDDEN_UNITS**-0.5, HIDDEN_UNITS, DIMENSIONS),
             shortcut=np.tile(0.3 * np.eye(DIMENSIONS, dtype=np.float32), (len(VIEWS), 1)),
         )
 
@@ -80,7 +86,7 @@ class SequenceModel:
     def _forward(
         self, earlier_rows: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        pooled = pool(self.vectors, earlier_rows, weights).reshape(len(earlier_rows), -1)
+        pooled = weighted_sums(self.vectors, earlier_rows, weights).reshape(len(earlier_rows), -1)
         active = np.maximum(pooled @ self.hidden + self.hidden_bias, 0)
         intents = active @ self.output + pooled @ self.shortcut
         intents[:, -1] = 1
@@ -89,7 +95,7 @@ class SequenceModel:
     def train(
         self, data: Sequences, positions: np.ndarray, settled: np.ndarray | None = None, rate: float = 1.0
     ) -> None:
-        """One step per BATCH of `positions`, each predicted from those before it. `rate` falls to 0.
+        """Predict each of `positions` from those before it, STEP_EXAMPLES at a time. `rate` falls to 0.
 
         `settled` says how many of each item's uses an earlier training has seen. The more there are, the
         less that item's vector and the layers move, so that a short refit does not undo a long one.
@@ -102,14 +108,14 @@ class SequenceModel:
         correction = np.log(-np.expm1(NEGATIVES * np.log1p(-0.999 * chances))).astype(np.float32)
         settled = np.zeros(len(uses)) if settled is None else settled
         layers = Adam([self.hidden, self.hidden_bias, self.output, self.shortcut])
-        squares = (0.1 + MEMORY * settled).astype(np.float32)
+        scratch = np.full(len(self.vectors), -1, np.int32)
+        adagrad = _Adagrad(self.vectors, (0.1 + MEMORY * settled).astype(np.float32), scratch)
         novelty = 1 - float(settled.sum()) / len(data.items)
-        columns = np.full(len(self.vectors), -1, np.int32)
-        for begin in range(0, len(positions), BATCH):
-            at = positions[begin : begin + BATCH]
+        for begin in range(0, len(positions), STEP_EXAMPLES):
+            at = positions[begin : begin + STEP_EXAMPLES]
             pace = rate * (1 - begin / len(positions))
-            if begin % (SHRINK_STEPS * BATCH) == 0:
-                examples = min(SHRINK_STEPS * BATCH, len(positions) - begin)
+            if begin % (SHRINK_STEPS * STEP_EXAMPLES) == 0:
+                examples = min(SHRINK_STEPS * STEP_EXAMPLES, len(positions) - begin)
                 self.vectors *= math.exp(-pace * novelty * SHRINK_PER_EPOCH * examples / len(data.items))
             earlier_rows, weights = _preceding(data, at)
             pooled, active, intents = self._forward(earlier_rows, weights)
@@ -120,7 +126,7 @@ class SequenceModel:
             odds -= np.einsum("ij,ij->i", intents, right)[:, None]
             odds -= correction[sampled]
             np.exp(np.minimum(odds, 30, out=odds), out=odds)
-            _strike_seen(data.items, data.begins, at, sampled, columns, odds)
+            _strike_seen(odds, data, at, sampled, scratch)
             total = odds.sum(axis=1, keepdims=True)
             odds /= 1 + total
             miss = total / (1 + total)
@@ -136,10 +142,11 @@ class SequenceModel:
             d_earlier = weights.transpose(0, 2, 1) @ d_pooled.reshape(len(at), len(VIEWS), DIMENSIONS)
             rows = np.concatenate([earlier_rows.ravel(), wanted, sampled], dtype=np.int32)
             slopes = np.concatenate([d_earlier.reshape(-1, DIMENSIONS), -miss * intents, odds.T @ intents])
-            _adagrad(self.vectors, squares, rows, slopes, VECTOR_RATE * pace, columns)
+            _descend(adagrad, rows, slopes, VECTOR_RATE * pace)
 
 
 def _preceding(data: Sequences, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The DEPTH items before each of these positions, and their view weights."""
     earlier = at[:, None] - np.arange(1, DEPTH + 1)
     present = earlier >= data.begins[at][:, None]
     earlier *= present
@@ -149,18 +156,18 @@ def _preceding(data: Sequences, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]
 
 @kernel
 def _strike_seen(
-    items: np.ndarray,
-    firsts: np.ndarray,
-    at: np.ndarray,
-    sampled: np.ndarray,
-    columns: np.ndarray,
-    odds: np.ndarray,
+    odds: np.ndarray, data: Sequences, at: np.ndarray, sampled: np.ndarray, columns: np.ndarray
 ) -> None:
+    """Set `odds` (at, sampled) to 0 where the user at that position has had that item.
+
+    `columns` is scratch of (items,), left all -1.
+    """
+    items, begins = data.items, data.begins
     for column in range(len(sampled)):
         columns[sampled[column]] = column
     for example in range(len(at)):
         position = at[example]
-        for earlier in range(max(firsts[position], position - SEEN_DEPTH), position + 1):
+        for earlier in range(max(begins[position], position - SEEN_DEPTH), position + 1):
             if columns[items[earlier]] >= 0:
                 odds[example, columns[items[earlier]]] = 0
     for item in sampled:
@@ -168,18 +175,12 @@ def _strike_seen(
 
 
 @kernel(fastmath=True)
-def _adagrad(
-    vectors: np.ndarray,
-    squares: np.ndarray,
-    rows: np.ndarray,
-    slopes: np.ndarray,
-    rate: float,
-    firsts: np.ndarray,
-) -> None:
-    """One Adagrad step for each distinct row but -1, on the sum of its slopes, with one accumulator a row.
+def _descend(adagrad: _Adagrad, rows: np.ndarray, slopes: np.ndarray, rate: float) -> None:
+    """One Adagrad step for each distinct one of `rows` (n,) but -1, on the sum of its `slopes`.
 
-    `firsts` is scratch that holds -1 for every row.
+    `slopes` is (n, DIMENSIONS), and is overwritten with those sums.
     """
+    vectors, squares, firsts = adagrad
     for i in range(len(rows)):
         if rows[i] >= 0 and firsts[rows[i]] < 0:
             firsts[rows[i]] = i
