@@ -1,6 +1,7 @@
 """Hand records to Kafka and wait until it has them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, TypeAlias
 
@@ -68,7 +69,9 @@ class Sender:
         while len(outcomes) < len(records):
             producer.flush(0.005)  # briefly, since a flush also waits for other threads' records
         if failure := next((error for error in outcomes if error is not None), None):
-            raise self._errors.unavailable(f"write to {topic}", failure)
+            timed_out = failure.code() == KafkaError._MSG_TIMED_OUT
+            hint = _weakest_partition(producer, topic) if timed_out else ""
+            raise self._errors.unavailable(f"write to {topic}{hint}", failure)
         # A batch whose answer was lost is confirmed by the success of the next one, with no offset.
         unknown = [Partition(topic, number) for number, offset in last.items() if offset is None]
         ends = self._admin.ends(unknown, committed=False) if unknown else {}
@@ -80,3 +83,17 @@ class Sender:
     @cached_property
     def _admin(self) -> Admin:
         return Admin(self._settings)
+
+
+def _weakest_partition(producer: Producer, topic: str) -> str:
+    """librdkafka reports only a timeout when a partition lacks a leader or replicas."""
+    with suppress(KafkaException):
+        partitions = producer.list_topics(topic, 0.5).topics[topic].partitions.values()
+        for one in sorted(partitions, key=lambda one: (one.leader >= 0, len(one.isrs))):
+            if one.leader < 0:
+                return f", whose partition {one.id} has no leader"
+            if len(one.isrs) < len(one.replicas):
+                return (
+                    f", whose partition {one.id} has {len(one.isrs)} of {len(one.replicas)} replicas in sync"
+                )
+    return ""

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import uuid
 from contextlib import suppress
@@ -41,7 +42,7 @@ class Node:
 
     def __init__(self, folder, group, properties, java_options=()):
         self.folder, self.log, self.data = folder, folder / "server.log", folder / "data"
-        self.process = None
+        self.process, self._frozen = None, False
         self._group, self._file, self._java_options = group, folder / "server.properties", java_options
         folder.mkdir(parents=True)
         properties = FRUGAL | properties | {"log.dirs": self.data}
@@ -64,10 +65,13 @@ class Node:
 
     @property
     def running(self):
-        return self.process is not None and self.process.poll() is None
+        return self.process is not None and self.process.poll() is None and not self._frozen
 
     def start(self):
-        """Returns at once. Does nothing if the node is running."""
+        """Returns at once. Thaws a frozen node, and does nothing if the node is running."""
+        if self._frozen:
+            self.process.send_signal(signal.SIGCONT)
+            self._frozen = False
         if not self.running:
             options = ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", *self._java_options]
             with self.log.open("ab") as log:
@@ -85,6 +89,11 @@ class Node:
     def stop(self):
         """A controlled shutdown, which hands over the node's partitions first."""
         stop([self.process], grace_seconds=60)
+
+    def freeze(self):
+        """Go silent with the connections left open, as a host does that loses its power or its network."""
+        self.process.send_signal(signal.SIGSTOP)
+        self._frozen = True
 
     def kill(self):
         if self.process:
@@ -122,7 +131,8 @@ class ApacheKafka:
             "broker.session.timeout.ms": 4000,
             "log.initial.task.delay.ms": 1000,
             "log.retention.check.interval.ms": 1000,
-            "log.cleaner.backoff.ms": 1000,
+            "log.cleaner.backoff.ms": 300,
+            "unclean.leader.election.interval.ms": 1000,
         }
         self.nodes = {}
         for one in ids:
@@ -172,15 +182,22 @@ class ApacheKafka:
 
     def wait_until(self, check, what):
         """Wait for `check(ids of the live brokers, metadata of all partitions)`."""
-        admin = self.admin
 
         def holds():
             with suppress(KafkaException):
-                found = admin.list_topics(timeout=2)
+                found = self.admin.list_topics(timeout=2)
                 partitions = [one for topic in found.topics.values() for one in topic.partitions.values()]
                 return check(set(found.brokers), partitions)
 
         eventually(holds, START_SECONDS, what, interval=0.1)
+
+    def wait_until_all_agree(self, topic, check):
+        """Wait for `check(the topic's metadata or None)` to hold several times, each a new client's view."""
+
+        def holds():
+            return all(check(self.admin.list_topics(timeout=30).topics.get(topic)) for _ in range(6))
+
+        eventually(holds, 60, f"the brokers to agree on {topic}")
 
     def leader(self, topic, partition=0):
         return self.nodes[self.admin.list_topics(topic, 30).topics[topic].partitions[partition].leader]
