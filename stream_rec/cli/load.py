@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from stream_rec.cli.connecting import connect
+from stream_rec.cli.connecting import FILE_LAYOUT, SENT_LAYOUT, connect
 from stream_rec.cli.options import AsJson, Config, DataDir
 from stream_rec.cli.output import finish
 from stream_rec.cli.progress import progress
@@ -36,7 +36,7 @@ def send(
     from stream_rec.kafka.publisher import Publisher
     from stream_rec.live.sending import send_events
 
-    began, (settings, store) = time.monotonic(), connect(config, data_dir, reads_file=True)
+    began, (settings, store) = time.monotonic(), connect(config, data_dir, SENT_LAYOUT)
     publisher = Publisher(settings, store, PATIENCE_SECONDS)
     log = _read_log(file, settings, read_options)
     with progress("Sending", len(log)) as report:
@@ -57,7 +57,7 @@ def import_log(
     """Backfill history straight into Redis, without Kafka. Follow it with `train`."""
     from stream_rec.live.writing.backfill import backfill
 
-    began, (settings, store) = time.monotonic(), connect(config, data_dir, reads_file=True)
+    began, (settings, store) = time.monotonic(), connect(config, data_dir, FILE_LAYOUT)
     log = _read_log(file, settings, read_options)
     with progress("Importing", len(log.batch)) as report:
         totals = backfill(settings, store, log.batch, [row.code for row in log.rejections], report)
@@ -76,7 +76,7 @@ def items(
     from stream_rec.roles.serve.writer import Writer
     from stream_rec.sources.files import read_items
 
-    began, (settings, store) = time.monotonic(), connect(config, data_dir, reads_file=True)
+    began, (settings, store) = time.monotonic(), connect(config, data_dir, FILE_LAYOUT)
     writer = Writer(settings, store, patience=PATIENCE_SECONDS)
     with progress("Reading"):
         catalogue = read_items(file, read_options)

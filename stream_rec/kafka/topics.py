@@ -41,7 +41,7 @@ class TopicSpec:
 
 
 def topic_specs(settings: Settings) -> dict[str, TopicSpec]:
-    """Every topic in use, as it is created when missing."""
+    """Every topic that the roles need, as it is created when missing."""
     topics = settings.topics
     events = TopicSpec(settings.kafka_options.partitions)
     return dict.fromkeys([topics.events, *settings.events.topics], events) | {
@@ -52,6 +52,11 @@ def topic_specs(settings: Settings) -> dict[str, TopicSpec]:
         topics.alerts: TopicSpec(),
         topics.dead_letters: TopicSpec(),
     }
+
+
+def optional_topic_specs(settings: Settings) -> dict[str, TopicSpec]:
+    """The topics that the roles can do without, since a deployment may not be allowed to create them."""
+    return {settings.topics.settings: TopicSpec(config={"cleanup.policy": "compact"})}
 
 
 def events_topics(settings: Settings) -> list[str]:
@@ -199,7 +204,8 @@ class Admin:
         """Returns Kafka's refusal, if any."""
         if self.in_memory:
             return self._create_by_asking(name)
-        spec, asked = topic_specs(self.settings)[name], self.settings.kafka_options.replication
+        spec = (topic_specs(self.settings) | optional_topic_specs(self.settings))[name]
+        asked = self.settings.kafka_options.replication
         config = spec.config | (self._outliving_events() if name == self.settings.topics.users else {})
         # Kafka is asked, not the brokers counted, because it also places replicas on one that is down.
         for replicas in [asked] if asked else range(REPLICAS, 0, -1):

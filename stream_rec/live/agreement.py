@@ -10,7 +10,7 @@ from stream_rec.store import Store
 _PATIENCE_SECONDS = 60
 
 
-def behind(settings: Settings, store: Store, **wanted: int) -> list[str]:
+def behind(settings: Settings, store: Store, /, **wanted: int) -> list[str]:
     """The running workers that report one of these fields with another value."""
     since = time.time() - settings.monitoring.silent_seconds
     return sorted(

@@ -43,14 +43,14 @@ def shared_values(settings: Settings) -> Values:
     return _beyond(settings.model_dump(mode="json", include=SHARED, exclude_defaults=True), _DEFAULTS)
 
 
-def shared_part(values: Values) -> Values:
-    """Those of `values`, which need not be valid, that are shared."""
+def shared_part(values: Values, chosen: dict[str, Any] = SHARED) -> Values:
+    """Those of `values`, which need not be valid, that are shared, or else `chosen` in the same manner."""
     return {
         name: {key: value for key, value in table.items() if key in keys}
         if isinstance(keys, set) and isinstance(table, dict)
         else table
         for name, table in values.items()
-        if (keys := SHARED.get(name))
+        if (keys := chosen.get(name))
     }
 
 

@@ -14,7 +14,7 @@ def test_missing_topics_are_created(broker):
     settings = Settings(kafka=broker.address)
     admin = Admin(settings)
     assert admin.describe(settings.topics) == {}
-    assert set(admin.ensure(topic_specs(settings))) == set(settings.topics)
+    assert set(admin.ensure(topic_specs(settings))) == set(settings.topics) - {settings.topics.settings}
     assert admin.in_memory
 
 

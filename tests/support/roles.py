@@ -3,7 +3,7 @@
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from importlib import import_module
 
 import psutil
@@ -18,8 +18,8 @@ from stream_rec.roles.launch import ROLES
 def in_thread(role, settings):
     """Run a role for the length of the block. Gives its future; an error of the role is raised at the end."""
     stop = threading.Event()
-    with ThreadPoolExecutor(1) as pool:
-        outcome = pool.submit(import_module(ROLES[role]).run, settings, stop, Pulse(role, settings))
+    with closing(Pulse(role, settings)) as pulse, ThreadPoolExecutor(1) as pool:
+        outcome = pool.submit(import_module(ROLES[role]).run, settings, stop, pulse)
         try:
             yield outcome
         finally:

@@ -30,6 +30,7 @@ class Intake:
 
     def __init__(self, admin: Admin, store: Store, ingestor: Ingestor, topic_names: list[str]) -> None:
         self._admin, self._store, self._ingestor = admin, store, ingestor
+        self.next_ingestor = ingestor  # another thread may set it, and it takes over before the next batch
         self.topic_names = topic_names
         self.holdups = Holdups()
         self.generation = 0
@@ -46,6 +47,10 @@ class Intake:
         if fetch.assigned is None:
             return False
         with self._recovering():
+            if (ingestor := self.next_ingestor) is not self._ingestor:
+                self._tick()
+                self._forget()
+                self._ingestor = ingestor
             if (
                 fetch.generation != self.generation
                 or fetch.assigned != self.positions.keys()

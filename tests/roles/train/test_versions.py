@@ -3,16 +3,15 @@ import json
 import numpy as np
 import pytest
 
-from stream_rec.cli import main
 from stream_rec.errors import StreamRecError
 from stream_rec.live.versions import describe_versions, roll_back
-from stream_rec.local.environment import environment
 from stream_rec.roles.train import fitting
 from stream_rec.roles.train.fitting import train_now
 from stream_rec.roles.train.leasing import training_lease
 from stream_rec.roles.train.worker import Trainer
 from stream_rec.store.models import NotPublished
 from stream_rec.store.snapshots import MODEL
+from tests.support.commands import command
 from tests.support.inline import Inline, event, taste_groups
 
 
@@ -143,15 +142,10 @@ def test_other_weights_or_factors_bring_a_refit_without_new_events(system):
     assert (live(system), system.store.snapshots.load(MODEL)[1]["factors"].shape[1]) == (2, 6)
 
 
-def test_the_commands(system, monkeypatch, capsys):
-    for name, value in environment(system.settings).items():
-        monkeypatch.setenv(name, value)
-
+def test_the_commands(system):
     def run(*arguments):
-        with pytest.raises(SystemExit) as ended:
-            main(["model", *arguments])
-        printed = capsys.readouterr()
-        return printed.err if ended.value.code else printed.out
+        ran = command(system.settings, "model", *arguments)
+        return ran.err if ran.status else ran.out
 
     def state(*arguments):
         answer = json.loads(run(*arguments, "--json"))

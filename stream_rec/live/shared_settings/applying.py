@@ -1,0 +1,53 @@
+"""`config apply`: check new shared settings, store them, and wait until they are in force."""
+
+from typing import NamedTuple
+
+from stream_rec.errors import StreamRecError
+from stream_rec.kafka.clients import KafkaUnavailable
+from stream_rec.kafka.topics import Admin
+from stream_rec.live.agreement import wait_for_workers
+from stream_rec.live.shared_settings.backup import Backup
+from stream_rec.live.shared_settings.record import change_record, read_record
+from stream_rec.settings import Settings
+from stream_rec.settings.shared import Difference, differences, shared_values, with_shared
+from stream_rec.store import Store
+
+
+class Outcome(NamedTuple):
+    changes: list[Difference]
+    warning: str | None = None
+
+
+def apply_settings(settings: Settings, store: Store, dry_run: bool = False) -> Outcome:
+    """Make the shared part of `settings` the live settings. Returns once every running worker uses them."""
+    values, live = shared_values(settings), read_record(store)
+    _require_new_topics(settings, live.values, dry_run)
+    if dry_run:
+        return Outcome(differences(live.values, values))
+    old, _ = change_record(store, lambda stored: stored.after_apply(values))
+    wait_for_workers(settings, store, "settings", lambda: read_record(store).fingerprint)
+    return Outcome(differences(old.values, values), _back_up(settings, store))
+
+
+def _require_new_topics(settings: Settings, live: dict[str, object], dry_run: bool) -> None:
+    """Ingest could not follow a change that names a topic that it cannot have."""
+    try:
+        present = with_shared(settings, live).input_topics
+    except StreamRecError:  # a later release wrote them, and these are to replace them
+        present = []
+    added = [topic for topic in settings.input_topics if topic not in present]
+    if added and settings.kafka and not (dry_run and settings.kafka_options.create_topics):
+        Admin(settings).ensure(added)
+
+
+def _back_up(settings: Settings, store: Store) -> str | None:
+    """Ingest does this too, but it may not be running."""
+    if settings.kafka is None:
+        return None
+    backup = Backup(settings, store)
+    try:
+        backup.restore()
+        backup.save()
+    except KafkaUnavailable as error:
+        return f"Ingest will copy the settings to Kafka once that answers. {error}"
+    return backup.missing

@@ -1,0 +1,80 @@
+import random
+
+import pytest
+
+from stream_rec.errors import StreamRecError
+from stream_rec.live.shared_settings.record import Record, change_record, read_record
+from stream_rec.local.valkey import Valkey
+from stream_rec.store import Store
+
+ROLES = ("ingest", "rank", "train", "serve")
+A, B, C, D = ({"ranking": {"diversity": diversity}} for diversity in (0.1, 0.2, 0.3, 0.4))
+
+
+def started(record, file, roles=ROLES):
+    for role in roles:
+        record = record.after_start(role, file)
+    return record
+
+
+def test_a_rolling_restart_brings_a_changed_file_and_a_crash_in_its_course_does_not_take_it_back():
+    record = started(Record(), A).after_start("ingest", B)
+    assert record.values == B
+    assert record.after_start("rank", A).values == B
+    assert started(started(record, B), A).values == A
+    assert started(started(record, B), {}).values == {}
+
+
+def test_a_first_start_with_the_others_file_or_with_none_changes_nothing():
+    record = started(Record(), A).after_start("serve", B)
+    assert [record.after_start("monitor", file).values for file in (A, {}, C)] == [B, B, C]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_restart_with_a_file_that_was_once_in_use_undoes_an_apply(seed):
+    rng, record, used = random.Random(seed), started(Record(), A), [A]
+    for step in range(30):
+        applied = {"lists": {"size": 100 + step}}
+        record = record.after_apply(applied)
+        used.append(applied)
+        for _ in range(rng.randrange(4)):
+            record = record.after_start(rng.choice([*ROLES, "monitor"]), rng.choice(used))
+            assert record.values == applied
+    assert record.after_start("rank", B).values == B
+
+
+def test_what_was_done_on_an_emptied_redis_is_done_again_on_the_record_that_it_lost():
+    lost = started(Record(revision=7, confirmed=True), A).after_apply(C)
+    assert Record().knowing(lost) == lost
+    outcomes = [started(Record(), A), started(Record(), B), started(Record(), A).after_apply(D)]
+    assert [record.knowing(lost).values for record in outcomes] == [C, B, D]
+    assert all(record.knowing(lost).confirmed and record.knowing(lost).revision > 7 for record in outcomes)
+    restored_from_a_backup = started(Record(revision=5, confirmed=True), A)
+    assert restored_from_a_backup.knowing(lost) == lost == lost.knowing(restored_from_a_backup)
+
+
+def test_a_change_that_was_overtaken_is_made_again(store):
+    def overtaken(record):
+        if not record.by:
+            change_record(store, lambda stored: stored.after_start("rank", A))
+        return record.after_apply(B)
+
+    change_record(store, overtaken)
+    record = read_record(store)
+    assert (record.values, list(record.files), record.revision) == (B, ["rank"], 2)
+    with pytest.raises(StreamRecError, match="over 500,000 bytes"):
+        change_record(
+            store, lambda stored: stored.after_apply({"events": {"names": {"x" * 600_000: "view"}}})
+        )
+
+
+def test_a_full_redis_still_takes_a_change(make_settings, tmp_path, process_group):
+    server = Valkey(tmp_path, process_group)
+    try:
+        store = Store(make_settings(redis=server.url)).open()
+        store.connection.call("CONFIG", "SET", "maxmemory", 1)
+        for values in (A, B):
+            change_record(store, lambda stored, values=values: stored.after_apply(values))
+            assert read_record(store).values == values
+    finally:
+        server.stop()
