@@ -16,6 +16,7 @@ _PANELS = {
     "Read": {"recommend": "lists:recommend", "similar": "lists:similar", "trending": "lists:trending"},
     "Operate": {
         "status": "status:status",
+        "doctor": "doctor:doctor",
         "top": "top:top",
         "train": "model:train",
         "model": "model:group",
