@@ -1,6 +1,7 @@
 """The one engine behind the rank workers, HTTP, `import` and `evaluate`. It does no I/O."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.state.pairs import POOL_ENTRIES
 from stream_rec.ids import item_key
 from stream_rec.schema.items import Interests, Item
+from stream_rec.schema.top_up import topped_up
 from stream_rec.settings import Settings
 from stream_rec.settings.events import SignalSettings
 from stream_rec.settings.ranking import RankingSettings
@@ -168,6 +170,37 @@ class Engine:
                 listing.explanations += [Explanation([reason], {}) for _ in rest]
         listing.expires = float(evidence.table.blocked_from[slots].min(initial=np.inf))
         return listing
+
+    def eligible(self, keys: np.ndarray, scores: np.ndarray, query: Query, now: float) -> Listing:
+        """From items that another model has ranked, best first, the first `query.k` that pass the filters."""
+        listing, step = Listing([], []), max(2 * query.k, 256)
+        for start in range(0, len(keys), step):
+            for at in start + np.flatnonzero(passing(self.evidence, keys[start : start + step], query, now)):
+                if len(listing.items) == query.k:
+                    return listing
+                if item_id := self.name_of(keys[at]):
+                    listing.items.append(item_id)
+                    listing.scores.append(float(scores[at]))
+                    listing.personal = True
+        return listing
+
+    def top_up(
+        self,
+        listing: Listing,
+        query: Query,
+        now: float,
+        profile: Profiles,
+        ranking: RankingSettings | None = None,
+    ) -> Listing:
+        """Fill such a list up to `query.k` from `trending`."""
+        if len(listing.items) >= query.k:
+            return listing
+        missing = replace(query, k=query.k - len(listing.items), exclude=(*query.exclude, *listing.items))
+        rest = self.trending(missing, now, profile, ranking)
+        own = dict(zip(listing.items, listing.scores, strict=True))
+        scores = topped_up(own, zip(rest.items, rest.scores, strict=True), query.k)
+        explanations = (listing.explanations or []) + (rest.explanations or []) if query.explain else None
+        return replace(listing, items=list(scores), scores=list(scores.values()), explanations=explanations)
 
     def allowed(self, item_ids: Sequence[str], query: Query, now: float) -> list[bool]:
         """Which items of a cached list still pass: not blocked, not excluded, and with the query's tags."""

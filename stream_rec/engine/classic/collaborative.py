@@ -62,8 +62,8 @@ class UserKnn(ClassicModel):
     def _nearest(self, columns: np.ndarray, values: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         if not len(columns):
             return columns, values
-        row = csr_matrix((values.astype(np.float32), columns, [0, len(columns)]), shape=(1, len(self.keys)))
-        return next(self._search.nearest(row, k))
+        row = csr_matrix((values, columns, [0, len(columns)]), shape=(1, len(self.keys)))
+        return next(self._search.nearest(row.astype(np.float32), k))
 
     def _score(self, columns: np.ndarray, values: np.ndarray, interests: Interests | None) -> np.ndarray:
         users, similarities = self._nearest(columns, values, NEIGHBOURS)

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from stream_rec.engine import classic
-from stream_rec.engine.engine import Engine
-from stream_rec.engine.query import Explanation, Listing, Query
+from stream_rec.engine.query import Explanation
 from stream_rec.live.catalogue import scan_items
 from stream_rec.live.history import load_history
 from stream_rec.roles.serve.answers import ListAnswer, SimilarUser, SimilarUsers
@@ -54,13 +53,10 @@ class Classics:
             now, ranking = time.time(), ask.viewer.ranking
             query = replace(ask.query(), exclude=(*request.exclude, *request.context))
             order = order[~np.isin(keys[order], visitor.consumed(engine, ranking))]
-            listing = _eligible(engine, keys[order], scores[order], query, now)
+            listing = engine.eligible(keys[order], scores[order], query, now)
             if query.explain:
                 listing.explanations = [Explanation([f"scored by {name}"], {name: 1.0})] * len(listing.items)
-            if missing := query.k - len(listing.items):
-                rest = replace(query, k=missing, exclude=(*query.exclude, *listing.items))
-                _extend(listing, engine.trending(rest, now, visitor.profile, ranking))
-            return self._reader.page(ask, listing)
+            return self._reader.page(ask, engine.top_up(listing, query, now, visitor.profile, ranking))
 
     def similar_users(self, request: SimilarUsersRequest) -> SimilarUsers:
         user, fitted = self._live.settings.stored_id(request.user_id), self._current(request.model)
@@ -110,29 +106,3 @@ class Classics:
         model, now = classic.fit(name, history, list(catalogue.values()), settings), time.monotonic()
         keep = settings.http.classic_refit_seconds * min(len(history.records) / _LARGE_HISTORY, 1)
         return _Fitted(model, users, versions, erasures, now + keep, now)
-
-
-def _eligible(engine: Engine, keys: np.ndarray, scores: np.ndarray, query: Query, now: float) -> Listing:
-    """The first `query.k` of these items that pass the query's filters."""
-    listing, step = Listing([], []), max(2 * query.k, 256)
-    for start in range(0, len(keys), step):
-        piece = zip(keys[start : start + step].tolist(), scores[start : start + step].tolist(), strict=True)
-        named = {item_id: score for key, score in piece if (item_id := engine.name_of(key))}
-        for (item_id, score), passes in zip(
-            named.items(), engine.allowed(list(named), query, now), strict=True
-        ):
-            if passes:
-                listing.items.append(item_id)
-                listing.scores.append(score)
-                listing.personal = True
-            if len(listing.items) == query.k:
-                return listing
-    return listing
-
-
-def _extend(listing: Listing, trending: Listing) -> None:
-    ceiling = min(listing.scores, default=1.0)
-    listing.items += trending.items
-    listing.scores += [score * ceiling for score in trending.scores]
-    if listing.explanations is not None:
-        listing.explanations += trending.explanations or []
