@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from stream_rec.compiled import kernel
+from stream_rec.engine.repeats import may_return
 from stream_rec.engine.state.content import pack
 from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.vectors.recency import DEPTH, view_weights
 from stream_rec.schema.items import Interests
-from stream_rec.settings.events import KIND_CODES, kind_of
 from stream_rec.signals.batches import digest_all
-from stream_rec.signals.records import IMPRESSION, Profiles
+from stream_rec.signals.records import Profiles
 from stream_rec.signals.weights import SignalTable
 
 LIKED = 64  # how many of a user's latest liked items are read
@@ -83,10 +83,10 @@ def read_context(
     latest, strengths, seconds, likes, personal, luck = _latest(profiles.records, profiles.starts, rows, own)
     recent, emphasis = latest[:, :DEPTH].copy(), np.sqrt(np.abs(strengths))
     recency = view_weights(recent >= 0, seconds)
-    barred = acted = rows["first"] >= 0
+    barred, returning = rows["first"] >= 0, None
     if repeat:
-        cooling = _cooling(profiles, rows, starts, repeat, evidence.trends.clock.now)
-        barred = acted & (cooling | (rows["strength"] <= 0))
+        returning = may_return(profiles, (rows, starts), signals, repeat, evidence.trends.clock.now)
+        barred &= ~returning
     stated = None
     if interests and evidence.content.described and any(interests):
         stated = pack(interests)
@@ -95,7 +95,7 @@ def read_context(
         own=own,
         rows=rows,
         barred=barred,
-        returning=acted ^ barred if repeat else None,
+        returning=returning,
         latest=latest,
         strengths=strengths,
         emphasis=emphasis,
@@ -115,22 +115,6 @@ def own_values(
 ) -> np.ndarray:
     """From a value for each of `context.own`, that of each candidate; 0 if it is not the user's own."""
     return _own_values(context.own, values.astype(np.float32, copy=False), candidates, evidence.scratch)
-
-
-def _cooling(
-    profiles: Profiles, rows: np.ndarray, starts: np.ndarray, repeat: Mapping[str, float], clock: float
-) -> np.ndarray:
-    """For each row, whether the user has an event on the item that does not let it return yet."""
-    waits = np.full(KIND_CODES, np.inf, np.float32)
-    waits[IMPRESSION] = 0
-    waits[[kind_of(name) for name in repeat]] = list(repeat.values())
-    records, users = profiles.records, np.arange(len(profiles), dtype=np.uint64)
-    lengths = np.diff(profiles.starts)
-    newest = records["second"][np.repeat(profiles.starts[1:] - 1, lengths)]
-    waiting = np.maximum(newest, float(clock)) - records["second"] < waits[records["kind"]]
-    # Adding the user's number to the key makes one number of each (user, item).
-    held = (records["item"] + np.repeat(users, lengths))[waiting]
-    return np.isin(rows["item"] + np.repeat(users, np.diff(starts)), held)
 
 
 @kernel

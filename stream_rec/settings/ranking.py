@@ -49,5 +49,6 @@ class RankingSettings(Section):
     repeat: dict[str, Annotated[float, Field(ge=0)]] = Field(
         default={},
         description="Lets consumed items return: event name to cool-down in seconds. "
-        "An item returns once every event the user has on it is named here and has cooled down.",
+        "An item returns once the user's events of these names on it have cooled down, unless they have "
+        "another event on it that weighs more.",
     )

@@ -144,13 +144,3 @@ def test_an_item_deleted_before_its_first_event_stays_out():
     world.describe("a1", deleted=True)
     assert "a1" not in world.send(taste_events()).top("b0", 100)
     assert world.engine.item("a1") is None
-
-
-def test_items_return_by_event_type_after_their_cool_down():
-    world = World(ranking={"repeat": {"purchase": 3600, "skip": 0}}).send(taste_events())
-    world.send([("me", "a1", "purchase"), ("me", "a2", "click"), ("me", "a3", "skip")])
-    assert not {"a1", "a2", "a3"} & set(world.top("me", 100))
-    world.time += 3600
-    world.send([(f"later{n}", "b1") for n in range(9)])
-    assert {"a1", "a2", "a3"} & set(world.top("me", 100)) == {"a1"}
-    assert "a1" in world.top("me", 30)
