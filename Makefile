@@ -1,6 +1,8 @@
 # Each target installs what it needs into $(VENV) first.
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Processes of `make test`; 0 runs it in one. Many tests mostly wait, so three suit two cores.
+JOBS ?= 3
 SUPPORTED := import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))
 PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
 	$$p -c '$(SUPPORTED)' 2>/dev/null && echo $$p && break; done)
@@ -21,8 +23,11 @@ help:
 demo: $(VENV)/.installed
 	$(BIN)/stream-rec demo $(ARGS)
 
+# A file's tests share servers, so each file goes whole to one process.
 test: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m tests.support.warmup
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+		$(BIN)/python -m pytest -n $(JOBS) --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-kafka: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest --kafka $(ARGS)

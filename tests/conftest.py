@@ -38,6 +38,12 @@ def pytest_configure():
             del os.environ[name]
 
 
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        # In parallel, the slow files go first, so that the processes end together.
+        items.sort(key=lambda item: not item.nodeid.startswith("tests/integration/test_"))
+
+
 @pytest.fixture(scope="session")
 def process_group():
     """Start servers and workers through this, and none survives the test run, however it ends."""
