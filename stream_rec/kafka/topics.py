@@ -43,11 +43,13 @@ class TopicSpec:
 def topic_specs(settings: Settings) -> dict[str, TopicSpec]:
     """Every topic that the roles need, as it is created when missing."""
     topics = settings.topics
-    events = TopicSpec(settings.kafka_options.partitions)
-    return dict.fromkeys([topics.events, *settings.events.topics], events) | {
+    inputs = {
+        "events": TopicSpec(settings.kafka_options.partitions),
         # Item updates are partial and must be replayed in order, so the topic is not split or compacted.
-        topics.items: TopicSpec(config=FOR_EVER),
-        topics.users: TopicSpec(),  # its retention follows from that of the events topics
+        "items": TopicSpec(config=FOR_EVER),
+        "users": TopicSpec(),  # its retention follows from that of the events topics
+    }
+    return {name: inputs[settings.target_of(name)] for name in settings.input_topics} | {
         topics.metrics: TopicSpec(config={"retention.ms": str(DAY_MS)}),
         topics.alerts: TopicSpec(),
         topics.dead_letters: TopicSpec(),
@@ -61,9 +63,7 @@ def optional_topic_specs(settings: Settings) -> dict[str, TopicSpec]:
 
 def events_topics(settings: Settings) -> list[str]:
     """The input topics that carry events."""
-    return [
-        name for name in settings.input_topics if name not in (settings.topics.items, settings.topics.users)
-    ]
+    return [name for name in settings.input_topics if settings.target_of(name) == "events"]
 
 
 class Partition(NamedTuple):

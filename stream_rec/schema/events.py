@@ -1,11 +1,12 @@
 """The wire schema of events: from JSON, msgpack or plain objects to validated columns."""
 
 import math
+import re
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import msgspec
@@ -13,7 +14,7 @@ import numpy as np
 
 from stream_rec.ids import MAX_ID_BYTES, item_key
 from stream_rec.settings import Settings
-from stream_rec.settings.events import BUILT_IN_KINDS, kind_of
+from stream_rec.settings.events import BUILT_IN_KINDS, COMMON_SPELLINGS, kind_of
 
 MAX_EVENT_BYTES = 64 * 1024
 MAX_FUTURE_SECONDS = 24 * 3600
@@ -22,6 +23,7 @@ DWELL_HALF_SECONDS = 30.0
 
 _MSGPACK_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 _WATCH, _DWELL, _RATING = (BUILT_IN_KINDS[name] for name in ("watch", "dwell", "rating"))
+_MAX_SPELLINGS = 1000  # remembered, so that each is worked out once
 _SURELY_SHORT = MAX_ID_BYTES // 4  # characters; UTF-8 needs at most four bytes for one
 
 
@@ -86,6 +88,17 @@ class EventBatch:
     def __len__(self) -> int:
         return len(self.users)
 
+    @classmethod
+    def joined(cls, batches: Sequence["EventBatch"]) -> "EventBatch":
+        """One or more batches, end to end, with their positions as they are."""
+        if len(batches) == 1:
+            return batches[0]
+        columns: list[Any] = [
+            list(chain.from_iterable(parts)) if isinstance(parts[0], list) else np.concatenate(parts)
+            for parts in zip(*(vars(batch).values() for batch in batches), strict=True)
+        ]
+        return cls(*columns)
+
     def take(self, rows: np.ndarray) -> "EventBatch":
         """The events at these row numbers, in that order."""
         picked = rows.tolist()
@@ -139,10 +152,20 @@ def _amount(value: float | None, field: str) -> float:
     return value
 
 
-def _quantity(value: float) -> float:
-    if not 0 < value < math.inf:
-        raise BadRecord("bad_value", "`quantity` must be a finite number above 0")
-    return value
+def _bare(name: str) -> str:
+    return re.sub(r"[\s_-]+", "", name.lower())
+
+
+_json = msgspec.json.Decoder(WireEvent, strict=False).decode
+_msgpack = msgspec.msgpack.Decoder(WireEvent, strict=False).decode
+
+
+def _from_bytes(raw: bytes | None) -> WireEvent:
+    return decode(raw, MAX_EVENT_BYTES, _json, _msgpack)
+
+
+def _from_object(source: Any) -> WireEvent:
+    return msgspec.convert(source, WireEvent, strict=False)
 
 
 def _watched_share(event: WireEvent) -> float:
@@ -162,41 +185,31 @@ class EventParser:
     def __init__(self, settings: Settings) -> None:
         self._kinds = {name: kind_of(name) for name in settings.signals.weights}
         self._kinds |= {theirs: kind_of(ours) for theirs, ours in settings.events.names.items()}
+        self._spellings = {spelling: kind_of(name) for spelling, name in COMMON_SPELLINGS.items()}
+        self._spellings |= {_bare(name): kind for name, kind in self._kinds.items()}
         self._scale = settings.signals.rating_min, settings.signals.rating_max
-        self._paths = {field: path.split(".") for field, path in settings.events.fields.items()}
-        target = Any if self._paths else WireEvent
-        self._json = msgspec.json.Decoder(target, strict=False).decode
-        self._msgpack = msgspec.msgpack.Decoder(target, strict=False).decode
+        self._liked = {kind_of(name) for name, weight in settings.signals.weights.items() if weight > 0}
 
     def parse_records(
         self, records: Sequence[bytes | None], times: Iterable[float], events: Iterable[str] | None = None
     ) -> tuple[EventBatch, list[Rejection]]:
         """Parse Kafka values. `times` and `events` give each one's time and event name if it states none."""
-        return self._parse(self._from_bytes, records, times, events or repeat(""))
+        return self._parse(_from_bytes, records, times, events or repeat(""))
 
     def parse_objects(
         self, objects: Iterable[Any], times: Iterable[float] | None = None
     ) -> tuple[EventBatch, list[Rejection]]:
         """Parse dicts, or `WireEvent`s as they are. Numbers may be text. A missing time is now."""
-        return self._parse(
-            self._from_object, objects, repeat(time.time()) if times is None else times, repeat("")
-        )
+        return self._parse(_from_object, objects, repeat(time.time()) if times is None else times, repeat(""))
 
-    def _from_bytes(self, raw: bytes | None) -> WireEvent:
-        decoded = decode(raw, MAX_EVENT_BYTES, self._json, self._msgpack)
-        return self._from_object(decoded) if self._paths else decoded
-
-    def _from_object(self, source: Any) -> WireEvent:
-        if self._paths and isinstance(source, dict):
-            renamed = {}
-            for field, path in self._paths.items():
-                value: Any = source
-                for step in path:
-                    value = value.get(step) if isinstance(value, dict) else None
-                if value is not None:
-                    renamed[field] = value
-            source = source | renamed
-        return msgspec.convert(source, WireEvent, strict=False)
+    def kind(self, name: str) -> int | None:
+        """The code of an event's name in any case and punctuation, or None if it has no weight."""
+        kind = self._kinds.get(name, self._kinds.get(name.strip().lower()))
+        if kind is None:
+            kind = self._spellings.get(_bare(name))
+        if kind is not None and len(self._kinds) < _MAX_SPELLINGS:
+            self._kinds[name] = kind
+        return kind
 
     def _parse(
         self,
@@ -228,7 +241,7 @@ class EventParser:
                     kind,
                     seconds,
                     self._value(kind, event) if kind in (_WATCH, _DWELL, _RATING) else 0.0,
-                    0.0 if event.quantity is None else _quantity(event.quantity),
+                    0.0 if event.quantity is None else self._quantity(kind, event.quantity),
                     0 if event.event_id in (None, "") else item_key(str(event.event_id)),
                     event.list_id if event.list_id and id_text(event.list_id, "list_id") else None,
                     position,
@@ -245,12 +258,18 @@ class EventParser:
     def _loose_kind(self, name: str) -> int:
         if not name:
             raise BadRecord("invalid", "Object missing required field `event`")
-        kind = self._kinds.get(name.strip().lower())
+        kind = self.kind(name)
         if kind is None:
             raise BadRecord(
-                "unknown_event", f"unknown `event` {name[:60]!r}: give it a weight in signals.weights"
+                "unknown_event",
+                f"unknown `event` {name[:60]!r}: map it in `names`, or give it a weight in signals.weights",
             )
         return kind
+
+    def _quantity(self, kind: int, value: float) -> float:
+        if value < 0 and kind in self._liked:
+            raise BadRecord("bad_value", "`quantity` is negative: a return is no sign of interest")
+        return _amount(abs(value), "quantity")
 
     def _value(self, kind: int, event: WireEvent) -> float:
         if kind == _WATCH:
@@ -259,6 +278,8 @@ class EventParser:
             seconds = _amount(event.dwell_seconds, "dwell_seconds")
             return seconds / (seconds + DWELL_HALF_SECONDS)
         low, high = self._scale
+        if event.rating == 0.5 and self._scale == (1, 5):  # half a star, where five stars come in halves
+            return 0.0
         if event.rating is None or not low <= event.rating <= high:
             scale = f"{low:g} to {high:g} (signals.rating_min and rating_max)"
             raise BadRecord("bad_value", f"`rating` must be a number from {scale}")

@@ -21,6 +21,7 @@ from stream_rec.settings.http import HttpSettings
 from stream_rec.settings.kafka import KafkaSettings
 from stream_rec.settings.monitoring import MonitoringSettings
 from stream_rec.settings.ranking import RankingSettings
+from stream_rec.settings.sources import SourceSettings, Target, TopicName
 from stream_rec.settings.storage import LimitSettings, ListSettings, PrivacySettings, RedisSettings
 from stream_rec.settings.training import TrainingSettings
 
@@ -70,6 +71,10 @@ class Settings(BaseSettings):
         default=None, description="An HTTP key for lists, items and status, but no user's data."
     )
 
+    sources: dict[TopicName, SourceSettings] = Field(
+        default={}, description="Your own topics, each with its [mapping](sources.md)."
+    )
+
     events: EventSettings = EventSettings()
     signals: SignalSettings = SignalSettings()
     ranking: RankingSettings = RankingSettings()
@@ -101,6 +106,13 @@ class Settings(BaseSettings):
         for name in [*self.events.names.values(), *topic_events, *self.ranking.repeat]:
             if name not in known:
                 raise ValueError(f"the event {name!r} has no weight in signals.weights")
+        for topic, source in self.sources.items():
+            if topic in (*self.topics, *self.events.topics):
+                raise ValueError(f"sources cannot have {topic!r}, which is our own topic or in events.topics")
+            default = [source.names.get(source.event, source.event)] if source.event else []
+            for name in [*source.names.values(), *default]:
+                if name not in known and name not in self.events.names:
+                    raise ValueError(f"the event {name!r} has no weight in signals.weights")
         self.experiment.rankings(self.ranking)
         tls = self.redis_options.ca_file or self.redis_options.cert_file or self.redis_options.key_file
         if tls and not (self.redis or "").startswith(("rediss://", "rediss+sentinel://")):
@@ -113,7 +125,17 @@ class Settings(BaseSettings):
 
     @property
     def input_topics(self) -> list[str]:
-        return list(dict.fromkeys([*self.topics[:3], *self.events.topics]))
+        return list(dict.fromkeys([*self.topics[:3], *self.events.topics, *self.sources]))
+
+    def target_of(self, topic: str) -> Target:
+        """What the records of an input topic become."""
+        if topic in self.sources:
+            return self.sources[topic].target
+        return "items" if topic == self.topics.items else "users" if topic == self.topics.users else "events"
+
+    def source_of(self, topic: str) -> SourceSettings:
+        """The mapping of a topic of events. `[events]` is the short form for those not in `sources`."""
+        return self.sources.get(topic) or SourceSettings(event=self.events.topics.get(topic) or None)
 
     @property
     def pseudonym_key(self) -> str | None:

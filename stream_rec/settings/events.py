@@ -26,6 +26,27 @@ DEFAULT_WEIGHTS = {
 }
 # Each takes back the user's earlier events of the other name on the item, unless it is given a weight.
 UNDOING = {"unlike": "like", "unbookmark": "bookmark", "remove_from_cart": "cart"}
+# Other producers' names for the built-in events, without case or punctuation. A user's own names come first.
+COMMON_SPELLINGS = {
+    spelling: name
+    for name, spellings in {
+        "impression": "impressions shown",
+        "click": "clicks clicked selectitem",
+        "watch": "watched play plays played listen listened",
+        "skip": "skipped",
+        "view": "views viewed viewitem productview detailview read",
+        "purchase": "purchases purchased transaction order orders buy",
+        "like": "likes liked thumbsup",
+        "dislike": "disliked thumbsdown",
+        "bookmark": "bookmarked favorite favourite fav wishlist addtowishlist",
+        "rating": "rate rated",
+        "cart": "carts addtocart addtobasket",
+        "unlike": "unliked",
+        "unbookmark": "unfavorite unfavourite removefromwishlist",
+        "remove_from_cart": "removefrombasket",
+    }.items()
+    for spelling in spellings.split()
+}
 # Part of the stored format: the first eleven names have their position as their code in a profile.
 _NUMBERED = {name: code for code, name in enumerate(list(DEFAULT_WEIGHTS)[:11])}
 KIND_CODES = 1 << 16
@@ -94,6 +115,11 @@ class SignalSettings(Section):
         le=9000,
         description="This many evenly spaced events, at most 10 s apart, are a bot.",
     )
+
+    @property
+    def own_events(self) -> list[str]:
+        """The names that have a weight and are not built in."""
+        return [name for name in self.weights if name not in DEFAULT_WEIGHTS]
 
     @field_validator("weights")
     @classmethod

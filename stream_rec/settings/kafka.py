@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import Field, FilePath, SecretStr, model_validator
 
 from stream_rec.settings.section import Section
 
@@ -23,6 +23,17 @@ class KafkaSettings(Section):
     ssl_cert_file: Path | None = Field(default=None, description="PEM file of the client's certificate.")
     ssl_key_file: Path | None = Field(default=None, description="PEM file of the client's private key.")
     ssl_key_password: SecretStr | None = Field(default=None, description="The password of that key.")
+
+    schema_registry: str | None = Field(
+        default=None,
+        pattern=r"^https?://[^@\s]+$",
+        description="The URL of a schema registry, for [Avro, Protobuf and JSON Schema](sources.md#schemas).",
+    )
+    schema_registry_username: str | None = Field(default=None, description="The registry's user or API key.")
+    schema_registry_password: SecretStr | None = Field(default=None, description="Its password or secret.")
+    schema_registry_ca_file: FilePath | None = Field(
+        default=None, description="PEM file of the authorities to trust for the registry."
+    )
 
     create_topics: bool = Field(
         default=True, description="Create missing topics at start. Off: a missing topic is an error."

@@ -12,6 +12,7 @@ Values = dict[str, Any]  # settings by section, as in a file
 # A section is shared whole, or only in the keys given. Nothing here may hold a secret or an address.
 SHARED: dict[str, Any] = {
     "events": True,
+    "sources": True,
     "signals": True,
     "ranking": True,
     "experiment": True,

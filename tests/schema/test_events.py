@@ -111,14 +111,20 @@ def test_a_bad_record_is_rejected_and_costs_no_neighbour(name):
     assert (rejection.position, rejection.code) == (1, code)
 
 
-def test_a_producers_own_names_are_mapped_and_ours_still_work():
-    mapping = {"fields": {"user_id": "actor.id", "timestamp": "ts"}, "names": {"play": "watch"}}
-    parser = EventParser(Settings(events=mapping, signals={"weights": {"share": 0.9}}))
-    theirs = {"actor": {"id": 7}, "item_id": "i", "event": "play", "ts": 1e9}
-    batch, _ = parse(theirs, CLICK | {"event": "share"}, parser=parser)
-    assert batch.users == ["7", "u"]
-    assert batch.times.tolist() == [1e9, 1.7e9]
-    assert batch.kinds.tolist() == [kind_of("watch"), kind_of("share")]
+def test_common_spellings_need_no_setting_and_yield_to_a_users_own_names():
+    names = ["AddToCart", "add_to_cart", "transaction", "view_item", "play", "read", "Remove From Cart"]
+    records = [CLICK | {"event": name} for name in names]
+    usual = ["cart", "cart", "purchase", "view", "watch", "view", "remove_from_cart"]
+    assert parse(*records)[0].kinds.tolist() == list(map(kind_of, usual))
+    own = Settings(events={"names": {"play": "click"}}, signals={"weights": {"read": 1, "add_to_cart": 1}})
+    theirs = ["add_to_cart", "add_to_cart", "purchase", "view", "click", "read", "remove_from_cart"]
+    assert parse(*records, parser=EventParser(own))[0].kinds.tolist() == list(map(kind_of, theirs))
+
+
+def test_a_negative_quantity_is_no_purchase():
+    given = [("purchase", 3), ("purchase", -1), ("view", 0), ("remove_from_cart", -2)]
+    batch, [rejection] = parse(*(CLICK | {"event": name, "quantity": n} for name, n in given))
+    assert (batch.quantities.tolist(), rejection.position) == ([3, 0, 2], 1)
 
 
 VALUES = st.recursive(

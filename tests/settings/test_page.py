@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from stream_rec.settings import Settings
+from stream_rec.settings.sources import SourceSettings
 
 PAGE = Path(__file__).parents[2] / "docs" / "settings.md"
 START = "## Top level\n"
@@ -26,6 +27,7 @@ def tables():
     sections = {
         name: type(f.default) for name, f in Settings.model_fields.items() if isinstance(f.default, BaseModel)
     }
+    sections['sources."TOPIC"'] = SourceSettings
     parts = [
         f"{START}\n{table(Settings)}\n",
         *(f"## [{name}]\n\n{table(model)}\n" for name, model in sections.items()),

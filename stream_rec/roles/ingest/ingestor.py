@@ -1,9 +1,11 @@
 """Ingest: from fetched Kafka records to Redis, each exactly once."""
 
-from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import chain, repeat
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import chain, groupby
+from operator import attrgetter
 
 import numpy as np
 
@@ -12,10 +14,10 @@ from stream_rec.live.catalogue import write_items
 from stream_rec.live.users import Users
 from stream_rec.live.writing.marks import Marks, Rewind
 from stream_rec.live.writing.profiles import Origins, ProfileWriter
-from stream_rec.schema.changes import parse_user_change
-from stream_rec.schema.events import RECORD_ERRORS, EventParser, Rejection
-from stream_rec.schema.items import parse_item_record
+from stream_rec.schema.events import EventBatch, Rejection
 from stream_rec.settings import Settings
+from stream_rec.sources.presets.cloudevents import Headers
+from stream_rec.sources.topics import EntryReader, EventReader, Records, Unframe
 from stream_rec.store import Store
 
 __all__ = ["Chunk", "Ingestor", "Rewind"]
@@ -33,6 +35,7 @@ class Chunk:
     keys: list[bytes | None]
     times: list[float]  # the records' own, in epoch seconds
     end: int  # the position after the chunk, which markers and compaction can put past the last offset
+    headers: Sequence[Headers] = ()  # only where the topic's source reads them
 
 
 class Ingestor:
@@ -42,7 +45,9 @@ class Ingestor:
         self, settings: Settings, store: Store, dead_letter: Callable[[list[DeadLetter]], None]
     ) -> None:
         self._settings, self._store, self._dead_letter = settings, store, dead_letter
-        self._parser = EventParser(settings)
+        unframe = _unframe(settings)
+        self._event_reader = cache(lambda topic: EventReader(settings, topic, unframe))
+        self._entry_reader = cache(lambda topic: EntryReader(settings.sources.get(topic), unframe))
         self._marks = Marks(store)
         self._profiles = ProfileWriter(settings, store, self._marks)
         self._users = Users(settings, store)
@@ -51,6 +56,9 @@ class Ingestor:
         """Call on every assignment and after `Rewind`. Returns the offset to read from."""
         self._store.open()  # it may have come back empty, or with other settings
         return self._marks.resume(partition_id, log_start)
+
+    def reads_headers(self, topic: str) -> bool:
+        return topic in self._settings.sources and self._settings.sources[topic].preset == "cloudevents"
 
     def release(self, partition_id: str) -> None:
         self._marks.release(partition_id)
@@ -68,43 +76,41 @@ class Ingestor:
         3. Progress is announced, which confirms the batch to senders and wakes the rank workers.
         Only then does the caller acknowledge it to Kafka.
         """
-        topics = self._settings.topics
-        by_kind = defaultdict(list)
-        for chunk in chunks:
+        by_target = defaultdict(list)
+        for chunk in sorted(chunks, key=attrgetter("topic")):
             if chunk.offsets:
-                by_kind[chunk.topic if chunk.topic in (topics.items, topics.users) else topics.events].append(
-                    chunk
-                )
-        for chunk in by_kind[topics.items]:
+                by_target[self._settings.target_of(chunk.topic)].append(chunk)
+        for chunk in by_target["items"]:
             self._apply_items(chunk)
-        for chunk in by_kind[topics.users]:
+        for chunk in by_target["users"]:
             self._apply_user_changes(chunk)
-        shards = self._apply_events(by_kind[topics.events]) if by_kind[topics.events] else []
+        shards = self._apply_events(by_target["events"]) if by_target["events"] else []
         ends = _ends(chunks)
         self._store.progress.announce(ends, shards)
         self._marks.applied |= ends
 
     def _apply_events(self, chunks: list[Chunk]) -> list[int]:
         sizes = [len(chunk.offsets) for chunk in chunks]
-        times = list(chain.from_iterable(chunk.times for chunk in chunks))
-        names = (repeat(self._settings.events.topics.get(c.topic, ""), len(c.offsets)) for c in chunks)
-        values = list(chain.from_iterable(chunk.values for chunk in chunks))
-        batch, rejections = self._parser.parse_records(values, times, chain.from_iterable(names))
+        batches, rejections, merges, times = [], [], [], list[float]()
+        for topic, group in groupby(chunks, attrgetter("topic")):
+            records = _records(list(group))
+            batch, refused, merged = self._event_reader(topic).read(records)
+            batches.append(replace(batch, positions=batch.positions + len(times)))
+            rejections += [one._replace(position=one.position + len(times)) for one in refused]
+            merges += merged
+            times += records.times
+        for merge in merges:  # first, since nothing looks at a record again once its offset is committed
+            self._users.apply(merge)
         self._reject(chunks, rejections)
         ends = _ends(chunks)
         partition_ids = np.repeat([list(ends).index(chunk.partition_id) for chunk in chunks], sizes)
         offsets = np.concatenate([chunk.offsets for chunk in chunks])
         return self._profiles.write(
-            batch, rejections, Origins(ends, partition_ids, offsets, np.array(times))
+            EventBatch.joined(batches), rejections, Origins(ends, partition_ids, offsets, np.array(times))
         ).shards
 
     def _apply_items(self, chunk: Chunk) -> None:
-        changes, rejections = {}, []
-        for position, record in enumerate(zip(chunk.keys, chunk.values, strict=True)):
-            try:
-                changes[position] = parse_item_record(*record)
-            except RECORD_ERRORS as error:
-                rejections.append(Rejection.of(position, error))
+        changes, rejections = self._entry_reader(chunk.topic).items(_records([chunk]))
         while True:
             view = self._store.catalogue.view([chunk.partition_id])
             self._marks.check([view])
@@ -113,29 +119,25 @@ class Ingestor:
             commit, refused = write_items(self._store, view, fresh, self._settings.limits.max_items)
             refused += [rejection for rejection in rejections if rejection.position >= first]
             self._reject([chunk], refused)
-            commit.count(view.keys.counters, {"items_rejected": len(refused)})
+            commit.count(view.keys.counters, Counter(f"items_{_outcome(one)}" for one in refused))
             if self._marks.commit([commit], {chunk.partition_id: chunk.end})[0]:
                 return
 
     def _apply_user_changes(self, chunk: Chunk) -> None:
         """These need no offsets, since applying one again changes nothing."""
-        rejections = []
-        for position, value in enumerate(chunk.values):
-            try:
-                change = parse_user_change(value)
-            except RECORD_ERRORS as error:
-                rejections.append(Rejection.of(position, error))
-            else:
-                self._users.apply(change)
+        changes, rejections = self._entry_reader(chunk.topic).users(_records([chunk]))
+        for change in chain.from_iterable(changes.values()):
+            self._users.apply(change)
         self._reject([chunk], rejections)
 
     def _reject(self, chunks: list[Chunk], rejections: list[Rejection]) -> None:
-        """Positions count through the chunks, end to end."""
-        if not rejections:
+        """Positions count through the chunks, end to end. A record gives one letter, for its first fault."""
+        faults = {one.position: one for one in reversed(rejections) if _outcome(one) == "rejected"}
+        if not faults:
             return
         places = [(chunk, at) for chunk in chunks for at in range(len(chunk.offsets))]
         letters = []
-        for position, code, reason, _ in rejections:
+        for position, code, reason, _ in reversed(faults.values()):
             c, at = places[position]
             letters.append(
                 DeadLetter(
@@ -145,5 +147,22 @@ class Ingestor:
         self._dead_letter(letters)
 
 
+def _outcome(rejection: Rejection) -> str:
+    return "ignored" if rejection.code == "ignored" else "rejected"
+
+
 def _ends(chunks: list[Chunk]) -> dict[str, int]:
     return {chunk.partition_id: chunk.end for chunk in chunks}
+
+
+def _records(chunks: list[Chunk]) -> Records:
+    columns = ((chunk.values, chunk.keys, chunk.times, chunk.headers) for chunk in chunks)
+    return Records(*(list(chain.from_iterable(column)) for column in zip(*columns, strict=True)))
+
+
+def _unframe(settings: Settings) -> Unframe | None:
+    if not settings.kafka_options.schema_registry:
+        return None
+    from stream_rec.kafka.schemas.registry import Registry  # its client takes long to import
+
+    return Registry(settings.kafka_options).unframe

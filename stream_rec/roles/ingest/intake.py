@@ -150,6 +150,9 @@ class Intake:
             keys=[record.key for record in records],
             times=[ms / 1000 if (ms := record.timestamp or 0) > 0 else now for record in records],
             end=run.end,
+            headers=[record.headers for record in records]
+            if self._ingestor.reads_headers(partition.topic)
+            else (),
         )
 
     @contextmanager

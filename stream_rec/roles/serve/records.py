@@ -5,12 +5,12 @@ import threading
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import repeat
 from typing import Any
 
-from stream_rec.schema.events import MAX_EVENT_BYTES, RECORD_ERRORS, EventParser, Rejection, WireEvent
+from stream_rec.schema.events import MAX_EVENT_BYTES, RECORD_ERRORS, Rejection, WireEvent
 from stream_rec.schema.items import MAX_ITEM_BYTES, WireItem, parse_item, parse_item_record
 from stream_rec.settings import Settings
+from stream_rec.sources.topics import EventReader, Records
 
 # Field names, each with the fields to keep inside it, or with none if it is kept whole.
 _Fields = dict[str, "_Fields"]
@@ -34,7 +34,7 @@ class EventChecker:
     """Thread-safe."""
 
     def __init__(self, settings: Settings) -> None:
-        self._parser = EventParser(settings)
+        self._reader = EventReader(settings, settings.topics.events)
         self._fields = _tree([*WireEvent.__struct_fields__, *settings.events.fields.values()])
         self._lock, self._next_micros = threading.Lock(), 0
 
@@ -50,9 +50,11 @@ class EventChecker:
                 event["timestamp"] = micros
         # The very bytes that ingest will see are judged, so that it cannot come to another verdict.
         values = [_encoded(event, MAX_EVENT_BYTES) for event in events]
-        batch, rejections = self._parser.parse_records(values, repeat(first / 1e6))
+        times = [first / 1e6] * len(values)
+        batch, rejections, _ = self._reader.read(Records(values, (), times))
         # JSON has no NaN, and the decoder would only name a byte. From the object it names the field.
-        for at, _, reason, _ in self._parser.parse_objects(events[bad.position] for bad in rejections)[1]:
+        refused = [events[bad.position] for bad in rejections]
+        for at, _, reason, _ in self._reader.read_decoded(refused.__getitem__, times[: len(refused)])[1]:
             rejections[at] = rejections[at]._replace(reason=reason)
         users = dict(zip(batch.positions.tolist(), batch.users, strict=True))
         return Checked(values, users, rejections, dropped)
