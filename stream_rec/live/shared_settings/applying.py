@@ -9,8 +9,10 @@ from stream_rec.live.agreement import wait_for_workers
 from stream_rec.live.shared_settings.backup import Backup
 from stream_rec.live.shared_settings.record import change_record, read_record
 from stream_rec.settings import Settings
-from stream_rec.settings.shared import Difference, differences, shared_values, with_shared
+from stream_rec.settings.shared import Difference, Values, differences, shared_values, with_shared
 from stream_rec.store import Store
+
+_DELETING = ("privacy.idle_days", "limits.max_items")
 
 
 class Outcome(NamedTuple):
@@ -21,15 +23,27 @@ class Outcome(NamedTuple):
 def apply_settings(settings: Settings, store: Store, dry_run: bool = False) -> Outcome:
     """Make the shared part of `settings` the live settings. Returns once every running worker uses them."""
     values, live = shared_values(settings), read_record(store)
+    changes = differences(live.values, values)
+    _refuse_unmeant_deletion(settings, changes)
     _require_new_topics(settings, live.values, dry_run)
     if dry_run:
-        return Outcome(differences(live.values, values))
+        return Outcome(changes)
     old, _ = change_record(store, lambda stored: stored.after_apply(values))
     wait_for_workers(settings, store, "settings", lambda: read_record(store).fingerprint)
     return Outcome(differences(old.values, values), _back_up(settings, store))
 
 
-def _require_new_topics(settings: Settings, live: dict[str, object], dry_run: bool) -> None:
+def _refuse_unmeant_deletion(settings: Settings, changes: list[Difference]) -> None:
+    for name, old, new in changes:
+        section, _, key = name.partition(".")
+        if name in _DELETING and new < old and key not in getattr(settings, section).model_fields_set:
+            raise StreamRecError(
+                f"The file leaves out {name}, which would fall from {old:,.10g} to {new:,.10g} "
+                "and delete data. Set it in the file, to either value."
+            )
+
+
+def _require_new_topics(settings: Settings, live: Values, dry_run: bool) -> None:
     """Ingest could not follow a change that names a topic that it cannot have."""
     try:
         present = with_shared(settings, live).input_topics

@@ -112,6 +112,13 @@ def test_a_bad_file_is_named_and_changes_nothing(system, write, text, cause):
     assert read_record(system.store).values == before
 
 
+def test_leaving_a_setting_out_cannot_delete_profiles(settings, write):
+    apply(settings, write("[privacy]\nidle_days = 1000\n"))
+    ran = command(settings, "config", "apply", write(POPULAR))
+    assert ran.status == 1 and "privacy.idle_days, which would fall from 1,000 to 180" in ran.err
+    assert apply(settings, write("[privacy]\nidle_days = 180\n"))["changes"][0]["new"] == 180
+
+
 def test_lists_follow_a_change_with_no_reload_and_no_failed_request(api, write, monkeypatch):
     loads, done = [], threading.Event()
     monkeypatch.setattr(Follower, "_load", lambda self: loads.append(self))
@@ -206,6 +213,12 @@ def test_a_role_restarted_with_a_new_setting_takes_all_along_and_one_with_an_old
             apply(settings, write(SHARE))
         with serving(changed, ()) as api:
             api.send([("a1", "b1", "share")])
+
+
+@pytest.mark.kafka
+def test_the_copy_in_kafka_is_compacted(settings, write):
+    apply(settings, write(SHARE))
+    assert Admin(settings).config(settings.topics.settings)["cleanup.policy"] == "compact"
 
 
 def test_a_rebuild_reads_its_first_record_under_the_applied_settings(settings, write):
