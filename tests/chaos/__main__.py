@@ -15,7 +15,11 @@ from tests.chaos.run import generated_log, run, spoiled
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
-    parser.add_argument("--faults", type=int, default=105)
+    parser.add_argument("--faults", type=int, help="default: 105, or 300 with --kafka")
+    parser.add_argument("--only", nargs="+", metavar="FAULT", help="strike with these, by name and in order")
+    parser.add_argument(
+        "--kafka", action="store_true", help="on three Apache Kafka brokers, with Redis failovers"
+    )
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument(
         "--log", type=Path, help="default: kuairand-pure in STREAM_REC_TEST_DATA, or generated"
@@ -34,7 +38,9 @@ def main():
         folder,
         records,
         options.seed,
-        count=options.faults,
+        names=options.only,
+        count=0 if options.only else options.faults or (300 if options.kafka else 105),
+        kafka=options.kafka,
         tampering="no_offset_check" if options.no_offset_check else None,
         binary=options.redis_server,
         tell=lambda line: print(f"{time.monotonic() - began:5.0f} s {line}", flush=True),

@@ -13,13 +13,18 @@ MAX_WORKERS = 3
 
 
 class Faults:
-    """`tampering` is applied to every ingest worker."""
+    """`redis` has the `primary` of the moment. `tampering` is applied to every ingest worker."""
 
-    def __init__(self, system, broker, valkey, random, tampering=None):
-        self._system, self._broker, self._valkey, self._random = system, broker, valkey, random
-        self._tampering = tampering
-        self._redis = connect(valkey)
-        self._data, self._copy = valkey.folder / "appendonlydir", valkey.folder / "copy"
+    def __init__(self, system, redis, random, tampering=None):
+        self._system, self._pair, self._random, self._tampering = system, redis, random, tampering
+
+    @property
+    def _valkey(self):
+        return self._pair.primary
+
+    @property
+    def _redis(self):
+        return connect(self._valkey)
 
     def all(self):
         """Each fault by name."""
@@ -34,13 +39,16 @@ class Faults:
             "freeze ingest until its partitions move": self.freeze_ingest,
             "freeze rank until its claims lapse": self.freeze_rank,
             "kill the trainer while it publishes": self.kill_publishing_trainer,
-            "take the broker down": self.broker_down,
             "kill Redis": self.kill_redis,
             "restore Redis from an older copy": self.restore_redis,
             "empty Redis": self.empty_redis,
             "flush Redis's scripts": self.flush_scripts,
             "fill Redis to maxmemory": self.fill_redis,
         }
+
+    def failovers(self):
+        """The further faults of a Redis that has a replica."""
+        return {"fail Redis over": self.fail_over, "fail Redis over, losing writes": self.fail_over_losing}
 
     def start(self, role):
         return self._system.start(role, self._tampering if role == "ingest" else None)
@@ -94,12 +102,6 @@ class Faults:
             Model.from_arrays(published[1])
         self.start("train")
 
-    def broker_down(self):
-        self._broker.control("broker_set_down", 1)
-        time.sleep(self._random.uniform(0.5, 3))
-        self._broker.control("broker_set_up", 1)
-        yield  # only now, since a producer that retried might itself send events twice
-
     def kill_redis(self):
         self._kill_redis()
         yield
@@ -108,14 +110,27 @@ class Faults:
 
     def restore_redis(self):
         self._kill_redis()
-        shutil.copytree(self._data, self._copy)
+        data, copy = self._valkey.folder / "appendonlydir", self._valkey.folder / "copy"
+        shutil.copytree(data, copy)
         self._valkey.start()
         yield
         self._system.wait_until_applied()
         self._kill_redis()
-        shutil.rmtree(self._data)
-        self._copy.rename(self._data)
+        shutil.rmtree(data)
+        copy.rename(data)
         self._valkey.start()
+
+    def fail_over(self):
+        self._pair.replicate()
+        self._pair.fail_over()
+        yield
+
+    def fail_over_losing(self):
+        self._pair.replicate()
+        self._pair.promote()
+        yield
+        self._system.wait_until_applied()
+        self._pair.fail_over()
 
     def empty_redis(self):
         self._redis.flushall()

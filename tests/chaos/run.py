@@ -7,20 +7,25 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from itertools import pairwise
 from random import Random
+from types import SimpleNamespace
 
 import numpy as np
 
 from stream_rec.kafka.dead_letters import read_letters
 from stream_rec.kafka.sender import Sender
+from stream_rec.kafka.topic_check import prepare_topics
 from stream_rec.local import warmup
 from stream_rec.local.broker import Broker
 from stream_rec.local.processes import ProcessGroup
 from stream_rec.local.valkey import Valkey
 from stream_rec.roles.launch import ROLES
 from stream_rec.settings import Settings
+from tests.chaos import broker_faults
 from tests.chaos.faults import Faults
 from tests.chaos.state import State, Undisturbed, outdated_lists
 from tests.chaos.system import System
+from tests.support.apache_kafka import ApacheKafka
+from tests.support.failover import OneAddress
 
 BURSTS = 8  # each fault's share of the log is sent in this many pieces, and it strikes between two of them
 
@@ -89,35 +94,59 @@ def verify(system, records, expected):
     return problems
 
 
-def run(folder, records, seed, names=None, count=0, roles=ROLES, tampering=None, binary=None, tell=print):
-    """Strike with the faults `names`, or else with `count` of them: all kinds, round after shuffled round."""
+def run(
+    folder,
+    records,
+    seed,
+    names=None,
+    count=0,
+    roles=ROLES,
+    tampering=None,
+    binary=None,
+    tell=print,
+    kafka=False,
+):
+    """Strike with the faults `names`, or else with `count` of them: all kinds, round after shuffled round.
+
+    With `kafka`, on three Apache Kafka brokers and a Redis with a replica, each with faults of their own.
+    """
     random, report = Random(seed), Report()
     with ExitStack() as cleanup:
         group = cleanup.enter_context(closing(ProcessGroup()))
         if not warmup.is_done():
             group.spawn(warmup.command()).wait()
-        broker = cleanup.enter_context(closing(Broker()))
+        servers = ApacheKafka(folder / "kafka", group, 3, broker_faults.BRISK) if kafka else Broker()
+        broker = cleanup.enter_context(closing(servers))
         # Rewriting the log in the background would change its files under `restore_redis`.
-        valkey = Valkey(folder / "redis", group, ["--auto-aof-rewrite-percentage", "0"], binary)
-        cleanup.callback(valkey.stop)
+        options = ["--auto-aof-rewrite-percentage", "0"]
+        if kafka:
+            redis = OneAddress(folder / "redis", group, binary, options)
+        else:
+            valkey = Valkey(folder / "redis", group, options, binary)
+            redis = SimpleNamespace(primary=valkey, url=valkey.url, stop=valkey.stop)
+        cleanup.callback(redis.stop)
         quiet = Valkey(folder / "undisturbed", group)
         cleanup.callback(quiet.stop)
         settings = Settings(
             kafka=broker.address,
-            redis=valkey.url,
+            redis=redis.url,
             data_dir=folder,
             http={"port": 0},
             # Eight partitions let the embedded broker keep the whole log, which an emptied Redis needs.
             kafka_options={"partitions": 8, "session_timeout_seconds": 2},
         )
-        broker.create_topics(settings)
+        prepare_topics(settings) if kafka else broker.create_topics(settings)
         system = cleanup.enter_context(closing(System(settings, group, folder)))
-        faults = Faults(system, broker, valkey, random, tampering)
+        faults = Faults(system, redis, random, tampering)
         for role in roles:
             faults.start(role)
         system.wait_until_working()
 
         kinds, names = faults.all(), list(names or [])
+        if kafka:
+            kinds |= broker_faults.of_cluster(broker, settings.topics.events, random) | faults.failovers()
+        else:
+            kinds |= broker_faults.of_embedded(broker, random)
         while len(names) < count:
             names += random.sample(list(kinds), min(len(kinds), count - len(names)))
 

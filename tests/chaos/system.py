@@ -3,6 +3,7 @@
 import sys
 from contextlib import closing, suppress
 
+from stream_rec.kafka.clients import KafkaUnavailable
 from stream_rec.kafka.lag import LagMeter
 from stream_rec.local.processes import stop
 from stream_rec.store import Store, Unavailable
@@ -40,7 +41,8 @@ class System:
         def working():
             self._require_workers()
             with suppress(Unavailable):
-                beating = {beat["pid"] for beat in self.store.workers.read().values()}
+                beats = self.store.workers.read().values()
+                beating = {beat["pid"] for beat in beats if "progress" not in beat}  # and not only waiting
                 return all(process.pid in beating for _, process in self.workers)
 
         eventually(working, 180, f"the workers to start; see {self.log}", interval=0.05)
@@ -48,7 +50,7 @@ class System:
     def wait_until_applied(self):
         def applied():
             self._require_workers()
-            with suppress(Unavailable):
+            with suppress(Unavailable, KafkaUnavailable):
                 return self._lag.total() == 0
 
         eventually(applied, 180, f"ingest to catch up; see {self.log}", interval=0.05)

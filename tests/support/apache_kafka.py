@@ -18,7 +18,8 @@ from tests.support.maven import class_path, java
 from tests.support.polling import eventually
 from tests.support.servers import listening
 
-VERSION = os.environ.get("STREAM_REC_TEST_KAFKA_VERSION", "4.4.0")
+NEWEST = "4.4.0"
+VERSION = os.environ.get("STREAM_REC_TEST_KAFKA_VERSION", NEWEST)
 START_SECONDS = 240
 
 # Fewer threads and smaller buffers than a server's. None of these changes what a client sees.
@@ -45,7 +46,7 @@ class Node:
         self.process, self._frozen = None, False
         self._group, self._file, self._java_options = group, folder / "server.properties", java_options
         folder.mkdir(parents=True)
-        properties = FRUGAL | properties | {"log.dirs": self.data}
+        properties = properties | {"log.dirs": self.data}
         self._file.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
         self.id = int(properties["node.id"])
         self.port = int(properties["advertised.listeners"].split(",")[0].rpartition(":")[2])
@@ -139,7 +140,7 @@ class ApacheKafka:
             bound = [f"{name}://{place[one]}" for name, place in places.items()]
             own = {"node.id": one, "listeners": ",".join(bound), "advertised.listeners": ",".join(bound[:-1])}
             self.nodes[one] = Node(
-                folder / f"node-{one}", group, shared | own | (properties or {}), java_options
+                folder / f"node-{one}", group, FRUGAL | shared | own | (properties or {}), java_options
             )
         first, *others = self.nodes.values()
         first.format(*format)
@@ -211,6 +212,12 @@ class ApacheKafka:
         return self.nodes[
             max(states, key=lambda state: (state["leaderId"] > 0, state["leaderEpoch"]))["leaderId"]
         ]
+
+    def delete_topics(self):
+        admin = self.admin
+        if names := [name for name in admin.list_topics(timeout=30).topics if not name.startswith("__")]:
+            for answer in admin.delete_topics(names).values():
+                answer.result()
 
     def close(self):
         for node in self.nodes.values():

@@ -38,8 +38,8 @@ class _Pair:
 class OneAddress(_Pair):
     """`url` leads each new connection to the primary of the moment, as a name in DNS does."""
 
-    def __init__(self, folder, group, binary=None):
-        super().__init__(folder, group, binary)
+    def __init__(self, folder, group, binary=None, options=()):
+        super().__init__(folder, group, binary, options)
         self._relay = ThreadingTCPServer((LOOPBACK, 0), _Relay)
         self._relay.daemon_threads, self._relay.pair = True, self
         self.url = f"redis://{LOOPBACK}:{self._relay.server_address[1]}"

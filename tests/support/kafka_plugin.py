@@ -61,8 +61,5 @@ def _three_brokers(tmp_path_factory, process_group):
 def three_brokers(_three_brokers):
     """A cluster that a test may break. It is whole, and has no topics, when the test starts."""
     _three_brokers.heal()
-    admin = _three_brokers.admin
-    if left := [name for name in admin.list_topics(timeout=30).topics if not name.startswith("__")]:
-        for answer in admin.delete_topics(left).values():
-            answer.result()
+    _three_brokers.delete_topics()
     return _three_brokers

@@ -18,7 +18,7 @@ _DEPENDENCY = "<dependency><groupId>{}</groupId><artifactId>{}</artifactId><vers
 
 
 def program(name):
-    """The path of `java` or `mvn`. Its absence fails a test, because a skip would go unnoticed."""
+    """The path of a program such as `java`. Its absence fails a test, because a skip would go unnoticed."""
     if not (path := shutil.which(name)):
         raise RuntimeError(f"`{name}` is not on the PATH. These tests need Java 17 or later, and Maven.")
     return path
