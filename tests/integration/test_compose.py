@@ -6,18 +6,24 @@ import re
 import shutil
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import httpx
 import pytest
 import redis
+import yaml
 
+from stream_rec.kafka.topic_check import check_topics, prepare_topics
 from stream_rec.local.broker import Broker
 from stream_rec.local.processes import stop
 from stream_rec.local.valkey import LOOPBACK, Valkey, free_port
+from stream_rec.store import Store
+from tests.support.apache_kafka import NEWEST, Node
+from tests.support.kafka_scenes import await_outcomes, open_transaction, settings_on
 from tests.support.polling import eventually
 from tests.support.records import clicks
+from tests.support.roles import in_thread
 from tests.support.up import STREAM_REC
 
 ROOT = Path(__file__).parents[2]
@@ -43,11 +49,50 @@ def test_every_service_is_checked_restarted_and_kept_off_the_network(services):
             assert f"USER {service['user']}\n" in (ROOT / "Dockerfile").read_text()
 
 
-def test_its_commands_settings_and_health_checks_work_on_the_embedded_servers(
-    services, process_group, tmp_path
-):
-    """Only addresses change: each container's own become loopback ports. The roles create the topics."""
+@contextmanager
+def its_own_broker(process_group, folder):
+    """Apache Kafka with the file's settings, named as the image names them. Gives the roles' address."""
+    service = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]["kafka"]
+    assert service["image"] == f"apache/kafka:{NEWEST}"
+    ports = {port: str(free_port()) for port in ("19092", "9092", "9093")}
+    addresses = ports | {"://:": f"://{LOOPBACK}:", "://kafka:": f"://{LOOPBACK}:", "localhost": LOOPBACK}
+    properties = {
+        name.removeprefix("KAFKA_").lower().replace("_", "."): moved(str(value), addresses)
+        for name, value in service["environment"].items()
+    }
+    node = Node(folder / "kafka", process_group, properties)
+    node.format()
+    node.start()
+    try:
+        node.wait_until_listening()
+        yield f"{LOOPBACK}:{ports['19092']}"
+    finally:
+        node.kill()
+
+
+@pytest.mark.kafka
+def test_its_broker_takes_a_transaction_and_serves_ingest(process_group, redis_url, tmp_path):
+    with its_own_broker(process_group, tmp_path) as address:
+        settings = settings_on(address, redis_url)
+        prepare_topics(settings)
+        assert check_topics(settings) == []
+        with in_thread("ingest", settings):
+            open_transaction(address, settings.topics.events, clicks(20)).commit_transaction(60)
+            await_outcomes(Store(settings), applied=20)
+
+
+@contextmanager
+def the_embedded_broker(process_group, folder):
     with closing(Broker()) as broker:
+        yield broker.address
+
+
+@pytest.mark.parametrize(
+    "kafka", [the_embedded_broker, pytest.param(its_own_broker, marks=pytest.mark.kafka)]
+)
+def test_its_commands_settings_and_health_checks_work(services, process_group, tmp_path, kafka):
+    """Only addresses change: each container's own become loopback ports. The roles create the topics."""
+    with kafka(process_group, tmp_path) as address:
         valkey = Valkey(tmp_path / "redis", process_group, services["redis"]["command"][1:])
         running, checks, http_port = [valkey.process], [], free_port()
         try:
@@ -57,7 +102,7 @@ def test_its_commands_settings_and_health_checks_work_on_the_embedded_servers(
                 addresses = {
                     "8720": str(http_port),
                     "8721": str(free_port()),
-                    "kafka:19092": broker.address,
+                    "kafka:19092": address,
                     "redis://redis:6379": valkey.url,
                     "0.0.0.0": LOOPBACK,
                 }
