@@ -10,7 +10,7 @@ from typing import Any, Self
 import psutil
 
 from stream_rec.kafka.publisher import Publisher
-from stream_rec.local.broker import Broker
+from stream_rec.local.broker_process import BrokerProcess
 from stream_rec.local.environment import environment
 from stream_rec.local.processes import ProcessGroup, stop
 from stream_rec.local.supervisor import command_of
@@ -56,15 +56,15 @@ class Rig:
     def __enter__(self) -> Self:
         self._cleanup = cleanup = ExitStack()
         self._group = cleanup.enter_context(closing(ProcessGroup()))
-        valkey, broker = (
-            Valkey(self._folder / "valkey", self._group),
-            cleanup.enter_context(closing(Broker())),
-        )
+        valkey = Valkey(self._folder / "valkey", self._group)
         self._running["redis"] = valkey.process
+        cleanup.callback(valkey.stop)
+        self.settings = Settings(data_dir=self._folder, **{"redis": valkey.url} | self._fields)
+        if self.settings.kafka is None:
+            broker = BrokerProcess(self._folder / "broker", self._group, self.settings)
+            self.settings, self._running["broker"] = broker.settings, broker.process
+            cleanup.callback(broker.stop)
         cleanup.callback(lambda: self.stop(*self._running))
-        addresses = {"redis": valkey.url, "kafka": broker.address, "embedded_broker": True}
-        self.settings = Settings(data_dir=self._folder, **addresses | self._fields)
-        broker.create_topics(self.settings)
         self.store = Store(self.settings).open()
         self.publisher = Publisher(self.settings, self.store, patience=120)
         return self

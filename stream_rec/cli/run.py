@@ -70,7 +70,7 @@ def _listening(settings: Settings, host: str | None, port: int | None) -> Settin
 def _summary(asked: Settings, running: Settings, url: str) -> str:
     # A Redis address that the user set may hold a password.
     redis = "as configured" if asked.redis else f"{running.redis} (embedded)"
-    kafka = asked.kafka or f"{running.kafka} (embedded, in memory)"
+    kafka = asked.kafka or f"{running.kafka} (embedded)"
     return (
         "stream-rec is ready. Ctrl-C stops it.\n"
         f"  HTTP and dashboard  {url}\n"

@@ -2,17 +2,15 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 
 from stream_rec.errors import StreamRecError
-from stream_rec.kafka.in_flight import InFlight
+from stream_rec.kafka.clients import KafkaUnavailable
 from stream_rec.kafka.sender import MAX_RECORD_BYTES, Record, RecordTooLarge, Sender, size_of
 from stream_rec.kafka.topics import Admin, TopicInfo
 from stream_rec.settings import Settings
-from stream_rec.store import Store, Unavailable
+from stream_rec.store import Store, Unavailable, server
 
 _ROUND_BYTES = 2**20
-_FRAMING_BYTES = 80  # the most that Kafka's format adds to a record, when it is alone in its batch
 
 
 class NotApplied(StreamRecError):
@@ -40,24 +38,18 @@ class Publisher:
     ) -> int:
         """Send `(key, value)` records, in order, to one of the input topics. Returns how many.
 
-        Returns once Kafka has them or, with `wait`, once ingest has applied them. The embedded broker
-        lives in memory, so there it always waits, and holds back so that the broker drops nothing.
+        Returns once Kafka has them or, with `wait`, once ingest has applied them. On the embedded
+        broker it always waits, so that on one machine every write can be read back at once.
         `on_progress` is given the number sent so far. Raises KafkaUnavailable, NotApplied,
         RecordTooLarge or the store's Unavailable; the records before the failure may have been applied.
         """
         info = self._admin.ensure([topic])[topic]
         wait = wait or self._settings.embedded_broker
-        window = InFlight(self._settings.data_dir, info, self._patience) if self._admin.in_memory else None
         lost_before = self._lost() if wait else 0
         ends: dict[int, int] = {}
         count = 0
-        for batch, size in _rounds(records):
-            if window:
-                with window.reserve(size, partial(self._wait_until_applied, info)) as written:
-                    written.update(self._sender.send(topic, batch))
-            else:
-                written = self._sender.send(topic, batch)
-            ends |= written
+        for batch in _rounds(records):
+            ends |= self._send(topic, batch)
             count += len(batch)
             if on_progress:
                 on_progress(count)
@@ -68,6 +60,17 @@ class Publisher:
                     "Kafka dropped records before ingest read them, maybe these. Send them again."
                 )
         return count
+
+    def _send(self, topic: str, batch: list[Record]) -> dict[int, int]:
+        try:
+            return self._sender.send(topic, batch)
+        except KafkaUnavailable as error:
+            if not self._settings.embedded_broker:
+                raise
+            server.require_writable(self._store.connection)
+            raise KafkaUnavailable(
+                f"{error}. The embedded broker waits while ingest is far behind or its disk is full."
+            ) from None
 
     def _lost(self) -> int:
         return self._store.counters().get("lost", 0)
@@ -91,6 +94,7 @@ class Publisher:
                     last_behind, moved_at = behind, time.monotonic()
             now = time.monotonic()
             if now - moved_at > self._patience:
+                server.require_writable(self._store.connection)  # if not, ingest is not to blame
                 raise outage or NotApplied(
                     f"Kafka has the records, but ingest has not moved for {self._patience:g} s. "
                     "Check that an ingest worker is running with the same namespace and Redis."
@@ -98,8 +102,8 @@ class Publisher:
             time.sleep(min(0.05, 0.002 + (now - began) / 8))
 
 
-def _rounds(records: Iterable[Record]) -> Iterator[tuple[list[Record], int]]:
-    """Split the records into runs of about a megabyte, each with the bytes it can take on the broker."""
+def _rounds(records: Iterable[Record]) -> Iterator[list[Record]]:
+    """Split the records into runs of about a megabyte."""
     batch: list[Record] = []
     total = 0
     for record in records:
@@ -107,9 +111,9 @@ def _rounds(records: Iterable[Record]) -> Iterator[tuple[list[Record], int]]:
         if size > MAX_RECORD_BYTES:
             raise RecordTooLarge(f"A record of {size:,} bytes is over Kafka's limit of {MAX_RECORD_BYTES:,}.")
         batch.append(record)
-        total += size + _FRAMING_BYTES
+        total += size
         if total >= _ROUND_BYTES:
-            yield batch, total
+            yield batch
             batch, total = [], 0
     if batch:
-        yield batch, total
+        yield batch

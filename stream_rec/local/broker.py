@@ -1,4 +1,4 @@
-"""The embedded Kafka-protocol broker: the mock cluster inside librdkafka, run in this process."""
+"""The mock cluster inside librdkafka, run in this process: the core of the embedded broker."""
 
 import ctypes
 import time
@@ -17,8 +17,8 @@ _PRODUCER = 0
 class Broker:
     """One broker on a random loopback port, with groups and commits.
 
-    It lives in memory and silently drops the oldest records past 5 MiB a partition, so
-    `streaming.publisher` paces itself. It has no CreateTopics request: use `create_topics`.
+    It lives in memory and silently drops the oldest records past 5 MiB a partition, so `up` runs it
+    behind `local.front`. It has no CreateTopics request: use `create_topics`.
     """
 
     def __init__(self) -> None:
@@ -45,6 +45,10 @@ class Broker:
     def delete_records(self, topic: str, partition: int, before: int) -> None:
         """Drop the records before an offset, as retention would."""
         self._call("partition_delete_records", topic.encode(), partition, ctypes.c_int64(before))
+
+    def advertise(self, host: str, port: int) -> None:
+        """Tell clients of this address in place of the broker's own."""
+        self._call("broker_set_host_port", _NODE, host.encode(), port)
 
     def control(self, operation: str, *arguments: Any) -> None:
         """Call `rd_kafka_mock_<operation>` of rdkafka_mock.h, one of those that return an error code."""

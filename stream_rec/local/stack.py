@@ -11,11 +11,11 @@ from typing import Any, Self
 from stream_rec.errors import StreamRecError
 from stream_rec.kafka.topics import Admin, topic_specs
 from stream_rec.local import data_dir, warmup
-from stream_rec.local.broker import Broker
+from stream_rec.local.broker_process import BrokerProcess
 from stream_rec.local.processes import ProcessGroup
-from stream_rec.local.retention import Retention
+from stream_rec.local.server_folder import LOOPBACK
 from stream_rec.local.supervisor import Supervisor
-from stream_rec.local.valkey import LOOPBACK, Valkey
+from stream_rec.local.valkey import Valkey
 from stream_rec.roles.launch import ROLES
 from stream_rec.settings import Settings
 from stream_rec.store import Store
@@ -47,8 +47,7 @@ class Stack:
         self.settings = settings
         self.url = ""
         self._log, self._say, self._stop = log, say, stop or threading.Event()
-        self._valkey: Valkey | None = None
-        self._retention: Retention | None = None
+        self._servers: dict[str, Valkey | BrokerProcess] = {}  # the embedded ones, by their name in the log
         self._closing = threading.Event()
 
     def __enter__(self) -> Self:
@@ -66,15 +65,14 @@ class Stack:
         group = cleanup.enter_context(closing(ProcessGroup()))
         output = cleanup.enter_context(self._log.open("ab")) if self._log else None
         if self.settings.redis is None:
-            self._valkey = Valkey(self.settings.data_dir / "valkey", group)
-            cleanup.callback(self._valkey.stop)
-            self._set(redis=self._valkey.url)
+            self._servers["Valkey"] = valkey = Valkey(self.settings.data_dir / "valkey", group)
+            cleanup.callback(valkey.stop)
+            self._set(redis=valkey.url)
         store = cleanup.enter_context(closing(Store(self.settings))).open()
         if self.settings.kafka is None:
-            broker = cleanup.enter_context(closing(Broker()))
-            broker.create_topics(self.settings)
-            self._set(kafka=broker.address, embedded_broker=True)
-            self._retention = Retention(self.settings, store, broker)
+            broker = BrokerProcess(self.settings.data_dir / "broker", group, self.settings, output)
+            cleanup.callback(broker.stop)
+            self._servers["The broker"], self.settings = broker, broker.settings
         else:
             Admin(self.settings).ensure(topic_specs(self.settings))
 
@@ -98,14 +96,11 @@ class Stack:
         while not self._closing.wait(0.5):
             try:
                 group.keep_guard()
-                if self._valkey and self._valkey.process.poll() is not None:
-                    log.warning(
-                        "Valkey ended with status %d. Restarting it.", self._valkey.process.returncode
-                    )
-                    self._valkey.start()
+                for name, embedded in self._servers.items():
+                    if (status := embedded.process.poll()) is not None:
+                        log.warning("%s ended with status %d. Restarting it.", name, status)
+                        embedded.start()
                 supervisor.check()
-                if self._retention:
-                    self._retention.turn()
             except (StreamRecError, OSError) as error:
                 log.error("%s", error)
                 self._closing.wait(5)

@@ -6,11 +6,9 @@ import pytest
 from aiokafka.partitioner import DefaultPartitioner
 
 from stream_rec.kafka.clients import KafkaUnavailable
-from stream_rec.kafka.in_flight import InFlight
 from stream_rec.kafka.json_topics import JsonTail, JsonWriter
 from stream_rec.kafka.publisher import NotApplied, Publisher
 from stream_rec.kafka.sender import MAX_RECORD_BYTES, RecordTooLarge, Sender
-from stream_rec.kafka.topics import Admin, TopicInfo
 from stream_rec.local.broker import Broker
 from tests.support.polling import eventually
 from tests.support.records import clicks, outcomes
@@ -32,43 +30,13 @@ def test_keys_go_to_the_partition_that_a_java_client_would_choose(settings):
         ]
 
 
-def test_concurrent_senders_never_overflow_the_embedded_broker(settings, store):
-    """Eight publishers put 19 MB on a partition that holds 5, and ingest starts only once they are stuck."""
-    if not settings.embedded_broker:
-        pytest.skip("only the embedded broker needs pacing")
-    topic, progress = settings.topics.events, []
-
-    def send(number):
-        records = padded(clicks(600, first=600 * number))
-        return Publisher(settings, store, patience=90).publish(topic, records, False, progress.append)
-
-    with ThreadPoolExecutor(8) as pool:
-        sent = pool.map(send, range(8))
-        eventually(lambda: len(progress) >= 3)
-        with in_thread("ingest", settings):
-            assert sum(sent) == 4800
-    assert outcomes(store) == {"applied": 4800}
-    admin = Admin(settings)
-    assert max(admin.starts(admin.describe([topic])[topic].partitions).values()) > 0  # it did drop old ones
-
-
 def test_waiting_without_an_ingest_worker_is_an_error(settings, store):
     with pytest.raises(NotApplied, match="ingest has not moved"):
         Publisher(settings, store, patience=0.5).publish(settings.topics.events, clicks(1), wait=True)
 
 
-def test_a_suspended_sender_does_not_hang_the_others(settings):
-    topic = TopicInfo(settings.topics.events, "identity", 1)
-    with (
-        InFlight(settings.data_dir, topic, patience=1).reserve(1, print),
-        pytest.raises(KafkaUnavailable, match="Another sender"),
-        InFlight(settings.data_dir, topic, patience=0.05).reserve(1, print),
-    ):
-        pass
-
-
 def test_records_that_the_broker_dropped_unread_are_not_confirmed(settings, store):
-    """A producer that does not pace itself pushes a waiting sender's record out."""
+    """The mock cluster with no front stands in for retention: a burst pushes a waiting record out."""
     if not settings.embedded_broker:
         pytest.skip("only the embedded broker drops records so soon")
     topic, sender, sent = settings.topics.events, Sender(settings), []

@@ -1,0 +1,167 @@
+"""The few requests of Kafka's protocol that the front reads, and its answers to them.
+
+A frame is a request or an answer without its leading size. Numbers are big-endian.
+"""
+
+import struct
+from collections.abc import Callable
+from enum import IntEnum
+from typing import NamedTuple, TypeVar
+
+from stream_rec.kafka.topics import Partition
+
+_Value = TypeVar("_Value")
+
+PRODUCE, FETCH, HEARTBEAT, SYNC_GROUP, ADD_PARTITIONS_TO_TXN, END_TXN = 0, 1, 12, 14, 24, 26
+# The last versions with fixed-width fields and topics by name. Clients are offered no later ones.
+LAST_VERSIONS = {PRODUCE: 7, FETCH: 11, HEARTBEAT: 3, SYNC_GROUP: 3, ADD_PARTITIONS_TO_TXN: 1, END_TXN: 1}
+
+
+class Code(IntEnum):
+    NONE = 0
+    UNKNOWN_TOPIC_OR_PARTITION = 3
+    MESSAGE_TOO_LARGE = 10
+    RECORD_LIST_TOO_LARGE = 18
+    UNKNOWN_MEMBER_ID = 25
+    GROUP_ID_NOT_FOUND = 69
+    INVALID_RECORD = 87
+
+
+class Malformed(Exception):
+    """The peer does not speak Kafka's protocol, or not a version that it was offered."""
+
+
+class Reader:
+    """Reads a frame's fields in order. Raises Malformed past its end."""
+
+    def __init__(self, frame: bytes, at: int = 0) -> None:
+        self.frame, self.at = frame, at
+
+    def take(self, size: int) -> bytes:
+        start, self.at = self.at, self.at + size
+        if self.at > len(self.frame):
+            raise Malformed
+        return self.frame[start : self.at]
+
+    def number(self, size: int) -> int:
+        return int.from_bytes(self.take(size), signed=True)
+
+    def text(self) -> str:
+        return self.take(max(0, self.number(2))).decode(errors="replace")
+
+    def partitions(self, value: Callable[[], _Value]) -> dict[Partition, _Value]:
+        """An array of topics, each with an array of partitions. `value` reads what follows each number."""
+        found = {}
+        for _ in range(self.number(4)):
+            topic = self.text()
+            for _ in range(self.number(4)):
+                partition = Partition(topic, self.number(4))
+                if partition in found:
+                    raise Malformed
+                found[partition] = value()
+        return found
+
+
+class Request(Reader):
+    """A frame, with its header read."""
+
+    def __init__(self, frame: bytes) -> None:
+        super().__init__(frame)
+        self.api, self.version, self.correlation = self.number(2), self.number(2), self.take(4)
+        if self.api in LAST_VERSIONS:
+            if self.version > LAST_VERSIONS[self.api]:
+                raise Malformed
+            self.text()  # the client's name
+
+
+class Produce(NamedTuple):
+    transactional_id: str
+    answered: bool  # False with acks=0
+    batches: dict[Partition, bytes]
+
+
+def read_produce(request: Request) -> Produce:
+    transactional_id = request.text() if request.version >= 3 else ""
+    acks, _timeout = request.number(2), request.number(4)
+    batches = request.partitions(lambda: request.take(max(0, request.number(4))))
+    return Produce(transactional_id, acks != 0, batches)
+
+
+def produce_answer(request: Request, outcomes: dict[Partition, tuple[Code, int]]) -> bytes:
+    """`outcomes` has each batch's error code and first offset."""
+    # The time of the append and the start of the log, both as "unknown".
+    unknown = b"\xff" * 8 * ((request.version >= 2) + (request.version >= 5))
+    fields = {one: struct.pack(">hq", *outcome) + unknown for one, outcome in outcomes.items()}
+    return request.correlation + _partitions(fields) + bytes(4 if request.version else 0)
+
+
+def produce_request(partition: Partition, batch: bytes) -> bytes:
+    """Version 3, with no client name and no transaction, and acks=1."""
+    header = struct.pack(">hhihhhi", PRODUCE, 3, 0, -1, -1, 1, 0)
+    return header + _partitions({partition: struct.pack(">i", len(batch)) + batch})
+
+
+def read_produce_answer(frame: bytes) -> tuple[int, int]:
+    """The error code and first offset in the answer to `produce_request`."""
+    return struct.unpack(">hq", frame[-22:-12])
+
+
+class Fetch(NamedTuple):
+    wait_seconds: float
+    offsets: dict[Partition, int]
+    without_wait: bytes  # the same frame, asking to be answered at once
+
+
+def read_fetch(request: Request) -> Fetch:
+    version = request.version
+    request.take(4)  # the replica
+    before, wait = request.frame[: request.at], request.number(4)
+    without_wait = before + bytes(4) + request.frame[request.at :]
+    request.take(4 + 4 * (version >= 3) + (version >= 4) + 8 * (version >= 7))  # sizes, isolation, session
+
+    def offset() -> int:
+        request.take(4 * (version >= 9))  # the leader's epoch
+        position = request.number(8)
+        request.take(8 * (version >= 5) + 4)  # the start of the log, and a size
+        return position
+
+    return Fetch(wait / 1000, request.partitions(offset), without_wait)
+
+
+def read_producer(request: Request) -> tuple[str, bytes]:
+    """How AddPartitionsToTxn and EndTxn begin: the transactional id, and the producer's id and epoch."""
+    return request.text(), request.take(10)
+
+
+def add_partitions_answer(request: Request) -> bytes:
+    read_producer(request)
+    return request.correlation + bytes(4) + _partitions(request.partitions(lambda: bytes(2)))
+
+
+def end_txn_answer(request: Request) -> bytes:
+    return request.correlation + bytes(6)  # no throttling and no error
+
+
+def group_answer(request: Request, answer: bytes) -> bytes:
+    """The mock's answer to Heartbeat or SyncGroup, with Kafka's code for a group that a restart has ended.
+
+    A consumer joins again on Kafka's code, and gives up on the mock's.
+    """
+    at = 8 if request.version else 4
+    if answer[at : at + 2] != Code.GROUP_ID_NOT_FOUND.to_bytes(2):
+        return answer
+    return answer[:at] + Code.UNKNOWN_MEMBER_ID.to_bytes(2) + answer[at + 2 :]
+
+
+def sized(frame: bytes) -> bytes:
+    return len(frame).to_bytes(4) + frame
+
+
+def _partitions(fields: dict[Partition, bytes]) -> bytes:
+    by_topic: dict[bytes, list[bytes]] = {}
+    for (topic, number), packed in fields.items():
+        by_topic.setdefault(topic.encode(), []).append(struct.pack(">i", number) + packed)
+    parts = [len(by_topic).to_bytes(4)]
+    for name, entries in by_topic.items():
+        parts += (len(name).to_bytes(2), name, len(entries).to_bytes(4), *entries)
+    return b"".join(parts)
