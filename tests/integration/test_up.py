@@ -11,6 +11,7 @@ import pytest
 import redis
 
 from stream_rec.kafka.publisher import Publisher
+from stream_rec.kafka.sender import Sender
 from stream_rec.local.environment import environment
 from stream_rec.local.valkey import Valkey
 from stream_rec.settings import Settings
@@ -52,21 +53,24 @@ def test_up_restarts_what_dies_keeps_its_state_and_leaves_nothing_behind(process
         assert f"process {first.process.pid}" in refusal(settings, "up", "--port", "0")
         assert publish(first, clicks(500)) == {"applied": 500}
 
-        victims = [first.child("ingest"), first.child("valkey-server")]
+        victims = [first.child("ingest"), first.child("valkey-server"), first.child("broker")]
         for victim in victims:
             victim.kill()
         eventually(lambda: gone(victims) and first.child("ingest") and first.child("valkey-server"))
         assert publish(first, clicks(500, first=500)) == {"applied": 1000}
         eventually(lambda: lookups.exists("rec:user:u1", "rec:trending") == 2)
 
+        first.child("ingest").suspend()  # so that these are acknowledged, and not applied
+        Sender(first.settings, 60).send(first.settings.topics.events, clicks(200, first=2000))
         children = first.children()
         first.process.kill()
         eventually(lambda: gone(children))
 
     with Up(process_group, settings) as second:
         assert second.endpoints["redis"] == first.endpoints["redis"]
+        assert second.endpoints["kafka"] == first.endpoints["kafka"]
         assert lookups.exists("rec:user:u1")
-        assert publish(second, clicks(100, first=1000)) == {"applied": 1100}
+        assert publish(second, clicks(100, first=1000)) == {"applied": 1300}
         children = second.children()
         second.process.send_signal(signal.SIGINT)
         assert second.process.wait(60) == 0

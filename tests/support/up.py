@@ -1,6 +1,7 @@
 """A running `stream-rec up`, driven as a user would."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -71,6 +72,6 @@ class Up:
                 command = child.cmdline()
             except psutil.NoSuchProcess:
                 continue
-            if command and (command[-1] == word or command[0].split(" ")[0].endswith(word)):
+            if command and (os.path.basename(command[-1]) == word or command[0].split(" ")[0].endswith(word)):
                 return child
         return None

@@ -129,7 +129,7 @@ class Log:
             del self._offsets[:gone], self._bytes_before[:gone]
         if producer := batches.producer(batch):
             # Put last, so that the producer that has been silent longest is first.
-            self._sent[producer] = self._sent.pop(producer, None) or deque(maxlen=_REMEMBERED_BATCHES)
+            self._sent[producer] = self._sent.pop(producer, deque(maxlen=_REMEMBERED_BATCHES))
             self._sent[producer].append((batches.fingerprint(batch), offset))
             if len(self._sent) > _REMEMBERED_PRODUCERS:
                 del self._sent[next(iter(self._sent))]
