@@ -115,7 +115,7 @@ def as_clicks(history: History) -> Profiles:
     """The same records in the same places, each ingested again as a click."""
     records = history.profiles.records.copy()
     records["kind"], records["value"] = kind_of("click"), 0
-    clicks = merge(Profiles.empty(len(history.profiles)), history.users, records, history.table, 0).profiles
+    clicks = merge(Profiles.empty(len(history.profiles)), history.users, records, history.table).profiles
     if not np.array_equal(clicks.starts, history.profiles.starts):
         raise SystemExit("Taking the events as clicks changed their number, so the runs cannot be compared.")
     return clicks

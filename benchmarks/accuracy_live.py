@@ -12,6 +12,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import httpx
@@ -39,7 +40,7 @@ _POSTED_AT_ONCE = 500
 def rows_of(positions: np.ndarray, history: History, batch: EventBatch) -> list[int]:
     """The row of the log that each of these records came from."""
     rows: dict[tuple[str, int, int], int] = {}
-    records = to_records(batch)
+    records = to_records(batch, time.time())
     for row, event in enumerate(
         zip(batch.users, records["item"].tolist(), records["fingerprint"].tolist(), strict=True)
     ):

@@ -38,7 +38,7 @@ def generated_history(users: int, items: int, events: int) -> Profiles:
     records["value"] = log["watch_ratio"].fill_null(0) * VALUE_STEPS
     records["second"], records["fingerprint"] = log["timestamp"], np.arange(events) * 2654435761 % 2**32
     owners = log["user_id"].to_numpy(writable=True)
-    return merge(Profiles.empty(users), owners, records, SignalTable.of(settings.signals), 0).profiles
+    return merge(Profiles.empty(users), owners, records, SignalTable.of(settings.signals)).profiles
 
 
 @contextmanager

@@ -79,13 +79,13 @@ def with_lists(running: Running, users: list[str]) -> list[str]:
     """Have these users ranked, and return those who then have a list."""
     running.store.queue.add(users)
     wait_until(lambda: not any(running.store.queue.backlog().values()))
-    cached = running.store.lists.read([running.store.keys.user_prefix + user for user in users])
+    cached = running.store.lists.read([running.store.keys.users.of(user) for user in users])
     return [user for user, found in zip(users, cached, strict=True) if found]
 
 
 def lookups(running: Running, users: list[str]) -> Figures:
     """The median over rounds that take turns, so that both meet the same noise."""
-    url, prefix = str(running.settings.redis), running.store.keys.user_prefix
+    url, prefix = str(running.settings.redis), running.store.keys.users.prefix
     client, bare = Client(url), redis.Redis.from_url(url)
 
     def micros(lookup: Callable[[str], object]) -> float:

@@ -13,7 +13,6 @@ from stream_rec.engine.interactions import Interactions, gather
 from stream_rec.engine.training.fit import learn
 from stream_rec.engine.vectors.factorization import ALS_CONFIDENCE, ALS_RIDGE, Factorization, factorize
 from stream_rec.settings import Settings
-from stream_rec.signals.batches import only
 from stream_rec.signals.records import Profiles
 
 NEW_SHARE = 0.02  # of the events arrive between the earlier fit and the timed one
@@ -37,10 +36,10 @@ def refit(history: Profiles) -> Figures:
     hidden = history.starts[asked] + random.integers(lengths[asked])
     kept = np.ones(len(history.records), bool)
     kept[hidden] = False
-    targets, history = history.records["item"][hidden], only(history, kept)
+    targets, history = history.records["item"][hidden], history.only(kept)
     seconds = history.records["second"]
     earlier = learn(
-        only(history, seconds < np.quantile(seconds, 1 - NEW_SHARE)), [], settings, None, blend=False
+        history.only(seconds < np.quantile(seconds, 1 - NEW_SHARE)), [], settings, None, blend=False
     )
     began = time.process_time()
     model = learn(history, [], settings, earlier, blend=False)

@@ -110,7 +110,7 @@ def lists(rig: Rig, log: EventLog) -> Figures:
         rig.store.progress.announce({})
         wait_until(lambda: not rig.store.queue.backlog()["stale"], pause=0.05)
     spent = rig.cpu("rank", "redis") - before
-    keys = [rig.store.keys.user_prefix + log.batch.users[row] for row in drawn[0]]
+    keys = [rig.store.keys.users.of(log.batch.users[row]) for row in drawn[0]]
     figures = {
         "lists": (settle() - written) / spent,
         "list_bytes": max(len(value or b"") for value in rig.store.connection.get_many(keys)),

@@ -1,19 +1,17 @@
 """What an app imports to read lists straight from Redis. It loads no numerical or Kafka code."""
 
-import struct
 import time
 from collections.abc import Generator, Iterable
 from typing import Any, Self
 
 from stream_rec.ids import item_key, pseudonym, shard_of
 from stream_rec.schema.lists import CachedList, decode_list
+from stream_rec.schema.profiles import items_acted_on, layout_of
 from stream_rec.store.async_connection import AsyncConnection
 from stream_rec.store.connection import Command, Connection
 from stream_rec.store.format import Format
 from stream_rec.store.keys import Keys
-
-_PROFILE_ROW = struct.Struct("<Q6xH8x")  # the item and kind of signals.records.RECORD; the header is as long
-_IMPRESSION = 0
+from stream_rec.store.pieces import assembled, piece_name
 
 # A lookup yields the commands it needs and is sent their replies, so that both clients share it.
 _Lookup = Generator[Command, Any, "Recommendations"]
@@ -45,7 +43,7 @@ class _Lookups:
 
     def _recommend(self, user_id: str | int, k: int) -> _Lookup:
         user = pseudonym(str(user_id), self._pseudonym_key)
-        return self._list(self._keys.user_prefix + user, k, user)
+        return self._list(self._keys.users.of(user), k, user)
 
     def _list(self, key: str, k: int, user: str | None = None, item: str | None = None) -> _Lookup:
         if k < 1:
@@ -53,14 +51,15 @@ class _Lookups:
         if self._format is None and (stored := (yield "GET", self._keys.format)):
             found = Format.decode(stored)
             found.require(Format.current(found.shards, self._pseudonym_key))
-            self._format = found
+            self._format = found if found.is_ready else None
         value, blocks = yield "MGET", key, self._keys.catalogue.blocks
         own = decode_list(value) if value else None
         if own and len(own.items) >= k and _is_clean(own, blocks):
             return Recommendations(own.items[:k], own.scores[:k], own)
 
         chosen = yield from self._shown(own, blocks)
-        if len(chosen) >= k or key == self._keys.trending:
+        # Until profiles are converted to this release's format, nothing tells what their users have consumed.
+        if len(chosen) >= k or key == self._keys.trending or (own and user and self._format is None):
             return Recommendations(list(chosen)[:k], list(chosen.values())[:k], own)
         value = yield "GET", self._keys.trending
         trending = decode_list(value) if value else None
@@ -88,9 +87,14 @@ class _Lookups:
     def _consumed(self, user: str | None) -> Generator[Command, Any, set[int]]:
         if user is None or self._format is None:
             return set()
-        profile = yield "HGET", self._keys.shard(shard_of(user, self._format.shards)).entries, user
-        rows = _PROFILE_ROW.iter_unpack((profile or b"")[_PROFILE_ROW.size :])
-        return {key for key, kind in rows if kind != _IMPRESSION}
+        keys = self._keys.shard(shard_of(user, self._format.shards)).profiles
+        if (head := (yield "HGET", keys.heads, user)) is None:
+            return set()
+        names = [piece_name(user, number) for number in range(layout_of(head)[0])]
+        pieces = (yield "HMGET", keys.pieces, *names) if names else []
+        if None in pieces or (names and layout_of((yield "HGET", keys.heads, user)) != layout_of(head)):
+            return (yield from self._consumed(user))  # it was settled in between
+        return items_acted_on(assembled(head, pieces))
 
 
 def _is_clean(cached: CachedList, blocks: bytes | None) -> bool:
@@ -116,7 +120,7 @@ class Client(_Lookups):
         return self._run(self._recommend(user_id, k))
 
     def similar(self, item_id: str | int, k: int = 10) -> Recommendations:
-        return self._run(self._list(f"{self._keys.similar_prefix}{item_id}", k, item=str(item_id)))
+        return self._run(self._list(self._keys.similar.of(str(item_id)), k, item=str(item_id)))
 
     def trending(self, k: int = 10) -> Recommendations:
         return self._run(self._list(self._keys.trending, k))
@@ -157,7 +161,7 @@ class AsyncClient(_Lookups):
         return await self._run(self._recommend(user_id, k))
 
     async def similar(self, item_id: str | int, k: int = 10) -> Recommendations:
-        return await self._run(self._list(f"{self._keys.similar_prefix}{item_id}", k, item=str(item_id)))
+        return await self._run(self._list(self._keys.similar.of(str(item_id)), k, item=str(item_id)))
 
     async def trending(self, k: int = 10) -> Recommendations:
         return await self._run(self._list(self._keys.trending, k))

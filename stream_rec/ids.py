@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from xxhash import xxh3_64_intdigest
 
 MAX_ID_BYTES = 256
+ERASED, _ORIGIN = 1, 2  # purposes of `user_digest`
 
 
 def item_key(item_id: str) -> int:
@@ -31,6 +32,11 @@ def shard_of(user: str, shards: int) -> int:
 def user_digest(user: str, purpose: int = 0) -> int:
     """A 64-bit hash of a user. Each `purpose` gives an independent one."""
     return xxh3_64_intdigest(user.encode(), purpose)
+
+
+def origin_of(anonymous: str) -> int:
+    """16 bits, never 0, by which a merged event remembers the id that it was sent under."""
+    return 1 + user_digest(anonymous, _ORIGIN) % 0xFFFF
 
 
 def pseudonym(user_id: str, key: str | None) -> str:

@@ -22,6 +22,7 @@ _PANELS = {
         "model": "model:group",
         "config": "config:group",
         "forget": "operate:forget",
+        "retract": "operate:retract",
         "dead-letters": "dead_letters:dead_letters",
         "evaluate": "evaluate:evaluate",
     },

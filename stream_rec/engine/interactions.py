@@ -9,6 +9,7 @@ from stream_rec.engine.state.table import ItemTable
 from stream_rec.engine.vectors.sequence import Sequences
 from stream_rec.settings import Settings
 from stream_rec.signals.batches import digest_all
+from stream_rec.signals.bots import without_bots
 from stream_rec.signals.records import Profiles
 from stream_rec.signals.weights import SignalTable
 
@@ -30,13 +31,12 @@ class _Cells(NamedTuple):
 
     rows: np.ndarray  # DIGEST
     starts: np.ndarray  # where each user's begin
-    counted: np.ndarray  # flags those that a fit may use: with a strength, and of no bot
+    counted: np.ndarray  # flags those that a fit may use: with a strength
 
     @classmethod
     def of(cls, history: Profiles, signals: SignalTable) -> "_Cells":
         rows, starts = digest_all(history.records, history.starts, signals)
-        human = np.repeat(history.headers["bot_until"] == 0, np.diff(starts))
-        return cls(rows, starts, human & (rows["strength"] != 0))
+        return cls(rows, starts, rows["strength"] != 0)
 
     def matrix(self, kept: np.ndarray, columns: np.ndarray, width: int) -> "csr_matrix":
         """A row for every user, with the cells flagged in `kept`, for which `columns` gives the columns."""
@@ -48,14 +48,14 @@ class _Cells(NamedTuple):
 
 def strengths(history: Profiles, signals: SignalTable) -> tuple[np.ndarray, "csr_matrix"]:
     """Ascending item keys, and the signed strengths of all users on them. The row of a bot is empty."""
-    cells = _Cells.of(history, signals)
+    cells = _Cells.of(without_bots(history), signals)
     keys, columns = np.unique(cells.rows["item"][cells.counted], return_inverse=True)
     return keys, cells.matrix(cells.counted, columns, len(keys))
 
 
 def gather(history: Profiles, settings: Settings) -> Interactions:
-    """Leaves out users who were ever flagged as bots, then users and items with too few likes."""
-    training = settings.training
+    """Leaves out bots, then users and items with too few likes."""
+    training, history = settings.training, without_bots(history)
     rows, starts, counted = cells = _Cells.of(history, SignalTable.of(settings.signals))
     users = np.repeat(np.arange(len(history), dtype=np.int32), np.diff(starts))
     liked = rows["strength"] > 0

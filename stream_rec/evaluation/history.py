@@ -1,19 +1,18 @@
 """A log as the profiles that ingest would make of it."""
 
+import time
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from stream_rec.compiled import kernel
 from stream_rec.ids import item_key
 from stream_rec.schema.events import EventBatch
 from stream_rec.settings import Settings
-from stream_rec.signals.batches import only
 from stream_rec.signals.encode import to_records
 from stream_rec.signals.merge import merge
 from stream_rec.signals.records import Profiles
-from stream_rec.signals.weights import SignalTable, weight_of
+from stream_rec.signals.weights import SignalTable, weights_of
 
 
 @dataclass(frozen=True)
@@ -33,8 +32,8 @@ class History:
         numbers = {user: number for number, user in enumerate(dict.fromkeys(batch.users))}
         owners = np.fromiter(map(numbers.__getitem__, batch.users), np.int64, len(batch))
         table = SignalTable.of(settings.signals)
-        merged = merge(Profiles.empty(len(numbers)), owners, to_records(batch), table, 0)
-        return cls(merged.profiles, {item_key(item): item for item in set(batch.items)}, table)
+        merged = merge(Profiles.empty(len(numbers)), owners, to_records(batch, time.time()), table)
+        return cls(merged.profiles.in_force(), {item_key(item): item for item in set(batch.items)}, table)
 
     def __len__(self) -> int:
         return len(self.profiles.records)
@@ -46,7 +45,7 @@ class History:
 
     @cached_property
     def users(self) -> np.ndarray:
-        return np.repeat(np.arange(len(self.profiles)), np.diff(self.profiles.starts))
+        return self.profiles.owners
 
     @cached_property
     def items(self) -> np.ndarray:
@@ -60,7 +59,7 @@ class History:
 
     @cached_property
     def weights(self) -> np.ndarray:
-        return _weights(self.profiles.records, self.table.weights)
+        return weights_of(self.profiles.records, self.table.weights)
 
     def firsts(self, among: np.ndarray) -> np.ndarray:
         """Ascending positions of each user's first record on each item, of those flagged in `among`."""
@@ -77,10 +76,5 @@ class History:
             popular = np.bincount(self.items[pairs], minlength=len(self.keys)) >= min_item_users
             kept = active[self.users] & popular[self.items]
             if kept[pairs].all():
-                return replace(self, profiles=only(self.profiles, kept))
+                return replace(self, profiles=self.profiles.only(kept))
             pairs = pairs[kept[pairs]]
-
-
-@kernel
-def _weights(records: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return np.array([weight_of(record, weights) for record in records], np.float32)

@@ -5,7 +5,7 @@ It is given the events to play and the moments to ask at, and never the answers.
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from stream_rec.ids import item_key
 from stream_rec.schema.items import Item
 from stream_rec.settings import Settings
 from stream_rec.settings.ranking import RankingSettings
-from stream_rec.signals.records import BOT, Profiles
+from stream_rec.signals.records import Profiles
 
 Progress = Callable[[str, float], None]  # what is being done, and the share of it that is finished
 
@@ -83,7 +83,7 @@ class Player:
 
     def _fit(self, askings: Sequence[Asking], first: bool) -> None:
         """Refit on what has been played. The blend is slow to learn and to change, so it is learned once."""
-        played = _without_future_flags(self._replay.played())
+        played = self._replay.played()
         engine_models = {asking.ranking.model for asking in askings if asking.ranking}
         if engine_models - {"popularity", "trending", "cooccurrence"}:
             blend = first and "hybrid" in engine_models
@@ -111,11 +111,3 @@ def _prefixes(profiles: Profiles, users: np.ndarray, ends: np.ndarray) -> Profil
     parts = [profiles.records[profiles.starts[user] : end] for user, end in zip(users, ends, strict=True)]
     records = np.concatenate([part.view(np.uint8) for part in parts]).view(profiles.records.dtype)
     return Profiles(profiles.headers[users], records, np.cumsum([0, *map(len, parts)]))
-
-
-def _without_future_flags(played: Profiles) -> Profiles:
-    """Headers describe the whole log, so they would give away who is going to turn out to be a bot."""
-    flagged = np.flatnonzero(played.records["flags"] & BOT)
-    headers = played.headers.copy()
-    headers["bot_until"][np.diff(np.searchsorted(flagged, played.starts)) == 0] = 0
-    return replace(played, headers=headers)

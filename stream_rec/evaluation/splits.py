@@ -7,7 +7,6 @@ import numpy as np
 from stream_rec.errors import StreamRecError
 from stream_rec.evaluation.history import History
 from stream_rec.evaluation.plan import Plan, Protocol
-from stream_rec.signals.batches import only
 from stream_rec.signals.records import Profiles, times_of
 
 
@@ -108,7 +107,7 @@ def _hidden(history: History, targets: np.ndarray, plan: Plan, random: np.random
 def _hide(
     history: History, targets: np.ndarray, hidden: np.ndarray, plan: Plan, random: np.random.Generator
 ) -> Split:
-    played = only(history.profiles, ~hidden)
+    played = history.profiles.only(~hidden)
     targets = targets[hidden[targets]]
     users = _sample(np.unique(history.users[targets]), plan.max_targets, random)
     answers = targets[np.isin(history.users[targets], users)]

@@ -6,7 +6,7 @@ from stream_rec.live.follower import Follower
 from stream_rec.settings import Settings
 from stream_rec.store import Store
 from stream_rec.store.journals import Position
-from stream_rec.store.snapshots import COUNTS, Manifest
+from stream_rec.store.snapshots import COUNTS, Manifest, recount_of
 
 _MIN_BYTES = 4_000_000
 _MAX_AGE_SECONDS = 300
@@ -56,9 +56,12 @@ class Checkpoints:
             # checkpoint, on another node, must not then hold them already.
             time.sleep(_REPLICATION_SECONDS)
             follower.sync()
-        if follower.engine is engine:
+        if follower.engine is engine and follower.recount == recount_of(follows):
             self._store.snapshots.publish(
-                COUNTS, arrays, {"positions": positions, "at": time.time()}, follows
+                COUNTS,
+                arrays,
+                {"positions": positions, "at": time.time(), "recount": follower.recount},
+                follows,
             )
 
     def trim(self) -> None:

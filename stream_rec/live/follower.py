@@ -1,149 +1,128 @@
-"""An engine that follows Redis: the last checkpoint plus the deltas after it, the catalogue and the model."""
+"""An engine that follows Redis, and is loaded again, beside its users, whenever it cannot follow."""
 
 import logging
-import math
-from collections.abc import Iterable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, wait
 
 from stream_rec.engine.engine import Engine
-from stream_rec.engine.ranking.model import Model
-from stream_rec.live.catalogue import read_items, scan_items
-from stream_rec.schema.items import Item
+from stream_rec.live.replica import Gap, Replica
 from stream_rec.settings import Settings
 from stream_rec.settings.shared import lists_digest
-from stream_rec.signals.entries import decode_deltas
 from stream_rec.signals.weights import SignalTable
 from stream_rec.store import Store
-from stream_rec.store.journals import Page, Position
-from stream_rec.store.snapshots import COUNTS, MODEL, Manifest
+from stream_rec.store.journals import Position
+from stream_rec.store.snapshots import COUNTS, recount_of
 
 log = logging.getLogger(__name__)
 
-_PAGE_ENTRIES = 8
-_ROUNDS = 16  # pages read in one `sync`, so that a flood of deltas cannot keep its caller from ranking
-_MODEL_PATIENCE_SECONDS = 0.002
-_MODEL_READER = ThreadPoolExecutor(1, "model")
-
-
-def _read_model(store: Store) -> tuple[str | None, Model]:
-    loaded = store.snapshots.load(MODEL)
-    model = Model.from_arrays(loaded[1]) if loaded else Model()
-    return loaded[0].token if loaded else None, model
+LOADING = "Loading the counts, the catalogue and the model from Redis."
+_WAIT_SECONDS = 0.5
+_GLANCE_SECONDS = 0.002
 
 
 class Follower:
-    """Not thread-safe. A reload replaces `engine`, so do not keep that across a `sync`."""
+    """Not thread-safe. A reload replaces `engine`, so do not keep that across a `sync`.
 
-    def __init__(self, settings: Settings, store: Store, counts_only: bool = False) -> None:
+    While it waits for a load, it calls `on_wait` with the cause twice a second. If that raises, the load
+    goes on, and the next `sync` waits for it again.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        counts_only: bool = False,
+        on_wait: Callable[[str], None] = lambda cause: None,
+    ) -> None:
         self._settings, self._store, self._counts_only = settings, store, counts_only
-        self.revision = 0  # grows with every change to the engine
+        self.on_wait = on_wait
         self.lists_digest = lists_digest(settings)
-        self._model_token: str | None = None
-        self._stale: bool = True
-        self._next_model: Future[tuple[str | None, Model]] | None = None
-        self._load()
+        self._revisions = 0  # of earlier replicas and of the settings
+        self._loading: Future[Replica] | None = None
+        self._stale = False
+        self._replica = self._loaded()
+
+    @property
+    def engine(self) -> Engine:
+        return self._replica.engine
+
+    @property
+    def revision(self) -> int:
+        """Grows with every change to the engine."""
+        return self._revisions + self._replica.changes
+
+    @property
+    def recount(self) -> int:
+        """The number of the recount that the counts descend from."""
+        return self._replica.recount
+
+    @property
+    def positions(self) -> list[Position]:
+        """How far each shard's journal is folded."""
+        return self._replica.positions
+
+    @property
+    def blocks(self) -> str:
+        """The catalogue's `blocks` value, as far as it is followed."""
+        return self._replica.blocks
+
+    @property
+    def blocked(self) -> dict[str, float]:
+        return self._replica.blocked
 
     def use(self, settings: Settings) -> None:
-        """Take up changed live settings. Only a new `limits.max_items` makes the next `sync` load again."""
-        self._stale |= settings.limits.max_items != self._settings.limits.max_items
+        """Take up changed live settings. Only a new `limits.max_items` makes it load again."""
         self._settings, self.lists_digest = settings, lists_digest(settings)
         self.engine.signals = SignalTable.of(settings.signals)
-        self.revision += 1
+        self._revisions += 1
 
     def sync(self, shards: Iterable[int] | None = None) -> bool:
         """Fold what is new in these shards and the catalogue. Returns whether that was all of it.
 
-        With None, it reads every shard, checks that Redis has not gone back, and picks up a new model.
+        With None, it reads every shard, checks that Redis has not gone back, and picks up a new model. It
+        also begins to load a new recount, and goes on with the old counts until that is there.
         """
-        if self._stale:
-            self._load()
-        wanted = list(range(len(self.positions)) if shards is None else shards)
-        for turn in range(_ROUNDS):
-            pages = self._read(wanted, verify=shards is None and turn == 0)
-            if any(page.broken for page in pages):
+        renewing = shards is None and not self._stale and (self._loading or self._is_outdated())
+        if renewing and wait([self._load()], _GLANCE_SECONDS).done:
+            self._replace()
+        while True:
+            if self._stale:
+                self._replace()
+                shards = None
+            try:
+                return self._replica.sync(shards)
+            except Gap:
                 log.warning("Redis no longer has what follows this worker's state: loading it again")
-                self._load()
-                return True
-            wanted = self._take(wanted, pages)
-            if not any(page.full for page in pages):
-                break
-        if shards is None:
-            self._sync_model(_MODEL_PATIENCE_SECONDS)
-        return not any(page.full for page in pages)
+                self._stale = True
 
-    def _sync_model(self, patience: float | None) -> None:
-        """A large model takes long to read, so it is read in a thread and taken up by a later call."""
-        if self._counts_only:
-            return
-        if self._next_model is None:
-            manifest = self._store.snapshots.manifest(MODEL)
-            if (manifest and manifest.token) == self._model_token:
-                return
-            self._next_model = _MODEL_READER.submit(_read_model, self._store)
-        if wait([self._next_model], patience).done:
-            arrived, self._next_model = self._next_model, None
-            self._model_token, model = arrived.result()
-            self.engine.use(model)
-            self.revision += 1
+    def _is_outdated(self) -> bool:
+        recounted = recount_of(self._store.snapshots.manifest(COUNTS)) != self.recount
+        return recounted or self._replica.max_items != self._settings.limits.max_items
 
-    def _load(self) -> None:
-        self._stale = True  # until the end, so that a load cut short by an outage starts again
-        self.engine = Engine(self._settings)
-        self.blocked: dict[str, float] = {}  # the time from which each may not be shown
-        self._model_token = self._next_model = None
-        self.checkpoint: Manifest | None = None
-        self.positions = [Position()] * len(self._store.shards)
-        if loaded := self._store.snapshots.load(COUNTS):
-            self.checkpoint = loaded[0]
-            self.positions = [Position(*position) for position in loaded[0].details["positions"]]
-            self.engine.load_counts(loaded[1])
-            del loaded
-        [self._catalogue_position] = self._store.journals.ends([self._store.keys.catalogue])
-        self.blocks = self._store.catalogue.blocks()
-        for items in () if self._counts_only else scan_items(self._store):
-            self._update_catalogue(items)
+    def _replace(self) -> None:
+        replica = self._loaded()
+        self._revisions += self._replica.changes
+        self._replica, self._stale = replica, False
+        self.use(self._settings)  # they may have changed during the load
 
-        wanted, verify = list(range(len(self.positions))), True
-        while wanted:
-            pages = self._read(wanted, verify)
-            if any(page.broken for page in pages):
-                if self._store.snapshots.manifest(COUNTS) != self.checkpoint or not verify:
-                    return self._load()
-                log.warning("The checkpoint and the deltas do not meet: shared counts may be off by the gap")
-            wanted, verify = self._take(wanted, pages), False
-        self._sync_model(None)
-        self.revision += 1
-        self._stale = False
+    def _loaded(self) -> Replica:
+        loading = self._load()
+        while wait([loading], _WAIT_SECONDS).not_done:
+            self.on_wait(LOADING)
+        self._loading = None
+        return loading.result()
 
-    def _read(self, shards: list[int], verify: bool) -> list[Page]:
-        """A page for each shard, then the catalogue's."""
-        wanted = [(self._store.ledgers[shard], self.positions[shard]) for shard in shards]
-        if not self._counts_only:
-            wanted.append((self._store.keys.catalogue, self._catalogue_position))
-        return self._store.journals.read(wanted, _PAGE_ENTRIES, verify)
+    def _load(self) -> Future[Replica]:
+        """The load that is under way, or a new one. Its thread does not keep the process from ending."""
 
-    def _take(self, shards: list[int], pages: list[Page]) -> list[int]:
-        """Apply pages. Returns the shards that have more."""
-        for page in pages[len(shards) :]:
-            for entry in page.entries:
-                item_ids, blocks = self._store.catalogue.read_change(entry)
-                found = zip(item_ids, read_items(self._store, item_ids), strict=True)
-                self._update_catalogue([item or Item(item_id, deleted=True) for item_id, item in found])
-                self.blocks = blocks or self.blocks
-            self._catalogue_position = page.end
-        if entries := [entry for page in pages[: len(shards)] for entry in page.entries]:
-            self.engine.fold(decode_deltas(entries))
-            self.revision += 1
-        for shard, page in zip(shards, pages, strict=False):
-            self.positions[shard] = page.end
-        return [shard for shard, page in zip(shards, pages, strict=False) if page.full]
+        def load(future: Future[Replica]) -> None:
+            try:
+                future.set_result(Replica(self._settings, self._store, self._counts_only))
+            except BaseException as error:
+                future.set_exception(error)
 
-    def _update_catalogue(self, items: list[Item]) -> None:
-        self.engine.update_catalogue(items)
-        self.revision += 1
-        for item in items:
-            self.blocked.pop(item.item_id, None)
-            if item.blocked_from < math.inf:
-                self.blocked[item.item_id] = item.blocked_from
-        while len(self.blocked) > self._settings.limits.max_items:  # the catalogue has purged the oldest
-            del self.blocked[next(iter(self.blocked))]
+        if self._loading is None:
+            self._loading = Future()
+            threading.Thread(target=load, args=[self._loading], name="load", daemon=True).start()
+        return self._loading

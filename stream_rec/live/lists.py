@@ -13,11 +13,11 @@ from stream_rec.schema.accounts import Account
 from stream_rec.schema.latency import LATENCY_MILLIS
 from stream_rec.schema.list_ids import make_list_id
 from stream_rec.schema.lists import CachedList
+from stream_rec.schema.profiles import first_millis, revision_of
 from stream_rec.settings import Settings
 from stream_rec.signals.records import Profiles
 from stream_rec.store import Store
 from stream_rec.store.queue import MAX_CLAIM, Claim
-from stream_rec.store.shards import revision_of
 
 _LATENCY_NAMES = [f"latency:{bound}" for bound in LATENCY_MILLIS]
 
@@ -58,20 +58,20 @@ class ListWriter:
 
     def write(self, claims: Sequence[Claim]) -> None:
         """The follower must have synced since the claims. If this fails, they run out and are retried."""
-        prefix, variant_of = self._store.keys.user_prefix, self._settings.experiment.variant_of
+        key_of, variant_of = self._store.keys.users.of, self._settings.experiment.variant_of
         writes: list[tuple[str, str, CachedList | None]] = []
         by_variant = defaultdict(list)
         for claim in claims:
             for user, profile, packed in zip(claim.users, claim.profiles, claim.accounts, strict=True):
                 account = Account.unpack(packed)
                 if profile is None:
-                    writes.append((prefix + user, claim.stamp, None))
+                    writes.append((key_of(user), claim.stamp, None))
                 else:
                     by_variant[variant_of(user)].append(
-                        (prefix + user, claim.stamp, profile, account.interests)
+                        (key_of(user), claim.stamp, profile, account.interests)
                     )
-                if account.merged_into:
-                    self._users.forward(user)
+                if account.logins and first_millis(profile) <= account.logins[-1].until:
+                    self._users.settle(user)
         for variant, members in by_variant.items():
             keys, stamps, profiles, interests = zip(*members, strict=True)
             listings = self._follower.engine.rank(
@@ -90,7 +90,8 @@ class ListWriter:
         self._store.lists.write(writes)
         now = time.time()
         self._store.queue.settle(claims)
-        waits = ((now - since) * 1000 for claim in claims for since in claim.since if since)
+        waits = [(now - since) * 1000 for claim in claims for since in claim.since if since]
+        self.counts["latency_sum_micros"] += round(sum(waits) * 1000)
         self.counts.update(_LATENCY_NAMES[bisect_left(LATENCY_MILLIS, wait)] for wait in waits)
 
     def flush_counts(self) -> None:

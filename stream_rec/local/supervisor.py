@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import IO
+from typing import IO, Any
 
 from stream_rec.errors import StreamRecError
 from stream_rec.local.environment import environment
@@ -58,7 +58,9 @@ class Supervisor:
         for role, child in self._children.items():
             if (status := child.process.poll()) is not None:
                 raise StreamRecError(f"The {role} process ended with status {status} while starting.")
-        return self._beating().issuperset(self._children)
+        return {role for role, beat in self._beating().items() if "progress" not in beat} >= set(
+            self._children
+        )
 
     def check(self) -> None:
         now, beating = time.monotonic(), self._beating()
@@ -93,15 +95,17 @@ class Supervisor:
         now = time.monotonic()
         return _Child(process, now, now, pause)
 
-    def _beating(self) -> set[str]:
+    def _beating(self) -> dict[str, dict[str, Any]]:
+        """Each role's recent heartbeat. That of a process which is loading or waiting has `progress`."""
         try:
             beats = self._store.workers.read().values()
         except Unavailable:
-            return set()
+            return {}
         since, host = time.time() - _FRESH_SECONDS, socket.gethostname()
         alive = {
-            beat["pid"]
+            beat["pid"]: beat
             for beat in beats
             if beat["at"] > max(since, self._began) and beat["host"] == host and "stopped" not in beat
         }
-        return {role for role, child in self._children.items() if child.process.pid in alive}
+        pids = {role: child.process.pid for role, child in self._children.items()}
+        return {role: alive[pid] for role, pid in pids.items() if pid in alive}

@@ -35,12 +35,13 @@ def _exercise() -> None:
     from stream_rec.live.writing.attribution import places
     from stream_rec.schema.events import EventParser
     from stream_rec.schema.items import Interests, Item
+    from stream_rec.schema.profiles import header_with_layout
     from stream_rec.settings import Settings
     from stream_rec.signals.deltas import Deltas
     from stream_rec.signals.encode import to_records
     from stream_rec.signals.entries import decode_deltas, encode_deltas
     from stream_rec.signals.merge import merge
-    from stream_rec.signals.records import Profiles
+    from stream_rec.signals.records import Profiles, edits_between
 
     settings, now, users = Settings(), time.time(), 30
     owners = np.repeat(np.arange(users), 10)
@@ -51,10 +52,13 @@ def _exercise() -> None:
     batch, _ = EventParser(settings).parse_records([json.dumps(event).encode() for event in events], times)
 
     engine = Engine(settings)
-    merged = merge(Profiles.unpack([None] * users), owners, to_records(batch), engine.signals, now)
-    merged.hits["voter"] = owners
+    merged = merge(Profiles.unpack([None] * users), owners, to_records(batch, now), engine.signals)
+    merged.deltas.set_voters(np.arange(users))
     places(["a.AAAA"], ["item"], ["a"])
-    engine.fold(decode_deltas([encode_deltas(Deltas(merged.hits, merged.chain, batch.items))]))
+    hits, chain = merged.deltas.between(0, users)
+    engine.fold(decode_deltas([encode_deltas(Deltas(hits, chain, list(map(str, hits["item"]))))]))
+    edits = edits_between(merged.profiles.records[:0], merged.profiles.records).tobytes()
+    Profiles.unpack([header_with_layout(merged.profiles.pack()[0], 1, 0) + edits])
     Engine(settings).load_counts(engine.dump_counts())
     catalogue = [Item(str(n), title=f"Item {n % 5}", tags=(f"tag {n % 3}",)) for n in range(45)]
     profiles = Profiles.unpack(merged.profiles.pack())

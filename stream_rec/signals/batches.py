@@ -22,14 +22,6 @@ def before(profiles: Profiles, positions: np.ndarray) -> Profiles:
     return Profiles(profiles.headers[users], profiles.records.take(picked), starts)
 
 
-def only(profiles: Profiles, kept: np.ndarray) -> Profiles:
-    """The same users, with only the records that are flagged in `kept`."""
-    positions = np.flatnonzero(kept)
-    return Profiles(
-        profiles.headers, profiles.records.take(positions), np.searchsorted(positions, profiles.starts)
-    )
-
-
 @kernel
 def digest_all(records: np.ndarray, starts: np.ndarray, table: SignalTable) -> tuple[np.ndarray, np.ndarray]:
     """Every user's `digest`, end to end, and where each user's rows start."""

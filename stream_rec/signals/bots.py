@@ -5,56 +5,73 @@ from typing import Any
 import numpy as np
 
 from stream_rec.compiled import kernel
-from stream_rec.signals.records import IMPRESSION, REPLACED, WATCH, Int
+from stream_rec.schema.profiles import BOT, BURST, GONE, REPLACED, TOUCHED
+from stream_rec.signals.records import DWELL, IMPRESSION, MAX_RECORDS, RATING, WATCH, Profiles, millis
 from stream_rec.signals.weights import SignalTable
 
 BOT_SECONDS = 24 * 3600  # how long a user stays flagged
+# Events this close are one act, such as an order. So are ratings this close, which can only be an upload.
+_ONE_ACT_MILLIS, _UPLOAD_MILLIS = 2, 250
 _EVEN_GAP_MILLIS = 10_000
 
 
-@kernel
-def millis(record: Any) -> int:
-    return np.int64(record["second"]) * 1000 + record["milli"]
+def by_bots(history: Profiles) -> np.ndarray:
+    """Flags what no fit may learn from: the records made as a bot, and all of a user who still is one."""
+    records = history.records
+    flags = records["flags"] & BOT != 0
+    if flags.any():
+        recent = records["second"].astype(np.int64) + BOT_SECONDS > records["second"].max()
+        bursts = np.flatnonzero((records["flags"] & BURST != 0) & recent)
+        flags |= np.repeat(np.diff(np.searchsorted(bursts, history.starts)) > 0, np.diff(history.starts))
+    return flags
+
+
+def without_bots(history: Profiles) -> Profiles:
+    return history.only(~flags) if (flags := by_bots(history)).any() else history
 
 
 @kernel
-def is_minor(record: Any) -> bool:
-    """Impressions and replaced progress reports come from the app, not from the user's own acts."""
-    return record["kind"] == IMPRESSION or record["flags"] & REPLACED != 0
+def flag_bots(header: Any, records: np.ndarray, table: SignalTable) -> None:
+    """Set BURST and BOT on one user's records, and the header's `bot_until`. Flags TOUCHED what changes.
 
-
-@kernel
-def _too_many(records: np.ndarray, limit: int, seconds: Int) -> bool:
-    since = millis(records[-1]) - seconds * 1000
-    if len(records) <= limit or millis(records[-1 - limit]) <= since:
-        return False
-    count = 0
-    for at in range(len(records) - 1, -1, -1):
-        if count > limit or millis(records[at]) <= since:
-            break
-        count += not is_minor(records[at])
-    return count > limit
-
-
-@kernel
-def _too_even(records: np.ndarray, length: int) -> bool:
-    if len(records) < length:
-        return False
-    gap = millis(records[-1]) - millis(records[-2])
-    if not 0 < gap <= _EVEN_GAP_MILLIS:
-        return False
-    for at in range(len(records) - 1, len(records) - length, -1):
-        timed_by_the_app = records[at]["kind"] in (WATCH, IMPRESSION)
-        if timed_by_the_app or abs(millis(records[at]) - millis(records[at - 1]) - gap) > gap // 20:
-            return False
-    return True
-
-
-@kernel
-def ends_like_a_bot(records: np.ndarray, table: SignalTable) -> bool:
-    """Whether one user's records, up to the latest, came too fast or too evenly."""
-    return (
-        _too_many(records, table.bot_per_minute, np.int64(60))
-        or _too_many(records, table.bot_per_hour, np.int64(3600))
-        or _too_even(records, table.bot_even)
-    )
+    Impressions and replaced progress reports come from the app, and are not the user's acts. Nor is a run
+    of evenly spaced events suspect if it is of progress reports, or stays on one item: that is a heartbeat.
+    """
+    if (
+        len(records) < min(table.bot_even, table.bot_per_minute, table.bot_per_hour)
+        and not header["bot_until"]
+    ):
+        return
+    acts, count = np.empty(len(records), np.int64), 0  # their times in ms
+    even, gap, item, until = 1, 0, np.uint64(0), 0
+    # What flagged the first records of a trimmed profile may be gone, so those keep their flags.
+    unjudged = header["horizon"] > 0 and np.count_nonzero(records["flags"] & GONE == 0) >= MAX_RECORDS
+    for at in range(len(records)):
+        record = records[at]
+        was, now, burst = record["flags"], millis(record), False
+        if was & GONE:
+            continue
+        own = record["kind"] != IMPRESSION and not was & REPLACED
+        apart = _UPLOAD_MILLIS if record["kind"] == RATING else _ONE_ACT_MILLIS
+        if own and (count == 0 or now - acts[count - 1] >= apart):
+            step = now - acts[count - 1] if count else _EVEN_GAP_MILLIS + 1
+            if step > _EVEN_GAP_MILLIS or record["item"] == item or record["kind"] in (WATCH, DWELL):
+                even = 1
+            elif even > 1 and abs(step - gap) <= gap // 20:
+                even += 1
+            else:
+                even, gap = 2, step
+            burst = (
+                even >= table.bot_even
+                or (count >= table.bot_per_minute and now - acts[count - table.bot_per_minute] < 60_000)
+                or (count >= table.bot_per_hour and now - acts[count - table.bot_per_hour] < 3_600_000)
+            )
+            acts[count], item = now, record["item"]
+            count += 1
+        if burst or (unjudged and was & BURST and count <= table.bot_per_hour):
+            burst, until = True, record["second"] + BOT_SECONDS
+        bot = record["second"] < until or (unjudged and until == 0 and was & BOT != 0)
+        record["flags"] = was & ~(BOT | BURST) | (BOT if bot else 0) | (BURST if burst else 0)
+        if (was & BOT != 0) != bot:
+            record["flags"] |= TOUCHED
+    header["bot_until"] = until

@@ -1,13 +1,13 @@
-"""Anonymous descriptions of what events add to the shared counts."""
+"""Anonymous descriptions of how the shared counts change: the difference between two sets of votes."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from stream_rec.compiled import kernel
-from stream_rec.signals.records import BOT, FIRST, IMPRESSION, Int, Profiles
-from stream_rec.signals.weights import SignalTable, appraise, weight_of
+from stream_rec.signals.records import Int, Profiles
+from stream_rec.signals.votes import FAN, GAIN_STEPS, VOTE_BITS
 
 WINDOW = 10  # each item is paired with this many before it
 
@@ -15,16 +15,16 @@ HIT = np.dtype(
     [
         ("item", "<u8"),
         ("second", "<u4"),
-        ("gain", "<f4"),  # popularity added; one user's gains on one item sum to at most 1
-        ("flags", "u1"),
+        ("gain", "<f4"),  # the change in the fan's strength
+        ("flags", "u1"),  # the vote's bits that are added, and above them those that are withdrawn
         ("voter", "u1"),  # 8 bits of a hash of the user: enough to tell one user from a crowd, not who
     ]
 )
-NEW_FAN, NEW_CRITIC, NEW_SIGHT = 1, 2, 4  # the user's first positive, negative, or event of any kind on it
+ADDED_BITS = (1 << VOTE_BITS) - 1
 
-# A chain is runs of items, each run from one user's sequence of FIRST records. START opens a run.
+# A chain is runs of items, each run from one user's sequence of FAN votes. START opens a run.
 # ADD pairs its item with the WINDOW before it in the run, and RETRACT takes those pairs back.
-LINK = np.dtype([("item", "<u8"), ("second", "<u4"), ("op", "u1")])
+LINK = np.dtype([("item", "<u8"), ("op", "u1")])
 START, CONTEXT, ADD, RETRACT = 0, 1, 2, 3
 
 
@@ -34,69 +34,120 @@ class Deltas:
 
     hits: np.ndarray
     chain: np.ndarray
-    names: list[str]  # the item id of each hit; empty in a replay, where ids are not needed
+    names: list[str]  # the item id of each hit, or "" where it is not known; empty if none is
+
+
+@dataclass(frozen=True)
+class SplitDeltas:
+    """The deltas of several users or events. Number n has `hits[ends[n, 0]:ends[n + 1, 0]]`, with no voter
+    yet, and `chain[ends[n, 1]:ends[n + 1, 1]]`."""
+
+    hits: np.ndarray
+    chain: np.ndarray
+    ends: np.ndarray
+
+    def between(self, begin: int, end: int) -> tuple[np.ndarray, np.ndarray]:
+        """The hits and the chain of the numbers from `begin` up to `end`."""
+        (first_hit, first_link), (end_hit, end_link) = self.ends[begin].tolist(), self.ends[end].tolist()
+        return self.hits[first_hit:end_hit], self.chain[first_link:end_link]
+
+    def set_voters(self, voters: np.ndarray) -> None:
+        """Give each number's hits the low 8 bits of its entry in `voters`."""
+        self.hits["voter"] = np.repeat(voters & 255, np.diff(self.ends[:, 0]))
+
+
+class Tally(NamedTuple):
+    """Room for deltas while compiled code writes them."""
+
+    hits: np.ndarray
+    chain: np.ndarray
+    used: np.ndarray  # int64: how many hits, and how many links
 
 
 @kernel
-def fill_hit(hit: Any, records: np.ndarray, at: int, following: np.ndarray, table: SignalTable) -> Int:
-    """Describe what `records[at]` adds to the rest of one user's records; gain and flags 0 if nothing.
+def new_tally(room: Int) -> Tally:
+    """An empty tally with room for this many hits, and twice as many links."""
+    return Tally(np.empty(room, HIT), np.empty(2 * room, LINK), np.zeros(2, np.int64))
 
-    Links the records on the same item through `following`, and returns the position of the first.
+
+@kernel
+def add_difference(tally: Tally, records: np.ndarray, old: np.ndarray, new: np.ndarray, begin: Int) -> Tally:
+    """Add the deltas that turn one user's votes `old` into `new`, which are equal before `begin`.
+
+    Both have an entry for each of `records`. Returns the tally, which is another if it had to grow.
     """
-    item = records[at]["item"]
-    weight = weight_of(records[at], table.weights)
-    flags = NEW_SIGHT | (NEW_FAN if weight > 0 else NEW_CRITIC if weight < 0 else 0)
-    first: Int = np.int64(-1)
-    for other in range(len(records) - 1, -1, -1):
-        if records[other]["item"] == item:
-            following[other], first = first, other
-            if other != at and not records[other]["flags"] & BOT:
-                earlier = weight_of(records[other], table.weights)
-                flags &= ~(NEW_SIGHT | (NEW_FAN if earlier > 0 else NEW_CRITIC if earlier < 0 else 0))
-    hit["item"], hit["second"], hit["gain"], hit["flags"] = item, records[at]["second"], 0, 0
-    if not records[at]["flags"] & BOT:
-        hit["flags"] = flags
-        if records[at]["kind"] != IMPRESSION:
-            before = appraise(records, first, following, at, table.weights, table.viewing_seconds)[1]
-            after = appraise(records, first, following, np.int64(-1), table.weights, table.viewing_seconds)[1]
-            hit["gain"] = max(after - before, 0.0)
-    return first
+    # A run of links begins with at most WINDOW that the run before it did not have.
+    needed = max(tally.used[0], tally.used[1] // 2) + 2 * (len(records) - begin + WINDOW)
+    if needed > len(tally.hits):
+        grown = new_tally(2 * needed)
+        for at in range(tally.used[0]):
+            grown.hits[at] = tally.hits[at]
+        for at in range(tally.used[1]):
+            grown.chain[at] = tally.chain[at]
+        tally = Tally(grown.hits, grown.chain, tally.used)
+    for at in range(begin, len(records)):
+        was, now = np.int64(old[at]), np.int64(new[at])
+        if was != now:
+            hit = tally.hits[tally.used[0]]
+            hit["item"], hit["second"], hit["voter"] = records[at]["item"], records[at]["second"], 0
+            hit["gain"] = ((now >> VOTE_BITS) - (was >> VOTE_BITS)) / GAIN_STEPS
+            hit["flags"] = now & ~was & ADDED_BITS | (was & ~now & ADDED_BITS) << VOTE_BITS
+            tally.used[0] += 1
+    _add_runs(tally, records, old, new, begin, np.int64(RETRACT))
+    _add_runs(tally, records, new, old, begin, np.int64(ADD))
+    return tally
 
 
 @kernel
-def _replay(
-    records: np.ndarray, starts: np.ndarray, owners: np.ndarray, positions: np.ndarray, table: SignalTable
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    hits = np.zeros(len(positions), HIT)
-    chain = np.empty(len(positions) * (WINDOW + 1), LINK)
-    ends = np.zeros(len(positions) + 1, np.int64)
-    following = np.empty(np.max(starts[owners + 1] - starts[owners]) if len(owners) else 0, np.int32)
-    run = np.empty(WINDOW + 1, np.int64)
-    for event, at in enumerate(positions):
-        low = starts[owners[event]]
-        fill_hit(hits[event], records[low : at + 1], at - low, following, table)
-        hits[event]["voter"] = owners[event] & 255
-        length = 0
-        if records[at]["flags"] & FIRST:
-            for other in range(at, low - 1, -1):
-                if records[other]["flags"] & FIRST:
-                    run[length] = other
-                    length += 1
-                    if length > WINDOW:
+def _add_runs(
+    tally: Tally, records: np.ndarray, own: np.ndarray, other: np.ndarray, begin: Int, op: Int
+) -> None:
+    """Link, with `op`, each fan of the votes `own` whose pairs are not the same under the votes `other`.
+
+    A fan keeps its pairs when the WINDOW fans before it are unchanged. So an event in order adds one
+    run, and a change further back also redoes the fans just after it.
+    """
+    end, unchanged, running = tally.used[1], WINDOW, False
+    for at in range(begin, len(records)):
+        differs = (own[at] ^ other[at]) & FAN
+        if differs:
+            unchanged = 0
+        if not own[at] & FAN:
+            continue
+        if unchanged >= WINDOW:
+            running = False
+            continue
+        unchanged += not differs
+        if not running:
+            opening, earlier = at, 0
+            for before in range(at - 1, -1, -1):
+                if own[before] & FAN:
+                    opening, earlier = before, earlier + 1
+                    if earlier == WINDOW:
                         break
-        ends[event + 1] = ends[event] + (length if length > 1 else 0)
-        for step in range(ends[event + 1] - ends[event]):
-            link, record = chain[ends[event] + step], records[run[length - 1 - step]]
-            link["item"], link["second"] = record["item"], record["second"]
-            link["op"] = START if step == 0 else ADD if step == length - 1 else CONTEXT
-    return hits, chain[: ends[-1]], ends
+            for before in range(opening, at):
+                if own[before] & FAN:
+                    link = tally.chain[end]
+                    link["item"], link["op"] = records[before]["item"], CONTEXT if running else START
+                    end, running = end + 1, True
+        if running:
+            tally.chain[end]["item"], tally.chain[end]["op"] = records[at]["item"], op
+            end += 1
+    tally.used[1] = end
 
 
-def replay_deltas(profiles: Profiles, positions: np.ndarray, table: SignalTable) -> tuple[Deltas, np.ndarray]:
-    """The deltas that `profiles.records[positions]` gave when they arrived, each seeing only its user's past.
+def all_votes(profiles: Profiles) -> SplitDeltas:
+    """For each user, the deltas that add their stored votes to counts that have none of them."""
+    return SplitDeltas(*_all_votes(profiles.records, profiles.starts, profiles.records["vote"].copy()))
 
-    Event e has `hits[e]` and `chain[ends[e]:ends[e + 1]]`. Returns the deltas and `ends`.
-    """
-    owners = np.searchsorted(profiles.starts, positions, side="right") - 1
-    hits, chain, ends = _replay(profiles.records, profiles.starts, owners, positions, table)
-    return Deltas(hits, chain, []), ends
+
+@kernel
+def _all_votes(records: np.ndarray, starts: np.ndarray, votes: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The fields of `SplitDeltas`. `votes` has an entry for each record."""
+    tally, ends = new_tally(np.int64(len(records))), np.zeros((len(starts), 2), np.int64)
+    none = np.zeros(len(records), np.uint16)
+    for user in range(len(starts) - 1):
+        own = slice(starts[user], starts[user + 1])
+        tally = add_difference(tally, records[own], none[own], votes[own], np.int64(0))
+        ends[user + 1, 0], ends[user + 1, 1] = tally.used[0], tally.used[1]
+    return tally.hits[: tally.used[0]], tally.chain[: tally.used[1]], ends

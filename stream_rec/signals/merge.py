@@ -1,27 +1,27 @@
-"""Put events into profiles: drop duplicates, flag, trim, and describe the change to the shared counts."""
+"""The one way in which profiles change: events go in, or are taken out, and the deltas follow from it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stream_rec.compiled import kernel
-from stream_rec.signals.bots import BOT_SECONDS, ends_like_a_bot, is_minor, millis
-from stream_rec.signals.deltas import HIT, LINK, NEW_FAN, fill_hit
-from stream_rec.signals.pairs import append_difference, sequence_of
+from stream_rec.schema.profiles import BOT, GONE, TOUCHED
+from stream_rec.signals.bots import flag_bots
+from stream_rec.signals.deltas import SplitDeltas, Tally, add_difference, new_tally
 from stream_rec.signals.records import (
-    BOT,
-    FIRST,
     IMPRESSION,
-    MAX_MINOR_RECORDS,
     MAX_RECORDS,
     RECORD,
-    REPLACED,
     VALUE_STEPS,
     WATCH,
     Int,
     Profiles,
+    millis,
+    same_event,
 )
+from stream_rec.signals.upkeep import flag_item, link_touched, replaces, same_viewing, trim
+from stream_rec.signals.votes import cast_vote, note_newcomers
 from stream_rec.signals.weights import COMPLETE_SHARE, SignalTable, weight_of
 
 # What became of an event, as bits; 0 is a duplicate.
@@ -32,138 +32,67 @@ DISCOVERED = 8  # the user's first positive event on the item
 FLAGGED = 16  # from a bot
 
 _SLICE = 256  # events of one user between trims, which bounds the work of each
+_COMPLETE = round(COMPLETE_SHARE * VALUE_STEPS)
 
 
 @dataclass(frozen=True)
 class Merged:
     profiles: Profiles
+    changed: np.ndarray  # bool, one a user
     outcomes: np.ndarray  # uint8, one an event
-    hits: np.ndarray  # HIT, one an event, with no voter yet; gain and flags are 0 where nothing changed
-    chain: np.ndarray  # LINK, user after user
-    chain_starts: np.ndarray  # user u has chain[chain_starts[u]:chain_starts[u + 1]]
+    deltas: SplitDeltas  # one entry a user
 
 
-def merge(
-    profiles: Profiles, owners: np.ndarray, events: np.ndarray, table: SignalTable, now: float
-) -> Merged:
+class _Events(NamedTuple):
+    """User u is given `records[order[bounds[u]:bounds[u + 1]]]`. `outcomes` is filled in, one a record."""
+
+    records: np.ndarray
+    order: np.ndarray
+    bounds: np.ndarray
+    outcomes: np.ndarray
+
+
+class _Scratch(NamedTuple):
+    """Each has an entry for each record of the user at hand."""
+
+    following: np.ndarray  # int32: the next record on the same item
+    event_at: np.ndarray  # int32: the event that was just put here, or -1
+    old_votes: np.ndarray
+    new_votes: np.ndarray
+
+
+def merge(profiles: Profiles, owners: np.ndarray, events: np.ndarray, table: SignalTable) -> Merged:
     """Add `events[e]` (RECORD) to the profile `owners[e]` (int64). `profiles` is left as it was.
 
-    Profiles and the summed deltas do not depend on how events are batched or in what order they come,
-    except that events of one user in the same millisecond keep their order of arrival.
+    Records of `profiles` that are flagged TOUCHED are judged again, and those flagged GONE too are taken out.
+    Profiles and the summed deltas depend only on the events that remain, and not on how those were batched
+    or in what order they came, except that a user's events in one millisecond keep their order of arrival.
     """
     order = np.argsort(owners, kind="stable")
     bounds = np.searchsorted(owners[order], np.arange(len(profiles) + 1))
+    given = _Events(events, order, bounds, np.zeros(len(events), np.uint8))
+    lengths = np.diff(profiles.starts) + np.minimum(np.diff(bounds), MAX_RECORDS + _SLICE)
+    longest = int(lengths.max(initial=0))
+    scratch = _Scratch(*(np.empty(longest, dtype) for dtype in (np.int32, np.int32, np.uint16, np.uint16)))
     headers = profiles.headers.copy()
-    changed = bounds[1:] > bounds[:-1]
-    longest = int(
-        (np.diff(profiles.starts) + np.minimum(np.diff(bounds), MAX_RECORDS + _SLICE)).max(initial=0)
+    records, starts, changed, *deltas = _merge(
+        headers, profiles.records, profiles.starts, given, scratch, table
     )
-    records, starts, outcomes, *deltas = _merge(
-        headers, profiles.records, profiles.starts, events, order, bounds, longest, table
+    return Merged(Profiles(headers, records, starts), changed, given.outcomes, SplitDeltas(*deltas))
+
+
+def revise(profiles: Profiles, flags: np.ndarray | int, table: SignalTable) -> Merged:
+    """`merge` with no events, after adding these flags to the records: TOUCHED, `GONE | TOUCHED` or 0."""
+    records = profiles.records.copy()
+    records["flags"] |= np.asarray(flags, np.uint8)
+    return merge(
+        Profiles(profiles.headers, records, profiles.starts), np.zeros(0, np.int64), records[:0], table
     )
-    headers["written"][changed] = np.maximum(headers["written"][changed] + 1, int(now * 1e6))
-    return Merged(Profiles(headers, records, starts), outcomes, *deltas)
 
 
-@kernel
-def _same_viewing(a: Any, b: Any, table: SignalTable) -> bool:
-    return a["item"] == b["item"] and abs(millis(a) - millis(b)) <= table.viewing_seconds * 1000
-
-
-@kernel
-def _replaces(a: Any, b: Any, table: SignalTable) -> bool:
-    if a["kind"] != WATCH or b["kind"] != WATCH or not _same_viewing(a, b, table):
-        return False
-    return (a["value"], millis(a), a["fingerprint"]) > (b["value"], millis(b), b["fingerprint"])
-
-
-@kernel
-def _is_known(header: Any, records: np.ndarray, event: Any, table: SignalTable) -> bool:
-    """Whether the event is in the profile, or so old that it may have been and is gone."""
-    if millis(event) <= header["horizon"]:
-        return True
-    for at in range(len(records)):
-        if (
-            records[at]["fingerprint"] == event["fingerprint"]
-            and records[at]["fingerprint_high"] == event["fingerprint_high"]
-        ):
-            return True
-    if event["second"] < header["minor_horizon"]:
-        for at in range(len(records)):
-            if _replaces(records[at], event, table):
-                return True
-        return event["kind"] == IMPRESSION
-    return False
-
-
-@kernel
-def _insert(
-    header: Any, records: np.ndarray, event: Any, hit: Any, following: np.ndarray, table: SignalTable
-) -> int:
-    """Put the event in its place in `records`, whose last entry is spare. Returns its outcome."""
-    at = len(records) - 1
-    while at > 0 and millis(records[at - 1]) > millis(event):
-        records[at] = records[at - 1]
-        at -= 1
-    records[at] = event
-    new = records[at]
-    new["flags"] = 0
-    if ends_like_a_bot(records[: at + 1], table):
-        header["bot_until"] = max(np.int64(header["bot_until"]), new["second"] + BOT_SECONDS)
-        new["flags"] = BOT
-    elif header["bot_until"] - BOT_SECONDS <= new["second"] < header["bot_until"]:
-        new["flags"] = BOT
-
-    other = fill_hit(hit, records, at, following, table)
-    outcome = APPLIED | (FLAGGED if new["flags"] else 0) | (DISCOVERED if hit["flags"] & NEW_FAN else 0)
-    outcome |= OPENED if weight_of(new, table.weights) > 0 else 0
-    complete = round(COMPLETE_SHARE * VALUE_STEPS)
-    outcome |= COMPLETED if new["kind"] == WATCH and new["value"] >= complete else 0
-    paired = False
-    while other >= 0:
-        record = records[other]
-        positive = weight_of(record, table.weights) > 0
-        record["flags"] &= ~FIRST
-        if positive and not paired and not record["flags"] & BOT:
-            record["flags"] |= FIRST
-            paired = True
-        if other != at and _same_viewing(record, new, table):
-            outcome &= ~OPENED if positive else -1
-            outcome &= ~COMPLETED if record["kind"] == WATCH and record["value"] >= complete else -1
-            record["flags"] |= REPLACED if _replaces(new, record, table) else 0
-            new["flags"] |= REPLACED if _replaces(record, new, table) else 0
-        other = following[other]
-    return outcome
-
-
-@kernel
-def _trim(header: Any, records: np.ndarray) -> int:
-    """Drop the oldest minor records, then the oldest of all, down to their caps. Returns the length."""
-    if len(records) <= MAX_MINOR_RECORDS:
-        return len(records)
-    minors = 0
-    for at in range(len(records) - 1, -1, -1):
-        minors += is_minor(records[at]) and not records[at]["flags"] & FIRST
-        if minors == MAX_MINOR_RECORDS:
-            header["minor_horizon"] = max(header["minor_horizon"], records[at]["second"])
-            break
-    kept = 0
-    for at in range(len(records)):
-        record = records[at]
-        # A replaced report that is FIRST stays: it holds the item's place among the user's pairs.
-        if not is_minor(record) or record["flags"] & FIRST or record["second"] >= header["minor_horizon"]:
-            records[kept] = record
-            kept += 1
-    excess = kept - MAX_RECORDS
-    if excess <= 0:
-        return kept
-    # Events that share the newest time may still be arriving, so the horizon stays short of it.
-    header["horizon"] = max(
-        header["horizon"], min(millis(records[excess - 1]), millis(records[kept - 1]) - 1)
-    )
-    for at in range(MAX_RECORDS):
-        records[at] = records[at + excess]
-    return MAX_RECORDS
+def remove(profiles: Profiles, unwanted: np.ndarray, table: SignalTable) -> Merged:
+    """Take out the records that are flagged in `unwanted`."""
+    return revise(profiles, unwanted * (GONE | TOUCHED), table)
 
 
 @kernel
@@ -171,32 +100,130 @@ def _merge(
     headers: np.ndarray,
     records: np.ndarray,
     starts: np.ndarray,
-    events: np.ndarray,
-    order: np.ndarray,
-    bounds: np.ndarray,
-    longest: int,
+    events: _Events,
+    scratch: _Scratch,
     table: SignalTable,
 ) -> tuple[np.ndarray, ...]:
-    merged = np.empty(len(records) + len(events), RECORD)
-    merged_starts, chain_starts = np.zeros(len(starts), np.int64), np.zeros(len(starts), np.int64)
-    outcomes, hits = np.zeros(len(events), np.uint8), np.zeros(len(events), HIT)
-    chain = np.empty(2 * len(events), LINK)
-    end: Int = np.int64(0)
-    old, new, following = np.empty(longest, LINK), np.empty(longest, LINK), np.empty(longest, np.int32)
+    """The new records and starts, `Merged.changed`, and the fields of `SplitDeltas`. Changes `headers`."""
+    merged, merged_starts = (
+        np.empty(len(records) + len(events.order), RECORD),
+        np.zeros(len(starts), np.int64),
+    )
+    changed, ends = np.zeros(len(headers), np.bool_), np.zeros((len(starts), 2), np.int64)
+    tally = new_tally(np.int64(len(events.order)))
     for user in range(len(headers)):
         header, work = headers[user], merged[merged_starts[user] :]
-        length = starts[user + 1] - starts[user]
+        length, flags = starts[user + 1] - starts[user], 0
         for at in range(length):
-            work[at] = records[starts[user] + at]
-        for begin in range(bounds[user], bounds[user + 1], _SLICE):
-            old_length = sequence_of(work[:length], old)
-            for e in order[begin : min(begin + _SLICE, bounds[user + 1])]:
-                if not _is_known(header, work[:length], events[e], table):
+            work[at], scratch.event_at[at] = records[starts[user] + at], -1
+            flags |= work[at]["flags"]
+        touched, begin, end = flags & TOUCHED != 0, events.bounds[user], events.bounds[user + 1]
+        while touched or begin < end:
+            for event in events.order[begin : min(begin + _SLICE, end)]:
+                record, known = events.records[event], work[:length]
+                twin = _twin_of(known, record)
+                if twin < 0 and not _was_dropped(header, known, record, table):
+                    events.outcomes[event] = _outcome(known, record, table)
                     length += 1
-                    outcomes[e] = _insert(header, work[:length], events[e], hits[e], following, table)
-            chain, end = append_difference(
-                old[:old_length], new[: sequence_of(work[:length], new)], chain, end
-            )
-            length = _trim(header, work[:length])
-        merged_starts[user + 1], chain_starts[user + 1] = merged_starts[user] + length, end
-    return merged[: merged_starts[-1]], merged_starts, outcomes, hits, chain[:end], chain_starts
+                    _insert(work[:length], record, event, scratch.event_at)
+                    touched = True
+                elif twin >= 0 and known[twin]["origin"] < record["origin"]:
+                    known[twin]["origin"], changed[user] = record["origin"], True
+            if touched:
+                tally, length = _settle(header, work[:length], events.outcomes, tally, scratch, table)
+                changed[user] = True
+            touched, begin = False, begin + _SLICE
+        merged_starts[user + 1] = merged_starts[user] + length
+        ends[user + 1, 0], ends[user + 1, 1] = tally.used[0], tally.used[1]
+    hits, chain = tally.hits[: tally.used[0]], tally.chain[: tally.used[1]]
+    return merged[: merged_starts[-1]], merged_starts, changed, hits, chain, ends
+
+
+@kernel
+def _twin_of(records: np.ndarray, event: Any) -> int:
+    """The position of the record with this event's fingerprint, or -1."""
+    for at in range(len(records)):
+        if same_event(records[at], event):
+            return at
+    return -1
+
+
+@kernel
+def _was_dropped(header: Any, records: np.ndarray, event: Any, table: SignalTable) -> bool:
+    """Whether the event is so old that it may have been in the profile, and was erased or trimmed."""
+    if event["kind"] == IMPRESSION and event["second"] < header["shown_horizon"]:
+        return True
+    if event["second"] < header["report_horizon"]:
+        for at in range(len(records)):
+            if replaces(records[at], event, table):
+                return True
+    return millis(event) <= header["horizon"]
+
+
+@kernel
+def _outcome(records: np.ndarray, event: Any, table: SignalTable) -> int:
+    """The bits of a new event, but for FLAGGED, given the user's other records."""
+    outcome = APPLIED | (OPENED | DISCOVERED if weight_of(event, table.weights) > 0 else 0)
+    if event["kind"] == WATCH and event["value"] >= _COMPLETE:
+        outcome |= COMPLETED
+    for at in range(len(records)):
+        record = records[at]
+        if record["item"] == event["item"]:
+            together = same_viewing(record, event, table)
+            if weight_of(record, table.weights) > 0:
+                outcome &= ~(DISCOVERED | (OPENED if together else 0))
+            if together and record["kind"] == WATCH and record["value"] >= _COMPLETE:
+                outcome &= ~COMPLETED
+    return outcome
+
+
+@kernel
+def _insert(records: np.ndarray, record: Any, event: int, event_at: np.ndarray) -> None:
+    """Put a record in its place in `records`, whose last entry is spare, and note its event there."""
+    at = len(records) - 1
+    while at > 0 and millis(records[at - 1]) > millis(record):
+        records[at], event_at[at] = records[at - 1], event_at[at - 1]
+        at -= 1
+    records[at], event_at[at] = record, event
+    records[at]["flags"], records[at]["vote"] = TOUCHED, 0
+
+
+@kernel
+def _settle(
+    header: Any,
+    records: np.ndarray,
+    outcomes: np.ndarray,
+    tally: Tally,
+    scratch: _Scratch,
+    table: SignalTable,
+) -> tuple[Tally, int]:
+    """Bring one user's flags and votes up to date with the TOUCHED records, and close up those that are GONE.
+
+    Adds the deltas to the tally, and FLAGGED to `outcomes`. Returns the tally and the number of records left.
+    """
+    for first in link_touched(records, scratch.following):
+        flag_item(records, first, scratch.following, table)
+    flag_bots(header, records, table)
+    trim(header, records)
+
+    old, new = scratch.old_votes[: len(records)], scratch.new_votes[: len(records)]
+    for at in range(len(records)):
+        old[at] = new[at] = records[at]["vote"]
+    begin: Int = np.int64(len(records))
+    for first in link_touched(records, scratch.following):
+        begin = min(begin, cast_vote(records, first, scratch.following, new, table))
+    note_newcomers(records, new, begin)
+    tally = add_difference(tally, records, old, new, begin)
+
+    kept = 0
+    for at in range(len(records)):
+        record = records[at]
+        if scratch.event_at[at] >= 0 and record["flags"] & BOT:
+            outcomes[scratch.event_at[at]] = outcomes[scratch.event_at[at]] & ~DISCOVERED | FLAGGED
+        scratch.event_at[at] = -1
+        if not record["flags"] & GONE:
+            record["flags"] &= ~TOUCHED
+            record["vote"] = new[at]
+            records[kept] = record
+            kept += 1
+    return tally, kept

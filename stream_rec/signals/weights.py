@@ -5,22 +5,40 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stream_rec.compiled import kernel
-from stream_rec.settings.events import KIND_CODES, SignalSettings, kind_of
-from stream_rec.signals.records import DISLIKE, DWELL, IMPRESSION, LIKE, RATING, VALUE_STEPS, WATCH, Int
+from stream_rec.settings.events import KIND_CODES, UNDOING, SignalSettings, kind_of
+from stream_rec.signals.records import (
+    DISLIKE,
+    DWELL,
+    IMPRESSION,
+    LIKE,
+    QUANTITY_STEPS,
+    RATING,
+    VALUE_STEPS,
+    WATCH,
+    Int,
+)
 
 COMPLETE_SHARE = 0.8
+QUANTITY_POWER = 0.2  # a quantity q multiplies the weight by ((1 + q) / 2) to this power
 NEUTRAL_RATING = 0.375  # of the scale: 2.5 stars of 1 to 5
 
 DIGEST = np.dtype(
     [
         ("item", "<u8"),
-        ("strength", "<f4"),  # signed; see `appraise`
+        ("strength", "<f4"),  # signed; see `strength_of`
         ("first", "<i4"),  # positions in the profile of the first and the last event that is no impression,
         ("last", "<i4"),  # or -1 for an item that was only shown
         ("negatives", "<u2"),
         ("impressions", "<u2"),
     ]
 )
+
+
+class Undoing(NamedTuple):
+    """Events of `kind` are taken back by a later one of the kind `by`, which is -1 if that has a weight."""
+
+    kind: int
+    by: int
 
 
 class SignalTable(NamedTuple):
@@ -31,6 +49,7 @@ class SignalTable(NamedTuple):
     bot_per_minute: int
     bot_per_hour: int
     bot_even: int
+    undoing: tuple[Undoing, ...]
 
     @classmethod
     def of(cls, signals: SignalSettings) -> "SignalTable":
@@ -38,12 +57,16 @@ class SignalTable(NamedTuple):
         for name, weight in signals.weights.items():
             weights[kind_of(name)] = weight
         bots = signals.bot_events_per_minute, signals.bot_events_per_hour, signals.bot_even_events
-        return cls(weights, signals.viewing_seconds, *bots)
+        undoing = tuple(
+            Undoing(kind_of(undone), -1 if signals.weights[by] else kind_of(by))
+            for by, undone in UNDOING.items()
+        )
+        return cls(weights, signals.viewing_seconds, *bots, undoing)
 
 
 @kernel
 def weight_of(record: Any, weights: np.ndarray) -> float:
-    """One event's signed worth: its weight, scaled by the share watched, the dwell or the rating."""
+    """One event's signed worth: its weight, scaled by the share watched, dwell, rating and quantity."""
     value = record["value"] / VALUE_STEPS
     scale = 1.0
     if record["kind"] == WATCH:
@@ -52,55 +75,58 @@ def weight_of(record: Any, weights: np.ndarray) -> float:
         scale = value
     elif record["kind"] == RATING:
         scale = (value - NEUTRAL_RATING) / (1 - NEUTRAL_RATING if value > NEUTRAL_RATING else NEUTRAL_RATING)
+    if record["quantity"]:
+        scale *= 2.0 ** (QUANTITY_POWER * (record["quantity"] / QUANTITY_STEPS - 1))
     return weights[record["kind"]] * scale
 
 
 @kernel
+def weights_of(records: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`weight_of` each record, as float32."""
+    return np.array([weight_of(record, weights) for record in records], np.float32)
+
+
+@kernel
 def _saturated(top: float, total: float, extra: float) -> float:
+    """The strength of positive weights with this largest one and this sum, and one more."""
     top, total = max(top, extra), total + extra
     return top * (2 - top / total) if total > 0 else 0.0
 
 
 @kernel
-def appraise(
-    records: np.ndarray,
-    first: Int,
-    following: np.ndarray,
-    omit: Int,
-    weights: np.ndarray,
-    viewing_seconds: int,
-) -> tuple[float, float]:
-    """Add up one user's events on one item, from `first` along `following` until -1, but for `omit`.
+def strength_of(
+    records: np.ndarray, first: Int, following: np.ndarray, left_out: Int, table: SignalTable
+) -> float:
+    """Add up one user's events on one item, from `first` along `following` until -1.
 
     Positives saturate: with largest weight m and sum s they give m (2 - m / s), which stays below 2 m.
     A viewing counts as its fullest report. Negatives add up to at most 1 and are subtracted. Of likes,
     dislikes and ratings only the latest counts, and a negative one overrules everything else.
 
-    Returns that strength, and the user's share in the item's popularity: the positives alone, at most 1.
+    Records with any of the flags `left_out` do not count.
     """
-    top = total = negative = viewing = opinion = best_opinion = 0.0
+    top = total = negative = viewing = opinion = 0.0
     reported = np.int64(-(1 << 40))
     at = first
     while at >= 0:
         record = records[at]
-        if at != omit:
-            weight = weight_of(record, weights)
+        if not record["flags"] & left_out:
+            weight = weight_of(record, table.weights)
             kind = record["kind"]
             if kind in (LIKE, DISLIKE, RATING):
-                opinion, best_opinion = weight, max(best_opinion, weight)
+                opinion = weight
             elif weight < 0:
                 negative -= weight
             else:
                 top = max(top, weight)
                 if kind == WATCH:
-                    if record["second"] - reported > viewing_seconds:
+                    if record["second"] - reported > table.viewing_seconds:
                         viewing = 0.0
                     reported = np.int64(record["second"])
                     weight, viewing = max(weight - viewing, 0.0), max(viewing, weight)
                 total += weight
         at = following[at]
-    strength = opinion if opinion < 0 else _saturated(top, total, opinion) - min(negative, 1.0)
-    return strength, min(_saturated(top, total, best_opinion), 1.0)
+    return opinion if opinion < 0 else _saturated(top, total, opinion) - min(negative, 1.0)
 
 
 @kernel
@@ -140,7 +166,5 @@ def digest(records: np.ndarray, table: SignalTable) -> np.ndarray:
             if weight >= -1:
                 rows[r]["strength"] = weight
                 continue
-        rows[r]["strength"] = appraise(
-            records, head, following, np.int64(-1), table.weights, table.viewing_seconds
-        )[0]
+        rows[r]["strength"] = strength_of(records, head, following, np.int64(0), table)
     return rows[:count]

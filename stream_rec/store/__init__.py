@@ -17,6 +17,8 @@ from stream_rec.store.ledger import Commit, View
 from stream_rec.store.lists import Lists
 from stream_rec.store.models import Models
 from stream_rec.store.queue import Queue
+from stream_rec.store.recounts import Recounts
+from stream_rec.store.retractions import Retractions
 from stream_rec.store.shards import Shards
 from stream_rec.store.shared_settings import SharedSettings
 from stream_rec.store.snapshots import Snapshots
@@ -49,6 +51,8 @@ class Store:
         self.snapshots = Snapshots(connection, keys)
         self.models = Models(connection, keys, self.snapshots)
         self.shared_settings = SharedSettings(connection, keys)
+        self.retractions = Retractions(connection, keys)
+        self.recounts = Recounts(connection, keys)
         self.progress = Progress(connection, keys)
         self.workers = Workers(connection, keys)
         self.use(settings)
@@ -59,7 +63,10 @@ class Store:
         self.lists = Lists(self.connection, self.keys, settings.lists.format, list_days * 86400)
 
     def open(self) -> "Store":
-        """Refuse too few rights, eviction, or data that this release or these settings would misread."""
+        """Refuse too few rights, eviction, or data that this release or these settings would misread.
+
+        Data of the format before is converted first.
+        """
         server.require_rights(self.connection, self.keys)
         server.require_no_eviction(self.connection)
         ours = Format.current(len(self.shards), self._settings.pseudonym_key)
@@ -67,7 +74,12 @@ class Store:
         if stored is None:
             self.connection.call("SETNX", self.keys.format, ours.encode())
             stored = self.connection.call("GET", self.keys.format)
-        Format.decode(stored).require(ours)
+        found = Format.decode(stored)
+        found.require(ours)
+        if not found.is_ready:
+            from stream_rec.store.migration import migrate  # brings in the compiled code
+
+            migrate(self.connection, self.keys, self._settings, ours)
         return self
 
     def close(self) -> None:

@@ -1,7 +1,17 @@
-"""Every Redis key, with what bounds it. This is stored format 1.
+"""Every Redis key, with what bounds it. This is stored format 2.
 
 A script may touch one hash slot only, so keys that change together share a `{tag}`.
 """
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class ProfileKeys(NamedTuple):
+    """Two hashes: see pieces.py."""
+
+    heads: str
+    pieces: str
 
 
 class LedgerKeys:
@@ -15,7 +25,7 @@ class LedgerKeys:
         self.entries = self.prefix + entries
         # Stream. Deltas are trimmed at checkpoints and capped by limits.max_delta_megabytes;
         # the catalogue's keeps its latest 1,000 changes.
-        self.journal = self.prefix + "feed"
+        self.journal = self.prefix + "journal"
         # Hash of totals, with a fixed set of fields for each configured event name.
         self.counters = self.prefix + "counters"
 
@@ -24,9 +34,16 @@ class ShardKeys(LedgerKeys):
     """The users whose id hashes to one shard."""
 
     def __init__(self, namespace: str, shard: int) -> None:
-        super().__init__(namespace, str(shard), "profiles")
-        self.accounts = self.prefix + "accounts"  # hash of interests and merges; goes with the profile
+        super().__init__(namespace, str(shard), "heads")
+        self.pieces = self.prefix + "pieces"  # goes with the head, and holds at most 12,500 records for it
+        self.profiles = ProfileKeys(self.entries, self.pieces)
+        self.copy = ProfileKeys(
+            self.prefix + "copy:heads", self.prefix + "copy:pieces"
+        )  # for a recount; minutes
+        self.accounts = self.prefix + "accounts"  # hash of all else on a user; goes with the profile
         self.erased = self.prefix + "erased"  # sorted set of hashed ids by time; privacy.idle_days
+        self.erased_ahead = self.prefix + "erased-ahead"  # hash of fingerprints for some of those
+        self.retracted = self.prefix + "retracted"  # set of the `Keys.retractions` that are carried out here
         self.changed = self.prefix + "changed"  # sorted set of users by oldest event not in their list
         self.stale = (
             self.prefix + "stale"
@@ -45,22 +62,39 @@ class CatalogueKeys(LedgerKeys):
         self.blocks = self.prefix + "blocks"  # string that changes whenever `blocked` does
 
 
+class ListKeys(NamedTuple):
+    """The cached lists of one kind, each named after a stored user id or an item id."""
+
+    prefix: str
+
+    def of(self, owner: str) -> str:
+        return self.prefix + owner
+
+    def owners(self, keys: Iterable[str]) -> list[str]:
+        """Whose lists these are, for the keys of this kind."""
+        return [key.removeprefix(self.prefix) for key in keys if key.startswith(self.prefix)]
+
+
 class Keys:
     def __init__(self, namespace: str) -> None:
         self.namespace = namespace
         # Strings that apps read. Each expires lists.ttl_days after its last write.
-        self.user_prefix = f"{namespace}:user:"
-        self.similar_prefix = f"{namespace}:similar:"
+        self.users = ListKeys(f"{namespace}:user:")
+        self.similar = ListKeys(f"{namespace}:similar:")
         self.trending = f"{namespace}:trending"
 
         self.format = f"{namespace}:format"  # string: the version, and the settings fixed at first start
         self.progress = f"{namespace}:progress"  # hash: offset applied, for each of `partition_ids`
-        self.partition_ids = f"{namespace}:sources"  # sorted set of partitions by last use; privacy.idle_days
+        self.partition_ids = f"{namespace}:partitions"  # sorted set by last use; privacy.idle_days
         self.workers = f"{namespace}:workers"  # hash of heartbeats; a silent one goes within a day
         self.wake = f"{namespace}:wake"  # a channel, not a key
         self.settings = f"{namespace}:settings"  # string: the live settings as JSON, under 1 MB
         self.model_versions = f"{namespace}:{{model}}:versions"  # hash with a field for each `kept_model`
         self.model_controls = f"{namespace}:{{model}}:controls"  # hash of at most `frozen` and `reset`
+        # Hash of the dead letters that Kafka refused: 20,000 or 32 MiB. Expires 30 days after its last write.
+        self.held_letters = f"{namespace}:held-letters"
+        self.retractions = f"{namespace}:{{items}}:retractions"  # hash of at most 10,000 rules
+        self.recounts = f"{namespace}:{{counts}}:recounts"  # hash of two numbers
         self.catalogue = CatalogueKeys(namespace)
 
     def shard(self, shard: int) -> ShardKeys:

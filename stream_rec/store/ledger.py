@@ -10,7 +10,7 @@ import msgpack
 from stream_rec.store.connection import Command, script
 from stream_rec.store.keys import LedgerKeys
 
-_STATE_FIELDS = ("version", "erasures", "written", "trimmed")
+_STATE_FIELDS = ("version", "erasures", "retractions", "written", "trimmed")
 
 
 def mark_field(partition_id: str) -> str:
@@ -24,6 +24,7 @@ class View:
     keys: LedgerKeys
     version: bytes
     erasures: bytes
+    retractions: bytes  # changes with each retraction that names no user
     journal_bytes: int  # in the journal and not yet trimmed
     marks: dict[str, int | None]  # for each partition, the first offset that is not applied here
 
@@ -33,12 +34,13 @@ class View:
 
     @classmethod
     def of(cls, keys: LedgerKeys, partition_ids: Sequence[str], reply: list[bytes | None]) -> "View":
-        version, erasures, written, trimmed, *marks = reply
+        version, erasures, retractions, written, trimmed, *marks = reply
         offsets = {
             partition_id: mark if mark is None else int(mark)
             for partition_id, mark in zip(partition_ids, marks, strict=True)
         }
-        return cls(keys, version or b"", erasures or b"", int(written or 0) - int(trimmed or 0), offsets)
+        journal_bytes = int(written or 0) - int(trimmed or 0)
+        return cls(keys, version or b"", erasures or b"", retractions or b"", journal_bytes, offsets)
 
 
 class Commit:
@@ -52,7 +54,7 @@ class Commit:
         self._guards = {
             mark_field(s): b"" if mark is None else b"%d" % mark for s, mark in view.marks.items()
         }
-        self._guards["erasures"] = view.erasures
+        self._guards |= {"erasures": view.erasures, "retractions": view.retractions}
         if exclusive:
             self._guards["version"] = view.version
         self._read: tuple[list[str], list[bytes]] = ([], [])

@@ -36,11 +36,11 @@ class Lists:
         return self._connection.call(*script("stamp", (self._keys.trending,))).decode()
 
     def delete_users(self, users: Sequence[str]) -> None:
-        self._connection.run([("DEL", self._keys.user_prefix + user) for user in users])
+        self._connection.run([("DEL", self._keys.users.of(user)) for user in users])
 
     def scan(self) -> Iterator[list[str]]:
         """The keys of all user and similar-item lists, in pages that may be empty."""
-        prefixes = (self._keys.user_prefix, self._keys.similar_prefix)
+        prefixes = (self._keys.users.prefix, self._keys.similar.prefix)
         for node in self._connection.nodes():
             cursor = None
             keys: Any

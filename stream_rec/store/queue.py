@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from stream_rec.store.connection import Connection, script
-from stream_rec.store.shards import Shards
+from stream_rec.store.shards import Heads, Shards
 
 CLAIM_SECONDS = 5
 MAX_CLAIM = 2000  # users of one shard
@@ -51,6 +51,11 @@ class Queue:
                 claims.append(
                     Claim(shard, token, stamp.decode(), erasures, users, seconds, profiles, accounts)
                 )
+        groups = [
+            Heads(self._shards.keys[claim.shard].profiles, claim.users, claim.profiles) for claim in claims
+        ]
+        for claim, whole in zip(claims, self._shards.whole(groups), strict=True):
+            claim.profiles[:] = whole
         return claims
 
     def settle(self, claims: Iterable[Claim]) -> None:

@@ -24,6 +24,11 @@ class Manifest:
     details: dict[str, Any]
 
 
+def recount_of(checkpoint: Manifest | None) -> int:
+    """The number of the recount that a checkpoint descends from; 0 if from none."""
+    return checkpoint.details.get("recount", 0) if checkpoint else 0
+
+
 @dataclass(frozen=True)
 class Staged:
     """A snapshot that is written but not live. It expires unless it is published."""

@@ -1,5 +1,6 @@
 """What must be the same after a disturbed run as after an undisturbed one."""
 
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +29,10 @@ class State:
     def read(cls, settings):
         store = Store(settings)
         totals = {name: n for name, n in store.counters().items() if name.partition(":")[0] in OUTCOMES}
-        profiles = {user: packed[REVISION_BYTES:] for user, packed in stored_profiles(store).items()}
+        profiles = {
+            user: Profiles.unpack_whole([packed]).pack()[0][REVISION_BYTES:]
+            for user, packed in stored_profiles(store).items()
+        }
         evidence = Follower(settings, store, counts_only=True).engine.evidence
         table, rows = evidence.table, evidence.pairs
         popularity, pairs = {}, {}
@@ -71,7 +75,7 @@ class State:
 
 def stored_profiles(store):
     pages = (page for shard in range(len(store.shards)) for page in store.shards.scan(shard))
-    return {user.decode(): packed for page in pages for user, packed in page.items()}
+    return {user: packed for page in pages for user, packed in page.items()}
 
 
 class Undisturbed:
@@ -88,7 +92,7 @@ class Undisturbed:
             keys, values = map(list, zip(*records[start : start + 10_000], strict=True))
             offsets = list(range(self._position, self._position + len(keys)))
             self._position += len(keys)
-            times, topic = [1.7e9] * len(keys), self._settings.topics.events
+            times, topic = [time.time()] * len(keys), self._settings.topics.events
             self._ingestor.apply([Chunk("log", topic, 0, offsets, values, keys, times, self._position)])
         return State.read(self._settings)
 
@@ -97,7 +101,7 @@ def outdated_lists(settings):
     """How many users have no list, one ranked from an older profile, or one with an item they consumed."""
     store, weights = Store(settings), SignalTable.of(settings.signals).weights
     profiles = stored_profiles(store)
-    lists = store.lists.read([store.keys.user_prefix + user for user in profiles])
+    lists = store.lists.read([store.keys.users.of(user) for user in profiles])
     outdated = 0
     for packed, cached in zip(profiles.values(), lists, strict=True):
         profile = Profiles.unpack([packed])

@@ -58,7 +58,7 @@ def test_a_produced_watch_changes_the_list_in_redis(planted, programs, language)
     )
     assert len(json.loads(call("lookup", settings.redis, user))) == 10
     call("produce", settings.kafka, user, "b3")
-    key = planted.store.keys.user_prefix + settings.stored_id(user)
+    key = planted.store.keys.users.of(settings.stored_id(user))
     eventually(lambda: planted.store.lists.read([key])[0], 60)
     items = json.loads(call("lookup", settings.redis, user))
     assert "b3" not in items

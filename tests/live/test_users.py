@@ -39,7 +39,7 @@ def test_an_erased_user_is_nowhere_and_old_events_do_not_bring_them_back(system)
     system.users.apply(Merge("secret-user", time.time(), "secret-guest"))
     system.rank()
     assert mentions(system, "secret-user") and mentions(system, "secret-guest")
-    system.users.apply(system.users.erasure("secret-user"))
+    system.users.apply(Erase("secret-user", time.time()))
     assert system.cached("user:secret-user") is None
     system.send([*old, event("secret-user", "late", at=5)])
     system.rank()
@@ -48,7 +48,7 @@ def test_an_erased_user_is_nowhere_and_old_events_do_not_bring_them_back(system)
 
 def test_an_erased_user_can_start_afresh(system):
     system.send([event("u", "old")])
-    erasure = system.users.erasure("u")
+    erasure = Erase("u", time.time())
     system.users.apply(erasure)
     system.send([event("u", "new", at=erasure.at + 1 - T0), event("u", "old")])
     system.send([erasure.record()[1]], system.settings.topics.users)
@@ -59,7 +59,7 @@ def test_a_list_ranked_before_an_erasure_does_not_outlive_it(system):
     system.send(taste_groups())
     writer = ListWriter(system.settings, system.store, system.ranker.follower)
     slow = system.store.queue.claim_users(["a0"])
-    system.users.apply(system.users.erasure("a0"))
+    system.users.apply(Erase("a0", time.time()))
     system.rank_until(lambda: system.store.queue.backlog()["changed"] == 0)
     writer.write(slow)
     system.rank()
@@ -91,7 +91,7 @@ def test_a_rebuild_gives_the_same_users_wherever_the_events_fall_among_the_chang
         steps.insert(place, (events, None))
         for step in steps * rounds:
             system.send(*step)
-        assert {user: len(records) // 24 for user, records in system.profiles().items()} == {"ann": 1}
+        assert {user: len(records) // 32 for user, records in system.profiles().items()} == {"ann": 1}
         assert Users(system.settings, system.store).read("ann")[1].interests is None
 
 

@@ -25,7 +25,7 @@ def parse(*records, parser=PARSER):
 
 def test_json_and_msgpack_give_the_same_record():
     batch, rejections = parse(CLICK, msgpack.packb(CLICK))
-    first, second = to_records(batch)
+    first, second = to_records(batch, 2e9)
     assert not rejections
     assert first == second
 
@@ -146,7 +146,7 @@ FIELDS = st.sampled_from(
 @given(st.sampled_from(["click", "watch", "rating"]), st.dictionaries(FIELDS, VALUES, max_size=3))
 def test_any_field_values_give_a_sound_event_or_a_rejection(name, fields):
     batch, rejections = parse(msgpack.packb(CLICK | {"event": name} | fields))
-    assert len(batch) + len(rejections) == len(to_records(batch)) + len(rejections) == 1
+    assert len(batch) + len(rejections) == len(to_records(batch, 2e9)) + len(rejections) == 1
     assert ((batch.values >= 0) & (batch.values <= 1) & np.isfinite(batch.times)).all()
 
 
@@ -159,5 +159,5 @@ def test_damaged_bytes_never_raise():
         for _ in range(rng.randint(1, 3)):
             record[rng.randrange(len(record))] = rng.randrange(256)
     batch, rejections = parse(*map(bytes, records))
-    assert len(to_records(batch)) + len(rejections) == len(records)
+    assert len(to_records(batch, 2e9)) + len(rejections) == len(records)
     assert len(batch) > 100

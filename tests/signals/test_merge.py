@@ -4,12 +4,14 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from stream_rec.ids import item_key
 from stream_rec.schema.events import EventParser
 from stream_rec.settings import Settings
-from stream_rec.signals.deltas import ADD, CONTEXT, START, WINDOW, replay_deltas
+from stream_rec.signals.deltas import ADD, CONTEXT, START, WINDOW
 from stream_rec.signals.encode import to_records
 from stream_rec.signals.merge import APPLIED, COMPLETED, FLAGGED, OPENED, merge
 from stream_rec.signals.records import MAX_MINOR_RECORDS, MAX_RECORDS, Profiles
+from stream_rec.signals.replay import VoteReplay
 from stream_rec.signals.weights import SignalTable, digest
 from tests.support.inline import event
 
@@ -34,16 +36,18 @@ class User:
 
     def __init__(self, *batches):
         self.profile, self.pairs, self.gains = Profiles.empty(1), Counter(), Counter()
+        self.names = {}
         self.outcomes = [outcome for batch in batches for outcome in self.take(batch)]
 
     def take(self, events):
         batch, rejections = EventParser(SETTINGS).parse_objects(events)
         assert not rejections
-        merged = merge(self.profile, np.zeros(len(batch), np.int64), to_records(batch), TABLE, 0)
-        self.profile = Profiles.unpack(merged.profiles.pack())
-        self.pairs.update(pairs_of(merged.chain))
-        for item, gain in zip(batch.items, merged.hits["gain"].tolist(), strict=True):
-            self.gains[item] += gain
+        merged = merge(self.profile, np.zeros(len(batch), np.int64), to_records(batch, 2e9), TABLE)
+        self.profile = Profiles.unpack_whole(merged.profiles.pack())
+        self.pairs.update(pairs_of(merged.deltas.chain))
+        self.names |= {item_key(item): item for item in batch.items}
+        for key, gain in merged.deltas.hits[["item", "gain"]].tolist():
+            self.gains[self.names[key]] += gain
         return merged.outcomes.tolist()
 
 
@@ -96,7 +100,7 @@ def test_skips_and_impressions_add_nothing_to_shared_counts():
 
 
 def test_one_user_adds_at_most_one_to_an_item_and_to_a_pair():
-    names = ["purchase", "like", "dislike", "click"]
+    names = ["purchase", "dislike", "like", "click"]
     user = User([event("u", "ab"[n % 2], names[n // 2 % 4], n * 4000) for n in range(200)])
     assert user.gains == pytest.approx({"a": 1, "b": 1})
     assert list(user.pairs.values()) == [1]
@@ -148,13 +152,16 @@ def test_order_batching_and_repeats_change_neither_profile_nor_counts(seed):
     ordered, messy = User(events), User(*(shuffled[at : at + step] for at in range(0, len(shuffled), step)))
     assert messy.profile.records.tobytes() == ordered.profile.records.tobytes()
     assert messy.pairs == ordered.pairs
-    assert dict(messy.gains) == pytest.approx(dict(ordered.gains), abs=1e-5)
+    assert all(
+        messy.gains[item] == pytest.approx(ordered.gains[item], abs=1e-5)
+        for item in messy.gains | ordered.gains
+    )
     assert messy.outcomes.count(0) == 3
 
 
 def test_a_replay_gives_the_deltas_that_the_events_gave():
     user = User(random_events(random.Random(0), 300))
-    deltas, _ = replay_deltas(user.profile, np.arange(300), TABLE)
+    deltas = VoteReplay(user.profile, TABLE).deltas(np.arange(300))
     assert pairs_of(deltas.chain) == user.pairs
     assert deltas.hits["gain"].sum() == pytest.approx(user.gains.total())
 
@@ -175,7 +182,7 @@ def test_reports_and_impressions_do_not_crowd_out_history():
         *(event("u", n, "impression", 4000 + n // 10) for n in range(3000)),
     ]
     user = User(events)
-    assert len(user.profile.records) < MAX_MINOR_RECORDS + 20
+    assert len(user.profile.records) < 2 * MAX_MINOR_RECORDS + 20
     assert digest(user.profile.records, TABLE)["strength"][:2].tolist() == pytest.approx([0.3, 1])
     assert set(user.outcomes) >= {APPLIED} and not any(outcome & FLAGGED for outcome in user.outcomes)
     assert not any(user.take(events))
@@ -183,7 +190,11 @@ def test_reports_and_impressions_do_not_crowd_out_history():
 
 @pytest.mark.parametrize(
     ("gap", "first_flagged"),
-    [(lambda rng: rng.uniform(0, 0.1), 600), (lambda rng: rng.uniform(0, 2), 2500), (lambda rng: 5, 199)],
+    [
+        (lambda rng: rng.uniform(0.003, 0.1), 600),
+        (lambda rng: rng.uniform(0.003, 2), 2500),
+        (lambda rng: 5, 199),
+    ],
     ids=["burst", "tireless", "metronome"],
 )
 def test_a_bot_stops_feeding_shared_counts_until_it_has_been_quiet_for_a_day(gap, first_flagged):
@@ -204,5 +215,5 @@ def test_under_one_percent_of_a_real_log_is_flagged(real_log, name):
 
     batch = read_events(real_log(name) / "events.csv.gz", SETTINGS, ReadOptions()).batch
     users, owners = np.unique(batch.users, return_inverse=True)
-    outcomes = merge(Profiles.empty(len(users)), owners, to_records(batch), TABLE, 0).outcomes
+    outcomes = merge(Profiles.empty(len(users)), owners, to_records(batch, 2e9), TABLE).outcomes
     assert np.mean(outcomes & FLAGGED != 0) < 0.01

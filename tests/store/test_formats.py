@@ -11,16 +11,18 @@ import msgpack
 from stream_rec.engine.query import Query
 from stream_rec.live.export import export_user
 from stream_rec.schema.items import Item
+from stream_rec.store import Store
 from tests.support.inline import T0, Inline, event
 
 
 def test_format_1_opens_whole(make_settings):
-    system = Inline(make_settings(signals={"weights": {"share": 0.9}}))
+    settings = make_settings(signals={"weights": {"share": 0.9}})
+    connection = Store(settings).connection
     for command, key, *arguments in msgpack.unpackb(
         Path(__file__).with_name("format-1.msgpack").read_bytes()
     ):
-        system.store.connection.call(command, f"{system.settings.namespace}:{key}", *arguments)
-    system.store.open()
+        connection.call(command, f"{settings.namespace}:{key}", *arguments)
+    system = Inline(settings)
     assert system.totals() == (650, 0, 1)
     assert system.ingestor.resume("rec.events/0") == 651
 

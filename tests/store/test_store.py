@@ -10,7 +10,7 @@ from stream_rec.live.checkpoints import Checkpoints
 from stream_rec.live.users import Users
 from stream_rec.local.valkey import Valkey
 from stream_rec.roles.train.fitting import train_now
-from stream_rec.schema.changes import SetInterests
+from stream_rec.schema.changes import Erase, SetInterests
 from stream_rec.schema.items import Interests
 from stream_rec.store import Store, Unavailable
 from tests.support.inline import Inline, event, taste_groups
@@ -25,8 +25,8 @@ def own_redis(tmp_path, process_group):
 
 def test_an_unknown_format_is_refused(settings):
     store = Store(settings).open()
-    store.connection.call("SET", store.keys.format, json.dumps({"version": 2}))
-    with pytest.raises(StreamRecError, match="format version 2"):
+    store.connection.call("SET", store.keys.format, json.dumps({"version": 3}))
+    with pytest.raises(StreamRecError, match="format version 3"):
         store.open()
 
 
@@ -94,9 +94,9 @@ def test_a_snapshot_is_swapped_whole_and_only_over_the_one_it_follows(settings):
 
 # Keys with no Redis lifetime, by last part. keys.py says what bounds each, and other tests show it.
 CAPPED = {
-    "format", "progress", "sources", "workers", "snapshot", "state", "counters", "feed",
-    "profiles", "accounts", "erased", "changed", "stale", "claims", "catalogue", "blocked", "blocks",
-    "settings", "versions", "controls",
+    "format", "progress", "partitions", "workers", "snapshot", "state", "counters", "journal",
+    "heads", "accounts", "erased", "changed", "stale", "claims", "catalogue", "blocked", "blocks",
+    "settings", "versions", "controls", "pieces", "erased-ahead", "retractions", "retracted", "recounts",
 }  # fmt: skip
 
 
@@ -108,10 +108,10 @@ def test_every_key_has_a_lifetime_or_is_known_to_be_capped(settings):
     system.rank_until(lambda: system.cached("similar:a2") and system.cached("user:a0"))
     system.send([event("a0", "a2", "impression", list_id=system.cached("user:a0").list_id)])
     users.apply(SetInterests("a1", time.time(), Interests(("x",))))
-    users.apply(users.erasure("a2"))
+    users.apply(Erase("a2", time.time()))
     Checkpoints(settings, system.store).write()
     train_now(settings, system.store)
     lifetimes = {key: system.store.connection.call("PTTL", key) for key in system.dump()}
     lasting = {key.rpartition(":")[2] for key, lifetime in lifetimes.items() if lifetime == -1}
-    assert {"profiles", "snapshot", "erased", "blocked"} <= lasting <= CAPPED
+    assert {"heads", "snapshot", "erased", "blocked"} <= lasting <= CAPPED
     assert any(":feedback:" in key for key in lifetimes)

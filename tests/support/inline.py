@@ -7,6 +7,7 @@ from functools import cached_property
 
 from stream_rec.roles.ingest.ingestor import Chunk, Ingestor
 from stream_rec.roles.rank.worker import RankWorker
+from stream_rec.signals.records import Profiles
 from stream_rec.store import Store
 from tests.support.polling import eventually
 
@@ -75,7 +76,11 @@ class Inline:
     def profiles(self):
         """Each user's records, without the header, which holds a wall time."""
         pages = (page for shard in range(len(self.store.shards)) for page in self.store.shards.scan(shard))
-        return {user.decode(): packed[24:] for page in pages for user, packed in page.items()}
+        return {
+            user: Profiles.unpack_whole([packed]).records.tobytes()
+            for page in pages
+            for user, packed in page.items()
+        }
 
     def dump(self):
         """Every key of the namespace with its serialized value, uncompressed."""

@@ -7,12 +7,13 @@ from stream_rec.engine.query import Query
 from stream_rec.engine.ranking.blend import LearnedBlend, fixed_blend
 from stream_rec.engine.ranking.model import Model
 from stream_rec.engine.training.fit import learn
-from stream_rec.ids import user_digest
+from stream_rec.ids import item_key, user_digest
 from stream_rec.schema.events import EventParser
 from stream_rec.schema.items import Item
 from stream_rec.settings import Settings
 from stream_rec.signals.deltas import Deltas
 from stream_rec.signals.encode import to_records
+from stream_rec.signals.entries import decode_deltas, encode_deltas
 from stream_rec.signals.merge import merge
 from stream_rec.signals.records import Profiles
 
@@ -39,11 +40,15 @@ class World:
         assert not rejections
         numbers = {user: number for number, user in enumerate(dict.fromkeys(batch.users))}
         owners = np.array([numbers[user] for user in batch.users])
-        merged = merge(self.profiles(*numbers), owners, to_records(batch), self.engine.signals, NOW)
+        profiles = Profiles.unpack_whole([self.packed.get(user) for user in numbers])
+        merged = merge(profiles, owners, to_records(batch, NOW), self.engine.signals)
         self.packed.update(zip(numbers, merged.profiles.pack(), strict=True))
-        merged.hits["voter"] = [user_digest(user) & 255 for user in batch.users]
-        counted = np.flatnonzero((merged.hits["flags"] != 0) | (merged.hits["gain"] > 0))
-        self.engine.fold(Deltas(merged.hits[counted], merged.chain, [batch.items[hit] for hit in counted]))
+        merged.deltas.set_voters(np.array([user_digest(user) & 255 for user in numbers]))
+        names = {item_key(item): item for item in batch.items}
+        named = [names.get(key, "") for key in merged.deltas.hits["item"].tolist()]
+        self.engine.fold(
+            decode_deltas([encode_deltas(Deltas(merged.deltas.hits, merged.deltas.chain, named))])
+        )
         return self
 
     def describe(self, item_id, **fields):

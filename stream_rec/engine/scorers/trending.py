@@ -8,9 +8,9 @@ from stream_rec.engine.offers import Proposal, same_for_all
 from stream_rec.engine.scorers.base import Clues, Focus, Scorer, rough_log2
 from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.state.table import BORN, FANS, NEWEST, PASSED, TREND
-from stream_rec.engine.state.trends import MAX_LEAD_SECONDS, SPANS
+from stream_rec.engine.state.trends import PASSED_SPANS, SPANS
 
-_MET_SPANS = SPANS[:3]  # those for which the table also counts the users who passed an item over
+_MET_SPANS = SPANS[:PASSED_SPANS]  # those for which the table also counts the users who passed an item over
 SCORES = (
     *SPANS,  # the users who liked it
     *(f"{span}.met" for span in _MET_SPANS),  # those and the users who did not: a sign of what is being shown
@@ -20,6 +20,7 @@ FACTS = ("age", "idle")  # logarithms of the seconds since its first event, and 
 _ROWS = len(SCORES + FACTS)
 _LIKED, _MET = 0, len(SPANS)  # the first row of each run of spans
 _CONFIRMED, _AGE, _IDLE = range(_MET + len(_MET_SPANS), _ROWS)
+_FRESH_SECONDS = 3600.0  # added to every age, so that the newest items do not differ by their seconds
 _BOARD = 0  # of `Trends.leaders`
 
 
@@ -33,7 +34,7 @@ def offer(evidence: Evidence, context: Context, focus: Focus) -> Proposal | None
 
 def describe(evidence: Evidence, context: Context, candidates: np.ndarray) -> np.ndarray:
     trends = evidence.trends
-    said = _describe(evidence.table.stats, trends.fading(), trends.clock.now + MAX_LEAD_SECONDS, candidates)
+    said = _describe(evidence.table.stats, trends.fading(), trends.clock.now + _FRESH_SECONDS, candidates)
     said[:, _CONFIRMED] = trends.trending(candidates)
     return said
 
@@ -47,7 +48,7 @@ def reasons(evidence: Evidence, context: Context, clues: Clues) -> list[str | No
 def _describe(stats: np.ndarray, fading: np.ndarray, latest: float, candidates: np.ndarray) -> np.ndarray:
     """(users, SCORES + FACTS, width) for candidates of (users, width), with `confirmed` left to fill.
 
-    `fading` is `Trends.fading`, and `latest` the latest time that the table can hold.
+    `fading` is `Trends.fading`, and `latest` the time that ages are measured from.
     """
     said = np.empty((len(candidates), _ROWS, candidates.shape[1]), np.float32)
     for user in range(len(candidates)):

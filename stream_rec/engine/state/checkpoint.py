@@ -7,6 +7,7 @@ import numpy as np
 
 from stream_rec.compiled import kernel
 from stream_rec.engine.state.pairs import BEGIN, LENGTH, ROOM, PairRows
+from stream_rec.engine.state.table import CRITICS, FANS, PASSED, SQUARES, TREND
 from stream_rec.engine.state.trends import Trends
 
 _COLUMNS = ("pair_neighbours", "pair_after", "pair_before", "pair_users")
@@ -24,6 +25,7 @@ def dump(trends: Trends, pairs: PairRows) -> dict[str, np.ndarray]:
         "stats": table.stats[slots].T.copy(),
         "times": np.array([trends.clock.now, trends.landmark]),
         "votes": trends.clock.votes.copy(),
+        "ahead": trends.ahead,
         "sizes": np.array([trends.hits, pairs.width]),
         "pair_lengths": rows[slots, LENGTH],
     }
@@ -38,7 +40,10 @@ def load(trends: Trends, pairs: PairRows, arrays: Mapping[str, np.ndarray]) -> N
     table = trends.table
     slots = table.add(arrays["keys"].copy())
     table.names[slots] = msgspec.msgpack.decode(arrays["names"].tobytes())
-    table.stats[slots] = arrays["stats"].T
+    if "ahead" in arrays:
+        table.stats[slots], trends.ahead = arrays["stats"].T, arrays["ahead"].copy()
+    else:
+        table.stats[slots] = _from_format_1(arrays["stats"].T)
     trends.clock.now, trends.landmark = arrays["times"].tolist()
     trends.clock.votes[:] = arrays["votes"]
     trends.hits, pairs.width = arrays["sizes"].tolist()
@@ -51,6 +56,13 @@ def load(trends: Trends, pairs: PairRows, arrays: Mapping[str, np.ndarray]) -> N
     pairs.end = int(lengths.sum())
     for name, column in zip(_COLUMNS, (pairs.neighbours, *pairs.counts.T), strict=True):
         _unpack(arrays[name].copy(), column, slots if column is pairs.neighbours else slots[:0])
+
+
+def _from_format_1(stats: np.ndarray) -> np.ndarray:
+    """Near enough to serve until the recount. In place of SQUARES it had all fans but the newest."""
+    stats = np.column_stack([stats, np.maximum(stats[:, FANS] + stats[:, CRITICS], 1), np.zeros(len(stats))])
+    stats[:, SQUARES:PASSED] = (stats[:, TREND:SQUARES] - stats[:, SQUARES:PASSED]) ** 2
+    return stats
 
 
 @kernel

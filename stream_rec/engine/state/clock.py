@@ -23,6 +23,7 @@ class StreamClock:
 
 @kernel
 def _advance(votes: np.ndarray, now: float, voters: np.ndarray, seconds: np.ndarray) -> float:
+    """Let each voter replace their entry of `votes`, or else the oldest. Returns the new time."""
     for i in range(len(voters)):
         at = 0
         while at < QUORUM - 1 and votes[at, 0] != voters[i]:

@@ -27,7 +27,7 @@ class Evidence:
         self.trends = Trends(self.table)
         self.pairs = PairRows(pair_entries)
         self.pairs.reserve(self.table.capacity)
-        self.neighbours = Neighbours(self.table, self.pairs)
+        self.neighbours = Neighbours(self.trends, self.pairs)
         self.content = ContentIndex(self.table)
         self.catalogue = Catalogue()
         self.fitted = Fitted()
@@ -44,10 +44,9 @@ class Evidence:
     def fold(self, deltas: Deltas) -> None:
         known = self.table.size
         slots = self.table.add(deltas.hits["item"])
-        if self.table.size > known and deltas.names:
-            fresh = np.flatnonzero(slots >= known)
-            self.table.names[slots[fresh]] = [deltas.names[hit] for hit in fresh.tolist()]
         self._admit(known)
+        if deltas.names:
+            self._name(slots, deltas.names)
         self.trends.fold(slots, deltas.hits)
         links = self.table.find(deltas.chain["item"])
         self.pairs.fold(links, np.ascontiguousarray(deltas.chain["op"]))
@@ -76,6 +75,7 @@ class Evidence:
         known = self.table.size
         checkpoint.load(self.trends, self.pairs, arrays)
         self._admit(known)
+        self._name(np.arange(self.table.size), [""] * self.table.size)
         self._queue_changed(self.trends.reserve())
         self._evict()
 
@@ -97,7 +97,7 @@ class Evidence:
     def take_changed(self, limit: int) -> list[str]:
         slots = [self._changed.popleft() for _ in range(min(limit, len(self._changed)))]
         self._is_changed.difference_update(slots)
-        return self.table.names[slots].tolist()
+        return list(filter(None, self.table.names[slots].tolist()))
 
     def tag_filter(self, tags: Sequence[str], every: bool) -> tuple[np.ndarray, np.ndarray]:
         """A flag for each slot that has the tags, and those slots in roughly trending order."""
@@ -128,6 +128,15 @@ class Evidence:
             listed = [slot for slot, key in enumerate(keys.tolist(), known) if key in self.catalogue.entries]
             if listed:
                 self._apply_entries(np.array(listed, np.int32))
+
+    def _name(self, slots: np.ndarray, names: Sequence[str]) -> None:
+        """Give these slots the ids that they lack. A vote that moves to another user comes without its id,
+        perhaps before the one that had it, and until an item has an id it cannot be shown."""
+        nameless = np.flatnonzero(self.table.names[slots] == "").tolist()
+        self.table.blocked_from[slots[nameless]] = 0
+        for at in nameless:
+            if names[at]:
+                self.table.names[slots[at]], self.table.blocked_from[slots[at]] = names[at], np.inf
 
     def _apply_entries(self, slots: np.ndarray) -> None:
         items = [self.catalogue.entries[key] for key in self.table.keys[slots].tolist()]

@@ -6,7 +6,8 @@ import numpy as np
 
 from stream_rec.compiled import kernel
 from stream_rec.engine.state.pairs import AFTER, BEFORE, BEGIN, LENGTH, MAX_WIDTH, UNIT, USERS, PairRows
-from stream_rec.engine.state.table import FANS, ItemTable
+from stream_rec.engine.state.table import FANS
+from stream_rec.engine.state.trends import Trends, standing
 
 RELATIONS = ("after", "before", "together")  # of a candidate to a seed
 _AFTER, _BEFORE, TOGETHER = range(len(RELATIONS))
@@ -23,13 +24,14 @@ class _Graph(NamedTuple):
     counts: np.ndarray
     stats: np.ndarray
     places: np.ndarray  # scratch, by slot: 1 + a position in the result, and left all zero
+    usual_weight: float  # of `Trends`
 
 
 class Neighbours:
     """In every method, `seeds` is (users, n) slots with -1 for none, and `weights` ends in that n."""
 
-    def __init__(self, table: ItemTable, pairs: PairRows) -> None:
-        self._table, self._pairs = table, pairs
+    def __init__(self, trends: Trends, pairs: PairRows) -> None:
+        self._trends, self._table, self._pairs = trends, trends.table, pairs
         self._places = np.zeros(0, np.int32)
 
     def around(self, seeds: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -40,7 +42,7 @@ class Neighbours:
         """(users, views x RELATIONS, candidates), from weights of (users, views, n).
 
         `after` and `before` are closeness per user of the seed. `together` is the cosine of the two
-        items' users. All three are shrunk where there are few.
+        items' users, times the candidate's `standing`. All three are shrunk where there are few.
         """
         return _score(self._graph(), seeds, weights, candidates)
 
@@ -48,7 +50,14 @@ class Neighbours:
         if len(self._places) < self._table.capacity:
             self._places = np.zeros(self._table.capacity, np.int32)
         pairs = self._pairs
-        return _Graph(pairs.rows, pairs.neighbours, pairs.counts, self._table.stats, self._places)
+        return _Graph(
+            pairs.rows,
+            pairs.neighbours,
+            pairs.counts,
+            self._table.stats,
+            self._places,
+            self._trends.usual_weight,
+        )
 
 
 # Unsigned indices spare numba's check for negative ones, which would double the time of the inner loops.
@@ -62,7 +71,7 @@ def _around(
 
     User u's are those from `starts[u]` up to `starts[u + 1]`.
     """
-    rows, neighbours, counts, stats, places = graph
+    rows, neighbours, counts, stats, places, _ = graph
     room = 1
     for user in range(len(seeds)):
         for age in range(seeds.shape[1]):
@@ -98,7 +107,7 @@ def _score(graph: _Graph, seeds: np.ndarray, weights: np.ndarray, candidates: np
 
     Returns (users, views x RELATIONS, width): for each view, the weighted sum of what the seeds say.
     """
-    rows, neighbours, counts, stats, places = graph
+    rows, neighbours, counts, stats, places, usual_weight = graph
     views, width = weights.shape[1], candidates.shape[1]
     scores = np.zeros((len(seeds), views, len(RELATIONS) * width), np.float32)
     found = np.empty(MAX_WIDTH + 1, np.uint32)
@@ -107,7 +116,10 @@ def _score(graph: _Graph, seeds: np.ndarray, weights: np.ndarray, candidates: np
     for user in range(len(seeds)):
         for c in range(width):
             places[candidates[user, c]] = c + 1
-            scale[c] = 1 / np.sqrt(np.float32(stats[candidates[user, c], FANS] + SHRINKAGE))
+            fans = stats[candidates[user, c], FANS]
+            scale[c] = standing(stats, candidates[user, c], usual_weight) / np.sqrt(
+                np.float32(fans + SHRINKAGE)
+            )
         for age in range(seeds.shape[1]):
             seed = seeds[user, age]
             if rows[seed, LENGTH] == 0:

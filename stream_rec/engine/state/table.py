@@ -5,9 +5,10 @@ import numpy as np
 from stream_rec.compiled import kernel
 
 # Columns of `stats`. First come decayed counts of users, one for each half-life: the fans from TREND on,
-# all of them but the newest from CONFIRMED on, and for the three shortest the critics from PASSED on.
-TREND, CONFIRMED, PASSED = 0, 5, 10
-FANS, CRITICS, GAIN, BORN, NEWEST = range(13, 18)
+# the sum of their squared weights from SQUARES on, and for the three shortest the critics from PASSED on.
+TREND, SQUARES, PASSED = 0, 5, 10
+# Then plain counts of votes and the fans' summed strength, and the times of the first vote and the last fan.
+FANS, CRITICS, GAIN, BORN, NEWEST, SEEN, NEWCOMERS = range(13, 20)
 
 
 class ItemTable:
@@ -19,7 +20,7 @@ class ItemTable:
         self.size = 0
         self.keys = np.zeros(0, np.uint64)
         self.names = np.zeros(0, object)
-        self.stats = np.zeros((0, NEWEST + 1))
+        self.stats = np.zeros((0, NEWCOMERS + 1))
         self.blocked_from = np.zeros(0)  # wall time
         self.model_rows = np.zeros(0, np.int32)
         self._rebuild(np.arange(0), 64)

@@ -1,8 +1,11 @@
 """Time-decayed popularity at several half-lives, and the items that lead in it.
 
 Counts use forward decay (Cormode et al., 2009): a user at time t adds 2^((t - landmark) / half-life),
-so nothing has to be aged as time passes, and the order of arrival does not matter.
+so nothing has to be aged as time passes, the order of arrival does not matter, and a vote can be
+withdrawn by subtracting what it added.
 """
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,25 +13,31 @@ from stream_rec.compiled import kernel
 from stream_rec.engine.state.clock import StreamClock
 from stream_rec.engine.state.table import (
     BORN,
-    CONFIRMED,
     CRITICS,
     FANS,
     GAIN,
+    NEWCOMERS,
     NEWEST,
     PASSED,
+    SEEN,
+    SQUARES,
     TREND,
     ItemTable,
 )
-from stream_rec.signals.deltas import NEW_CRITIC, NEW_FAN
+from stream_rec.signals import votes
+from stream_rec.signals.deltas import ADDED_BITS, HIT
 
 SPANS = ("15m", "2h", "1d", "1w", "60d")
 HALF_LIVES = np.array([900.0, 7200.0, 86400.0, 7 * 86400.0, 60 * 86400.0])
-MAX_LEAD_SECONDS = 3600.0  # an event further ahead of the clock counts as this far ahead
+PASSED_SPANS = FANS - PASSED
+NEWCOMER_WEIGHT = 0.25  # of a fan with no history, in an item's `standing`
 LEADERS = 128
 
 # How much each half-life counts in `trending`: mostly the last hours, with the long ones for quiet times.
 _MIX = np.array([0.5, 1.0, 0.1, 0.02, 0.004])
-_MAX_LANDMARK_AGE = 400 * HALF_LIVES[0]  # keeps the weights far inside float64
+_MAX_LANDMARK_AGE = 400 * HALF_LIVES[0]  # keeps the weights' squares inside float64
+_MAX_AHEAD = 4096  # votes that wait for the clock. Past this, the earliest stay where they are
+_SLOTS_A_WITHDRAWAL = 200  # what may be spent, on average, on finding the items that have moved up
 
 
 class Trends:
@@ -37,51 +46,77 @@ class Trends:
         self.clock = StreamClock()
         self.landmark = 0.0
         self.hits = 0
+        # The hits dated after the clock. They count as made just now, and move on with the clock.
+        self.ahead = np.zeros(0, HIT)
         self.reset_orders()
 
     def reset_orders(self) -> None:
         """Call when slots were renumbered or loaded."""
+        self._totals = self.table.stats[:, [FANS, NEWCOMERS]].sum(axis=0)
         self._leaders, self._reserve = np.zeros((0, 0), np.int32), np.zeros(0, np.int32)
         self._touched = [np.arange(self.table.size, dtype=np.int32)]
-        self._led_at = self.hits
+        self._led_at, self._withdrawals = self.hits, 0
         self.reserved_at = -np.inf
 
     def fold(self, slots: np.ndarray, hits: np.ndarray) -> None:
-        self.clock.advance(hits["voter"], hits["second"])
-        now, stats = self.clock.now, self.table.stats[: self.table.size]
-        if not self.landmark and now:
-            # What came before the clock started counts as happening now.
-            self.landmark = now
-            stats[:, BORN][stats[:, BORN] > 0] = now
-            stats[:, NEWEST][stats[:, NEWEST] > 0] = now
-        elif now - self.landmark > _MAX_LANDMARK_AGE:
-            stats[:, :FANS] *= np.resize(self.fading(), FANS)
-            stats[:, :FANS][stats[:, :FANS] < 1e-100] = 0  # denormal numbers are slow
-            self.landmark = now
-        _add(self.table.stats, slots, hits, now, self.landmark)
+        """Count these hits, whose items are in these slots."""
+        before, casting = self.clock.now, hits[hits["flags"] & ADDED_BITS != 0]
+        self.clock.advance(casting["voter"], casting["second"])
+        if self.clock.now != before:
+            self._follow_clock(before)
+        _count(self.table.stats, slots, hits, self._totals)
+        _weigh(self.table.stats, slots, hits, _Moment(self.clock.now, self.landmark, 1.0))
+        self.ahead = np.concatenate([self.ahead, hits[hits["second"] > self.clock.now]])[-_MAX_AHEAD:]
         self.hits += len(hits)
+        self._withdrawals += int(np.count_nonzero(hits["flags"] & votes.FAN << votes.VOTE_BITS))
         self._touched.append(slots)
         if self.hits - self._led_at > 50_000:
             self.leaders()
+
+    def _follow_clock(self, before: float) -> None:
+        """Move the hits that were ahead from the clock's old time to its new one, and the landmark if due."""
+        now, stats = self.clock.now, self.table.stats
+        slots = self.table.find(self.ahead["item"])
+        slots, ahead = slots[slots >= 0], self.ahead[slots >= 0]
+        _weigh(stats, slots, ahead, _Moment(before, self.landmark, -1.0))
+        if not self.landmark:
+            self.landmark = now
+        elif now - self.landmark > _MAX_LANDMARK_AGE:
+            decayed, fading = stats[: self.table.size, :FANS], self.fading()
+            decayed *= np.concatenate([fading, fading**2, fading[:PASSED_SPANS]])
+            decayed[decayed < 1e-200] = 0  # denormal numbers are slow
+            self.landmark = now
+        _weigh(stats, slots, ahead, _Moment(now, self.landmark, 1.0))
+        self.ahead = ahead[ahead["second"] > now]
+        self._touched.append(slots)
+
+    @property
+    def usual_weight(self) -> float:
+        """The mean weight of all fans of all items, which `standing` compares with."""
+        return _mean_weight(*self._totals.tolist())
 
     def fading(self) -> np.ndarray:
         """What turns the stored counts into counts as of the clock, for each half-life."""
         return np.exp2((self.landmark - self.clock.now) / HALF_LIVES)
 
     def trending(self, slots: np.ndarray) -> np.ndarray:
-        """Recent users, without each item's newest, times the root of the mean signal. Same shape as `slots`.
+        """Recent fans, times their `standing` and the root of the mean signal. Same shape as `slots`.
 
-        An item with one user therefore scores below any with two, yet above one with none.
+        With decayed weights w, the fans count as sum(w) - sqrt(sum(w^2)), which is 0 for a single one. An
+        item with one fan therefore scores below any with two, yet above one with none.
         """
-        return _trending(self.table.stats, slots.ravel(), _MIX * self.fading()).reshape(slots.shape)
+        mix = _MIX * self.fading()
+        return _trending(self.table.stats, slots.ravel(), mix, self.usual_weight).reshape(slots.shape)
 
     def leaders(self) -> np.ndarray:
         """(places, boards) slots: the LEADERS best by `trending`, at each half-life, and by users."""
+        if self._withdrawals * _SLOTS_A_WITHDRAWAL >= max(self.table.size, 1):  # any item may have moved up
+            self._touched, self._withdrawals = [np.arange(self.table.size, dtype=np.int32)], 0
         if self._touched:
             # Decay keeps the order, so only an item that was touched can have joined.
             slots = np.unique(np.concatenate([self._leaders.ravel(), *self._touched]))
             stats = self.table.stats[slots]
-            boards = np.vstack([self.trending(slots), stats[:, TREND:CONFIRMED].T, stats[:, FANS]])
+            boards = np.vstack([self.trending(slots), stats[:, TREND:SQUARES].T, stats[:, FANS]])
             self._leaders = slots[np.argsort(-boards)[:, :LEADERS].T.copy()]
             self._touched, self._led_at = [], self.hits
         return self._leaders
@@ -103,36 +138,84 @@ class Trends:
         return self.table.stats[:size, TREND + 3] * self.fading()[3] + 1.5 * np.arange(size) / size
 
 
+class _Moment(NamedTuple):
+    """How `_weigh` counts: as of this clock and landmark, and with `sign` -1 to undo an earlier call."""
+
+    now: float
+    landmark: float
+    sign: float
+
+
+@kernel(inline="always")
+def _change(hit: Any, bit: int) -> int:
+    """1 if the hit adds this bit of a vote, -1 if it withdraws it, and else 0."""
+    return int(hit["flags"] & bit != 0) - int(hit["flags"] & bit << votes.VOTE_BITS != 0)
+
+
 @kernel
-def _add(stats: np.ndarray, slots: np.ndarray, hits: np.ndarray, now: float, landmark: float) -> None:
-    for i in range(len(hits)):
-        hit, item = hits[i], stats[slots[i]]
-        second = min(max(float(hit["second"]), 1.0), now + MAX_LEAD_SECONDS) if now else 1.0
-        item[BORN] = min(item[BORN], second) if item[BORN] else second
-        item[GAIN] += hit["gain"]
-        if hit["flags"] & NEW_CRITIC:
-            item[CRITICS] += 1
-            for span in range(FANS - PASSED):
-                item[PASSED + span] += np.exp2((second - landmark) / HALF_LIVES[span])
-        if hit["flags"] & NEW_FAN:
+def _count(stats: np.ndarray, slots: np.ndarray, hits: np.ndarray, totals: np.ndarray) -> None:
+    """Add each hit to the plain counts of its slot, and to the `totals` of fans and of newcomers.
+
+    No item's count falls below 0, as it could once the item has been evicted and has come back.
+    """
+    for at in range(len(hits)):
+        hit, item = hits[at], stats[slots[at]]
+        totals[0] += _change(hit, votes.FAN)
+        totals[1] += _change(hit, votes.NEWCOMER)
+        item[FANS] = max(item[FANS] + _change(hit, votes.FAN), 0)
+        item[CRITICS] = max(item[CRITICS] + _change(hit, votes.CRITIC), 0)
+        item[SEEN] = max(item[SEEN] + _change(hit, votes.SEEN), 0)
+        item[NEWCOMERS] = max(item[NEWCOMERS] + _change(hit, votes.NEWCOMER), 0)
+        item[GAIN] = max(item[GAIN] + hit["gain"], 0) if item[FANS] else 0
+
+
+@kernel
+def _weigh(stats: np.ndarray, slots: np.ndarray, hits: np.ndarray, moment: _Moment) -> None:
+    """Add each hit to the decayed counts and the times of its slot, as made no later than `moment.now`."""
+    for at in range(len(hits)):
+        hit, item = hits[at], stats[slots[at]]
+        second = min(float(hit["second"]), moment.now)
+        fans, critics = _change(hit, votes.FAN) * moment.sign, _change(hit, votes.CRITIC) * moment.sign
+        if fans or critics:
             for span in range(len(HALF_LIVES)):
-                item[TREND + span] += np.exp2((second - landmark) / HALF_LIVES[span])
-                if item[FANS]:
-                    older = min(second, item[NEWEST])
-                    item[CONFIRMED + span] += np.exp2((older - landmark) / HALF_LIVES[span])
-            item[FANS] += 1
-            item[NEWEST] = max(item[NEWEST], second)
+                weight = np.exp2((second - moment.landmark) / HALF_LIVES[span])
+                item[TREND + span] += fans * weight
+                item[SQUARES + span] += fans * weight * weight
+                if span < PASSED_SPANS:
+                    item[PASSED + span] += critics * weight
+        if moment.sign < 0:
+            item[BORN] = 0 if item[BORN] == second else item[BORN]
+        elif hit["flags"] & ADDED_BITS:
+            item[BORN] = min(item[BORN], second) if item[BORN] else second
+            item[NEWEST] = max(item[NEWEST], second) if fans > 0 else item[NEWEST]
+
+
+@kernel(inline="always")
+def _mean_weight(fans: float, newcomers: float) -> float:
+    """Of these fans: 1 for each with a history, and NEWCOMER_WEIGHT for each of the newcomers among them."""
+    return 1 - (1 - NEWCOMER_WEIGHT) * min(max(newcomers, 0) / max(fans, 1), 1)
+
+
+@kernel(inline="always")
+def standing(stats: np.ndarray, slot: int, usual_weight: float) -> float:
+    """From NEWCOMER_WEIGHT to 1: how far an item's fans have a history, compared with all fans."""
+    return min(_mean_weight(stats[slot, FANS], stats[slot, NEWCOMERS]) / usual_weight, 1)
 
 
 @kernel
-def _trending(stats: np.ndarray, slots: np.ndarray, mix: np.ndarray) -> np.ndarray:
+def _trending(stats: np.ndarray, slots: np.ndarray, mix: np.ndarray, usual_weight: float) -> np.ndarray:
+    """`Trends.trending` for slots of (n,). `mix` is each half-life's weight times its fading."""
     scores = np.empty(len(slots), np.float32)
-    for i in range(len(slots)):
-        slot, recent = slots[i], 0.0
-        for span in range(len(mix)):
-            recent += mix[span] * stats[slot, CONFIRMED + span]
+    for at in range(len(slots)):
+        slot, recent = slots[at], 0.0
         fans = stats[slot, FANS]
+        if fans > 1:
+            for span in range(len(mix)):
+                lone = np.sqrt(max(stats[slot, SQUARES + span], 0))
+                recent += mix[span] * max(stats[slot, TREND + span] - lone, 0)
         signal = (stats[slot, GAIN] + 0.6) / (fans + stats[slot, CRITICS] + 2)
         # The floor keeps an order, by users, after a long silence has faded everything.
-        scores[i] = recent * np.sqrt(signal) + 1e-5 * np.sqrt(max(fans - 0.99, 0.0))
+        scores[at] = recent * standing(stats, slot, usual_weight) * np.sqrt(signal) + 1e-5 * np.sqrt(
+            max(fans - 0.99, 0.0)
+        )
     return scores

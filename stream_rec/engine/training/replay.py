@@ -5,9 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from stream_rec.engine.engine import Engine
-from stream_rec.signals.batches import before, only
-from stream_rec.signals.deltas import Deltas, replay_deltas
-from stream_rec.signals.records import Profiles
+from stream_rec.signals.batches import before
+from stream_rec.signals.deltas import Deltas
+from stream_rec.signals.records import Profiles, millis_of
+from stream_rec.signals.replay import VoteReplay
 
 _CHUNK = 1 << 16  # events whose deltas are worked out at once
 
@@ -20,8 +21,8 @@ class Replay:
 
     def __init__(self, history: Profiles, engine: Engine, names: Mapping[int, str] | None = None) -> None:
         self.history, self.engine, self._names = history, engine, names
-        records = history.records
-        self.order = np.argsort(records["second"].astype(np.int64) * 1000 + records["milli"], kind="stable")
+        self.order = np.argsort(millis_of(history.records), kind="stable")
+        self._votes = VoteReplay(history, engine.signals)
         self.position = 0
         self._chunk_start = self._chunk_end = 0
 
@@ -30,13 +31,12 @@ class Replay:
         while self.position < min(position, len(self.order)):
             if self.position == self._chunk_end:
                 events = self.order[self.position : self.position + _CHUNK]
-                self._deltas, self._ends = replay_deltas(self.history, events, self.engine.signals)
+                self._deltas = self._votes.deltas(events)
                 self._chunk_start, self._chunk_end = self.position, self.position + len(events)
             begin, end = self.position - self._chunk_start, min(position, self._chunk_end) - self._chunk_start
-            hits = self._deltas.hits[begin:end]
-            hits = hits[(hits["flags"] != 0) | (hits["gain"] > 0)]
+            hits, chain = self._deltas.between(begin, end)
             names = [self._names[key] for key in hits["item"].tolist()] if self._names else []
-            self.engine.fold(Deltas(hits, self._deltas.chain[self._ends[begin] : self._ends[end]], names))
+            self.engine.fold(Deltas(hits, chain, names))
             self.position = self._chunk_start + end
 
     def profiles_before(self, positions: np.ndarray) -> Profiles:
@@ -50,4 +50,4 @@ class Replay:
             return self.history
         played = np.zeros(len(self.order), bool)
         played[events] = True
-        return only(self.history, played)
+        return self.history.only(played)

@@ -11,6 +11,7 @@ from typing import Any
 from stream_rec.live.pacing import Every
 from stream_rec.settings import Settings
 from stream_rec.store import Store, Unavailable
+from stream_rec.store.format import FORMAT_VERSION
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ class Pulse:
             "host": socket.gethostname(),
             "pid": os.getpid(),
             "started": time.time(),
+            "format": FORMAT_VERSION,  # a migration waits for no process but those of an older format
         }
         self.settings = settings  # those in force
         self.info: dict[str, Any] = {}

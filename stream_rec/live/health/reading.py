@@ -61,6 +61,8 @@ class Reading:
             },
             "rejections": family(counters, "rejected"),
             "bot_events": counters["bot"],
+            "flagged_users": counters["bot_users"],
+            "retracted_events": counters["retracted"],
             "lost_events": counters["lost"],
             "expired_users": counters["expired"],
             "items": {"applied": counters["items_applied"], "rejected": counters["items_rejected"]},

@@ -102,7 +102,7 @@ class Feedback:
             return
         self._allowance -= len(sample)
         keys, picked = self._store.keys, rows[sample].tolist()
-        user_keys = [keys.user_prefix + self._settings.stored_id(batch.users[row]) for row in picked]
+        user_keys = [keys.users.of(self._settings.stored_id(batch.users[row])) for row in picked]
         trending, *lists = self._store.lists.read([keys.trending, *user_keys])
         fallback = trending.items[:TOP] if trending else []
         for row, shard, cached in zip(picked, shards[sample].tolist(), lists, strict=True):

@@ -4,26 +4,27 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import accumulate, chain, compress, count, pairwise
+from itertools import compress, count, pairwise, repeat
 
 import numpy as np
 
 from stream_rec.ids import pseudonym, user_hashes
+from stream_rec.live.writing.adding import Adder, Incoming
+from stream_rec.live.writing.editor import Editor, Opened
 from stream_rec.live.writing.feedback import Feedback
 from stream_rec.live.writing.marks import Marks
 from stream_rec.schema.events import EventBatch, Rejection
 from stream_rec.settings import Settings
 from stream_rec.settings.events import kind_of
-from stream_rec.signals.deltas import Deltas
-from stream_rec.signals.encode import to_records
-from stream_rec.signals.entries import encode_deltas
-from stream_rec.signals.merge import APPLIED, FLAGGED, Merged, merge
-from stream_rec.signals.records import Profiles
+from stream_rec.signals.bots import BOT_SECONDS
+from stream_rec.signals.encode import arrivals_of, to_records
+from stream_rec.signals.merge import APPLIED, FLAGGED, merge
+from stream_rec.signals.records import Profiles, millis_of
 from stream_rec.signals.weights import SignalTable
 from stream_rec.store import Store, Unavailable
-from stream_rec.store.shards import ShardCommit, ShardView
+from stream_rec.store.shards import ShardCommit
 
-_REJECTIONS_SHARD = 0  # a rejected record has no user, but must be counted with some ledger's offsets
+IGNORED = "ignored"  # the code of a record that was left out on purpose
 
 
 def _wait_for_checkpoint() -> None:
@@ -55,21 +56,12 @@ class _Routed:
     """A batch in the order of its commits: by shard, then by time."""
 
     batch: EventBatch
-    records: np.ndarray  # by row of the batch, as are the next three
+    incoming: Incoming  # by row of the batch, as are the next two
     shards: np.ndarray
     places: np.ndarray  # of each event's user in `users[shard]`
-    voters: np.ndarray
     order: np.ndarray
     users: dict[int, list[str]]
-
-
-def profiles_of(views: list[ShardView]) -> Profiles:
-    """The views' profiles, end to end. An erased user's is empty, with a horizon against old events."""
-    profiles = Profiles.unpack(list(chain.from_iterable(view.profiles for view in views)))
-    for view, base in zip(views, accumulate((len(view.users) for view in views), initial=0), strict=False):
-        for at, horizon in view.erased.items():
-            profiles.headers["horizon"][base + at] = horizon
-    return profiles
+    rejections: dict[int, list[Rejection]]  # by the shard that counts them
 
 
 class ProfileWriter:
@@ -82,103 +74,109 @@ class ProfileWriter:
     ) -> None:
         self._on_backlog = on_backlog
         self._settings, self._store, self._marks = settings, store, marks
-        self._table = SignalTable.of(settings.signals)
+        table = SignalTable.of(settings.signals)
+        self._editor = Editor(store)
+        self._adder = Adder(self._editor, table)
         self._names = {kind_of(name): name for name in settings.signals.weights}
         self._feedback = Feedback(settings, store)
         self._journal_limit = settings.limits.max_delta_megabytes * 1e6 / len(store.shards)
         # Loads the compiled code, which the first event should not wait for.
-        merge(Profiles.empty(0), np.zeros(0, np.int64), Profiles.empty(0).records, self._table, 0)
+        merge(Profiles.empty(0), np.zeros(0, np.int64), Profiles.empty(0).records, table)
 
     def write(self, batch: EventBatch, rejections: list[Rejection], origins: Origins | None) -> Written:
         """Commit shard by shard, trying again where another writer got in between.
 
         Without `origins` this is a backfill: there are no offsets, and lists follow in spare time.
         """
-        routed = self._route(batch)
-        pending = dict(routed.users)
-        if rejections:
-            pending.setdefault(_REJECTIONS_SHARD, [])
+        routed = self._route(batch, rejections, origins)
+        pending = {shard: list[str]() for shard in routed.rejections} | routed.users
         ends = origins.ends if origins else {}
         written = Written(list(pending))
         while pending:
-            views = self._store.shards.read(pending, list(ends))
-            self._marks.check(view.state for view in views)
-            if any(view.state.journal_bytes > self._journal_limit for view in views):
+            opened = self._editor.open(pending, list(ends))
+            self._marks.check(view.state for view in opened.views)
+            if any(view.state.journal_bytes > self._journal_limit for view in opened.views):
                 self._on_backlog()
                 continue
-            drafts = self._draft(routed, rejections, origins, views)
-            made = self._marks.commit([commit for commit, _ in drafts], ends)
-            for view, (_, counts), done in zip(views, drafts, made, strict=True):
-                if done:
-                    written.counts.update(counts)
+            commits, counts = self._draft(routed, origins, opened)
+            for view, made in zip(opened.views, self._marks.commit(commits, ends), strict=True):
+                if made:
+                    self._editor.done(view.shard)
+                    written.counts.update(counts[view.shard])
                     del pending[view.shard]
         return written
 
-    def _route(self, batch: EventBatch) -> _Routed:
+    def _route(self, batch: EventBatch, rejections: list[Rejection], origins: Origins | None) -> _Routed:
         numbers = dict(zip(dict.fromkeys(batch.users), count()))
         owners = np.fromiter(map(numbers.__getitem__, batch.users), np.int64, len(batch))
         key = self._settings.pseudonym_key
         names = [pseudonym(user, key) for user in numbers] if key else list(numbers)
-        hashes = np.fromiter(user_hashes(names), np.int64, len(names))
-        homes = hashes % len(self._store.shards)
+        homes = np.fromiter(user_hashes(names), np.int64, len(names)) % len(self._store.shards)
         by_shard = np.argsort(homes, kind="stable")
         starts = np.searchsorted(homes[by_shard], np.arange(len(self._store.shards) + 1))
         places = np.empty_like(homes)
         places[by_shard] = np.arange(len(homes)) - starts[homes[by_shard]]
         names = np.array(names, object)[by_shard].tolist()
         users = {shard: names[a:b] for shard, (a, b) in enumerate(pairwise(starts.tolist())) if a < b}
-        order = np.lexsort((batch.times, homes[owners]))
-        return _Routed(
-            batch, to_records(batch), homes[owners], places[owners], hashes[owners] >> 24, order, users
+
+        now = time.time()
+        records = to_records(
+            batch, arrivals_of(batch.times, origins.produced[batch.positions], now) if origins else now
         )
+        incoming = Incoming.of(records, dict(zip(records["item"].tolist(), batch.items, strict=True)))
+        order = np.lexsort((batch.times, millis_of(records), homes[owners]))
+
+        # With its user's events, so that a record counts once even if new settings judge it otherwise when
+        # it is read again. One that names no user goes with the first shard.
+        rejected = defaultdict(list)
+        for rejection in rejections:
+            shard = self._store.shards.of(pseudonym(rejection.user, key)) if rejection.user else 0
+            rejected[shard].append(rejection)
+        return _Routed(batch, incoming, homes[owners], places[owners], order, users, rejected)
 
     def _draft(
-        self, routed: _Routed, rejections: list[Rejection], origins: Origins | None, views: list[ShardView]
-    ) -> list[tuple[ShardCommit, Counter[str]]]:
-        """One commit for each view, with the totals that it adds."""
-        batch, bases, base = routed.batch, np.full(len(self._store.shards), -1), 0
+        self, routed: _Routed, origins: Origins | None, opened: Opened
+    ) -> tuple[list[ShardCommit], dict[int, Counter[str]]]:
+        """One commit for each view, and by shard the totals that it adds."""
+        batch, bases = routed.batch, np.full(len(self._store.shards), -1)
         marks = np.zeros((len(bases), len(origins.ends) if origins else 0), np.int64)
-        for view in views:
-            bases[view.shard], base = base, base + len(view.users)
+        for view, base in zip(opened.views, opened.bases, strict=False):
+            bases[view.shard] = base
             marks[view.shard] = [mark or 0 for mark in view.state.marks.values()]
         rows = routed.order[bases[routed.shards[routed.order]] >= 0]
-        if origins:
-            rows = rows[origins.is_new(batch.positions[rows], routed.shards[rows], marks)]
-            positions = np.array([rejection.position for rejection in rejections], np.int64)
-            new = origins.is_new(positions, np.full_like(positions, _REJECTIONS_SHARD), marks)
-            rejections = [rejection for rejection, is_new in zip(rejections, new, strict=True) if is_new]
+        fresh = origins.is_new(batch.positions[rows], routed.shards[rows], marks) if origins else None
+        merged = self._adder.add(
+            opened, routed.incoming, rows, bases[routed.shards[rows]] + routed.places[rows], fresh
+        )
+        rows, outcomes = (rows, merged.outcomes) if fresh is None else (rows[fresh], merged.outcomes[fresh])
         shards = routed.shards[rows]
-        owners = bases[shards] + routed.places[rows]
-        merged = merge(profiles_of(views), owners, routed.records.take(rows), self._table, time.time())
-        merged.hits["voter"] = routed.voters[rows]
 
-        counts = self._count(shards, batch.kinds[rows], merged.outcomes)
-        counts[_REJECTIONS_SHARD].update(f"rejected:{rejection.code}" for rejection in rejections)
-        feedback = self._feedback.responses(batch, rows, shards, merged.outcomes)
+        counts = self._count(shards, batch.kinds[rows], outcomes)
+        feedback = self._feedback.responses(batch, rows, shards, outcomes)
+        since = np.full(len(bases), time.time())
         if origins:
-            self._feedback.sample_accuracy(batch, rows, shards, merged.outcomes, counts)
-
-        changed = np.zeros(len(merged.profiles), bool)
-        changed[owners[merged.outcomes != 0]] = True
-        packed, is_changed = merged.profiles.pack(), changed.tolist()
-        produced = origins.produced[batch.positions[rows]] if origins else None
-        entries = _JournalEntries(merged, batch.items, rows)
-        bounds = np.searchsorted(shards, np.arange(len(bases) + 1)).tolist()
-        drafts = []
-        for view in views:
-            commit, base = self._store.shards.begin(view), int(bases[view.shard])
-            users, events = slice(base, base + len(view.users)), slice(*bounds[view.shard : view.shard + 2])
-            kept = is_changed[users]
-            if names := list(compress(view.users, kept)):
-                commit.replace(
-                    names, list(compress(view.profiles, kept)), list(compress(packed[users], kept))
+            self._feedback.sample_accuracy(batch, rows, shards, outcomes, counts)
+            np.minimum.at(since, shards, origins.produced[batch.positions[rows]])
+        waiting_since = [since[view.shard] if origins else None for view in opened.views]
+        commits = self._editor.commits(opened, merged, routed.incoming.item_ids, waiting_since)
+        before, after = (
+            one.headers["bot_until"].astype(np.int64) for one in (opened.profiles, merged.profiles)
+        )
+        for user in np.flatnonzero(after - before > BOT_SECONDS).tolist():
+            counts[self._store.shards.of(opened.users[user])]["bot_users"] += 1
+        for view, commit in zip(opened.views, commits, strict=True):
+            if rejections := routed.rejections.get(view.shard):
+                positions = np.array([rejection.position for rejection in rejections])
+                new = (
+                    origins.is_new(positions, np.full_like(positions, view.shard), marks)
+                    if origins
+                    else repeat(True)
                 )
-                commit.queue(names, None if produced is None else produced[events].min())
-                commit.journal_entry = entries.of(events, users)
+                codes = (rejection.code for rejection in compress(rejections, new))
+                counts[view.shard].update(code if code == IGNORED else f"rejected:{code}" for code in codes)
             commit.count(commit.keys.counters, counts[view.shard])
             self._feedback.record(commit, feedback.get(view.shard, {}))
-            drafts.append((commit, counts[view.shard]))
-        return drafts
+        return commits, counts
 
     def _count(self, shards: np.ndarray, kinds: np.ndarray, outcomes: np.ndarray) -> dict[int, Counter[str]]:
         counts: dict[int, Counter[str]] = defaultdict(Counter)
@@ -191,22 +189,3 @@ class ProfileWriter:
             if cell & FLAGGED:
                 totals["bot"] += size
         return counts
-
-
-class _JournalEntries:
-    """Cuts the deltas of one merge into an entry for each shard. Event e is on `items[rows[e]]`."""
-
-    def __init__(self, merged: Merged, items: list[str], rows: np.ndarray) -> None:
-        telling = np.flatnonzero((merged.hits["flags"] != 0) | (merged.hits["gain"] > 0))
-        self._hits, self._names = (
-            merged.hits.take(telling),
-            list(map(items.__getitem__, rows[telling].tolist())),
-        )
-        self._hit_starts = np.searchsorted(telling, np.arange(len(rows) + 1))
-        self._chain, self._chain_starts = merged.chain, merged.chain_starts
-
-    def of(self, events: slice, users: slice) -> bytes:
-        hits = slice(self._hit_starts[events.start], self._hit_starts[events.stop])
-        links = self._chain[self._chain_starts[users.start] : self._chain_starts[users.stop]]
-        names = self._names[hits]
-        return encode_deltas(Deltas(self._hits[hits], links, names)) if names or len(links) else b""

@@ -15,6 +15,8 @@ from stream_rec.settings import Settings
 
 _BACKLOG_SECONDS = 5  # a backlog that is less work than this is only a batch on its way
 _BURST_SHARE = 0.01
+_FLAGGED_USERS = 10  # in one window
+_BOT_SHARE, _BOT_EVENTS = 0.1, 100
 _LOSS_WINDOWS = 10  # how long a loss stays on show
 _MEMORY_SLACK = 0.05
 _STALE_REFITS = 3
@@ -49,6 +51,7 @@ class Rules:
                 *self._workers(now, heard_since),
                 *self._backlogs(window, raised),
                 *self._dead_letters(window, raised),
+                *self._bots(window, raised),
                 *self._model(now),
                 self._loss(now),
                 self._redis_memory(now, raised),
@@ -107,6 +110,26 @@ class Rules:
             )
         elif window.full:
             yield key, ""
+
+    def _bots(self, window: Window, raised: Container[Key]) -> _Verdicts:
+        """Many users flagged at once point to the app, and so does much traffic from ids that are flagged."""
+        growth, span = window.growth(), f"{window.span:.0f} s"
+        surge = (
+            f"{growth['bot_users']:,} users were flagged as bots in {span}. If they are people, a release "
+        )
+        surge += "may be sending events too often: raise the signals.bot_* limits, which lifts their flags."
+        shared = f"{growth['bot']:,} of {growth['applied']:,} events in {span} came from ids that act faster "
+        shared += (
+            "than a person. Do many visitors share one user_id, such as `anonymous`? Give each their own."
+        )
+        for name, amount, limit, message in (
+            ("bots_surging", growth["bot_users"], _FLAGGED_USERS, surge),
+            ("shared_user_id", growth["bot"], max(_BOT_EVENTS, _BOT_SHARE * growth["applied"]), shared),
+        ):
+            if amount >= (limit / 2 if (name, "") in raised else limit):
+                yield (name, ""), message
+            elif window.full:
+                yield (name, ""), ""
 
     def _model(self, now: Reading) -> _Verdicts:
         yield ("model_failed", ""), now.fit_error or ""

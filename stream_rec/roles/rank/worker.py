@@ -4,6 +4,7 @@ import gc
 import math
 import threading
 import time
+from collections.abc import Callable
 from contextlib import closing
 
 from stream_rec.live.follower import Follower
@@ -25,9 +26,11 @@ _BUSY_SHARE, _IDLE_SHARE = 0.15, 0.7  # of the time, for upkeep
 
 
 class RankWorker:
-    def __init__(self, settings: Settings, store: Store) -> None:
+    def __init__(
+        self, settings: Settings, store: Store, on_wait: Callable[[str], None] = lambda cause: None
+    ) -> None:
         self._store = store
-        self.follower = Follower(settings, store)
+        self.follower = Follower(settings, store, on_wait=on_wait)
         self._writer = ListWriter(settings, store, self.follower)
         self._curator = Curator(settings, store, self.follower)
         self._aging = AgingLists(settings.lists.max_age_seconds)
@@ -103,7 +106,7 @@ def run(settings: Settings, stop: threading.Event, pulse: Pulse) -> None:
         store.open()
         if worker is None:
             shared.follow()
-            worker = RankWorker(shared.current, store)
+            worker = RankWorker(shared.current, store, pulse.wait)
             gc.freeze()  # a full collection of numba's objects would stall lists for tens of milliseconds
         with closing(store.listen()) as listener:
             woken: set[int] | None = set()
@@ -111,7 +114,12 @@ def run(settings: Settings, stop: threading.Event, pulse: Pulse) -> None:
                 shared.follow(worker.use)
                 rest = worker.turn(woken)
                 engine, lists = worker.follower.engine, worker.follower.lists_digest
-                pulse.beat(model=engine.model.version, clock=engine.clock, lists=lists)
+                pulse.beat(
+                    model=engine.model.version,
+                    clock=engine.clock,
+                    lists=lists,
+                    recount=worker.follower.recount,
+                )
                 woken = listener.wait(rest)
         worker.close()
 

@@ -20,9 +20,9 @@ from stream_rec.roles.serve.shared_engine import SharedEngine
 from stream_rec.roles.serve.visitors import Visitor
 from stream_rec.schema.accounts import Account
 from stream_rec.schema.lists import CachedList, decode_list
+from stream_rec.schema.profiles import revision_of
 from stream_rec.signals.records import Profiles
-from stream_rec.store.lookups import Found, look_up, look_up_accounts
-from stream_rec.store.shards import revision_of
+from stream_rec.store.lookups import Found, look_up
 
 # A shared list is stamped when it is written, by a worker that may not have heard of a change this recent.
 _HEARING_SECONDS = 1
@@ -74,8 +74,8 @@ class Reader:
     def visitor(self, user: str | None, context: Sequence[str] = ()) -> Visitor:
         """Read one stored id, and bring the catalogue up to date on the way."""
         with self._live.held():
-            profiles = self._look_up([], [user]).profiles
-            account = look_up_accounts(self._store, profiles).get(user or "")
+            profiles = self._store.shards.profiles(self._look_up([], [user]).heads)
+            account = self._store.shards.accounts(profiles).get(user or "")
             return Visitor.of(self._live.engine, profiles.get(user or ""), account, context)
 
     def page(self, ask: Ask, listing: Listing, cached: bool = False) -> ListAnswer:
@@ -104,11 +104,11 @@ class Reader:
         if request.explain or ask.viewer.overridden or ask.depth > self._lists.size:
             return None
         if type(request) is PersonalRequest:
-            return keys.user_prefix + ask.viewer.user if ask.viewer.user and not request.context else None
-        return keys.similar_prefix + request.item_id if type(request) is SimilarRequest else keys.trending
+            return keys.users.of(ask.viewer.user) if ask.viewer.user and not request.context else None
+        return keys.similar.of(request.item_id) if type(request) is SimilarRequest else keys.trending
 
     def _from_cache(self, ask: Ask, found: Found, now: float) -> ListAnswer | None:
-        key, profile = self._own_key(ask), found.profiles.get(ask.viewer.user or "")
+        key, profile = self._own_key(ask), found.heads.get(ask.viewer.user or "")
         if type(ask.request) is not PersonalRequest:
             key = None if profile else key  # a shared list has what this user consumed
         elif key and not profile:
@@ -146,11 +146,11 @@ class Reader:
     def _rank(self, asks: list[Ask], found: Found, now: float) -> dict[Ask, Listing]:
         """Plain personal lists of one variant are ranked together, which is several times cheaper."""
         engine, listings, together = self._live.engine, {}, defaultdict(list)
-        known = [ask.viewer.user for ask in asks if ask.viewer.user and found.profiles[ask.viewer.user]]
-        accounts = look_up_accounts(self._store, known)
+        heads = {user: head for ask in asks if (user := ask.viewer.user) and (head := found.heads[user])}
+        whole, accounts = self._store.shards.profiles(heads), self._store.shards.accounts(heads)
         for ask in asks:
             user = ask.viewer.user or ""
-            profile, account = found.profiles.get(user), accounts.get(user)
+            profile, account = whole.get(user), accounts.get(user)
             if profile and type(ask.request) is PersonalRequest and self._own_key(ask) and not ask.filtered:
                 together[ask.viewer.variant].append((ask, profile, Account.unpack(account).interests))
             else:

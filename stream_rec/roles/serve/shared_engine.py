@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from stream_rec.engine.engine import Engine
@@ -38,10 +38,12 @@ class SharedEngine:
     def engine(self) -> Engine:
         return self.follower.engine
 
-    def open(self) -> "SharedEngine":
+    def open(self, on_wait: Callable[[str], None] = lambda cause: None) -> "SharedEngine":
+        """`on_wait` is told of a slow first load. During a later one, reads fail rather than wait."""
         self.store.open()
         if not self._loaded:
-            self.follower = Follower(self.settings, self.store)
+            self.follower = Follower(self.settings, self.store, on_wait=on_wait)
+            self.follower.on_wait = self._refuse
             # The first list loads the compiled code, which no request should wait for.
             self.engine.recommend(Profiles.empty(1), Query(explain=True), self.settings.ranking, time.time())
             self._loaded = True
@@ -61,6 +63,10 @@ class SharedEngine:
             caught_up = self.follower.sync(shards)
             self.outage = None
         return caught_up
+
+    def _refuse(self, cause: str) -> None:
+        self.outage = cause
+        raise Unavailable(cause)
 
     def require(self) -> None:
         if outage := self.outage:
@@ -87,6 +93,8 @@ class SharedEngine:
     def settle(self, users: Sequence[str]) -> None:
         """Make the next read reflect all that Redis has applied, and rewrite these stored ids' lists."""
         self.require()
+        while not users and not self.sync():  # with users, `refresh` does this
+            pass
         for start in range(0, len(users), _USERS_AT_ONCE):
             with self.lock:
                 writer = ListWriter(self.settings, self.store, self.follower)

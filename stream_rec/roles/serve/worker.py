@@ -72,7 +72,7 @@ def _follow(
     live, poll, upkeep, budget = app.backend.live, Every(_POLL_SECONDS), Every(1), Budget()
     try:
         shared.follow(app.use)
-        live.open()
+        live.open(pulse.wait)
         gc.freeze()  # a full collection of numba's objects would stall reads for tens of milliseconds
         with closing(live.store.listen()) as listener:
             woken: set[int] | None = set()
@@ -84,7 +84,9 @@ def _follow(
                 if everything or woken:
                     with budget.spending(_FOLLOW_SHARE):
                         caught_up = live.sync(None if everything else woken)
-                pulse.beat(model=live.engine.model.version, clock=live.engine.clock)
+                pulse.beat(
+                    model=live.engine.model.version, clock=live.engine.clock, recount=live.follower.recount
+                )
                 if upkeep.due():
                     live.flush_counts()
                     app.backend.classics.tidy()

@@ -7,10 +7,12 @@ from typing import Any
 from stream_rec.ids import MAX_ID_BYTES
 from stream_rec.kafka.clients import KafkaUnavailable
 from stream_rec.kafka.publisher import NotApplied, Publisher
+from stream_rec.live.retraction import Progress
 from stream_rec.live.users import Users
 from stream_rec.roles.serve.answers import Receipt
 from stream_rec.roles.serve.records import Checked, EventChecker, check_items
-from stream_rec.schema.changes import Merge, SetInterests, UserChange
+from stream_rec.roles.serve.retractions import RetractRequest
+from stream_rec.schema.changes import Erase, Merge, SetInterests, UserChange
 from stream_rec.schema.items import Interests
 from stream_rec.settings import Settings
 from stream_rec.store import Store
@@ -53,24 +55,35 @@ class Writer:
         return _receipt(checked, self._without_room(checked.ids) if wait else {})
 
     def set_interests(self, user_id: str, interests: Interests) -> None:
-        self._change(SetInterests(self._settings.stored_id(user_id), time.time(), interests))
+        self._change(SetInterests(user_id, time.time(), interests))
 
     def merge(self, user_id: str, anonymous_id: str) -> None:
-        stored_id = self._settings.stored_id
-        self._change(Merge(stored_id(user_id), time.time(), stored_id(anonymous_id)))
+        self._change(Merge(user_id, self._users.now_for(anonymous_id), anonymous_id))
 
     def erase(self, user_id: str) -> None:
-        self._change(self._users.erasure(self._settings.stored_id(user_id)))
+        self._change(Erase(user_id, self._users.now_for(user_id)))
 
-    def _change(self, change: UserChange) -> None:
-        self._users.apply(change)
-        self._settle([change.user])
+    def retract(self, request: RetractRequest, on_progress: Progress = lambda done: None) -> int:
+        """Returns how many events were taken back, or in a dry run would be. Raises BadRecord."""
+        at = self._users.now_for(request.user_id) if request.user_id else time.time()
+        change = request.change(self._settings, at)
+        return (
+            self._users.count(change, on_progress) if request.dry_run else self._change(change, on_progress)
+        )
+
+    def _change(self, change: UserChange, on_progress: Progress = lambda done: None) -> int:
+        """Returns the number of events that it removed."""
+        change, removed = self._users.apply(change, on_progress)
+        users = [change.user, change.anonymous] if isinstance(change, Merge) else [change.user]
         try:
             self._publisher.publish(self._settings.topics.users, [change.record()], wait=False)
         except (KafkaUnavailable, NotApplied) as error:
             raise NotApplied(
                 f"Redis has the change, but repeat it so that a rebuild has it too. {error}"
             ) from None
+        finally:
+            self._settle([self._settings.stored_id(user) for user in users if user])
+        return removed
 
     def _without_room(self, ids: dict[int, str]) -> dict[int, str]:
         capacity = self._settings.limits.max_items

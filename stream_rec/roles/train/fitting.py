@@ -9,17 +9,19 @@ from typing import Any
 from stream_rec.engine.ranking.model import Model
 from stream_rec.engine.training.fit import FitError, learn
 from stream_rec.errors import StreamRecError
+from stream_rec.live.agreement import wait_for_workers
 from stream_rec.live.catalogue import scan_items
 from stream_rec.live.history import load_history
 from stream_rec.live.reranking import request_reranking
 from stream_rec.live.versions import wait_until_loaded
 from stream_rec.roles.train.keeping import versions_to_drop
 from stream_rec.roles.train.leasing import holding, training_lease
+from stream_rec.roles.train.recount import recount_if_requested
 from stream_rec.settings import Settings
 from stream_rec.settings.shared import digest
 from stream_rec.store import Store
 from stream_rec.store.coordination import Lease
-from stream_rec.store.snapshots import MODEL
+from stream_rec.store.snapshots import COUNTS, MODEL, recount_of
 
 _SHAPING = {"method", "factors", "min_user_events", "min_item_events"}
 
@@ -95,8 +97,14 @@ def train_now(
     while not lease.acquire():
         on_step("Waiting for the trainer to finish its own fit")
         time.sleep(0.1)
+
+    def work() -> dict[str, Any]:
+        recount_if_requested(settings, store)
+        return refit(settings, store, lease, fit, despite_freeze=reset)
+
     on_step("Fitting")
-    details = holding(lease, lambda: refit(settings, store, lease, fit, despite_freeze=reset), lambda: True)
+    details = holding(lease, work, lambda: True)
     on_step("Waiting for the workers to load the model")
     wait_until_loaded(settings, store)
+    wait_for_workers(settings, store, "recount", lambda: recount_of(store.snapshots.manifest(COUNTS)))
     return details

@@ -13,6 +13,7 @@ from stream_rec.live.shared_settings.following import LiveSettings
 from stream_rec.roles.train.expiry import expire
 from stream_rec.roles.train.fitting import Fit, refit
 from stream_rec.roles.train.leasing import holding, training_lease
+from stream_rec.roles.train.recount import recount_if_requested
 from stream_rec.roles.train.schedule import Schedule
 from stream_rec.settings import Settings
 from stream_rec.store import Store, Unavailable
@@ -41,6 +42,7 @@ class Trainer:
             holding(self._lease, self._work, carry_on)
 
     def _work(self) -> None:
+        recount_if_requested(self._settings, self._store)
         self._checkpoints.maintain()
         if self._expiry.due():
             expire(self._settings, self._store)

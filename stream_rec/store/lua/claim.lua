@@ -1,8 +1,8 @@
 -- Take users whose lists need ranking. A claim that is not settled in time goes back to the queue.
--- KEYS: state, profiles, accounts, changed, stale, claims.
+-- KEYS: state, heads, accounts, changed, stale, claims.
 -- ARGV: token, most users, seconds to settle, then users to take whether they are queued or not.
--- Returns {} or {stamp, erasures, users, oldest waiting event of each (ms, 0 if none), profiles, accounts}.
-local state, profiles, accounts, changed, stale, claims = unpack(KEYS)
+-- Returns {} or {stamp, erasures, users, oldest waiting event of each (ms, 0 if none), heads, accounts}.
+local state, heads, accounts, changed, stale, claims = unpack(KEYS)
 local limit = tonumber(ARGV[2])
 local time = redis.call('TIME')
 local now = tonumber(time[1])
@@ -44,6 +44,6 @@ return {
   redis.call('HGET', state, 'erasures') or '',
   users,
   since,
-  redis.call('HMGET', profiles, unpack(users)),
+  redis.call('HMGET', heads, unpack(users)),
   redis.call('HMGET', accounts, unpack(users)),
 }

@@ -48,8 +48,8 @@ def test_next_to_no_data_gives_a_usable_model(events, method):
 def test_bots_and_sparse_users_and_items_are_left_out():
     world = World(training={"min_user_events": 3, "min_item_events": 2}).send(taste_events())
     world.send([("a0", "lonely")] + [(f"brief{n}", "brief") for n in range(5)])
-    burst = {"timestamp": world.time}
-    world.send([(bot, f"spam{n}", "click", burst) for bot in ("bot1", "bot2") for n in range(700)])
+    burst = [(f"spam{n}", "click", {"timestamp": world.time + n / 100}) for n in range(700)]
+    world.send([(bot, *click) for bot in ("bot1", "bot2") for click in burst])
     model = world.train()
     assert set(model.keys.tolist()) == {item_key(f"{group}{n}") for group in "ab" for n in range(30)}
     assert model.info["users"] == 120

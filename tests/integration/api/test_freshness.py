@@ -105,7 +105,7 @@ def test_catalogue_edits_apply_on_the_next_read_of_any_server(start):
         eventually(lambda: time.time() > soon)
         train_now(api.settings, api.store)
         assert not any(set(items) & set(gone) for items in (*every_list(other, 10), *every_list(other, 60)))
-        keys = [api.store.keys.user_prefix + f"a{n}" for n in range(60)] + [api.store.keys.trending]
+        keys = [api.store.keys.users.of(f"a{n}") for n in range(60)] + [api.store.keys.trending]
         eventually(lambda: not any(set(cached.items) & set(gone) for cached in api.store.lists.read(keys)))
 
         api.describe(

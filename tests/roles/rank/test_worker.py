@@ -45,7 +45,7 @@ def test_one_event_gives_a_new_user_a_personal_list(system):
     cached = system.cached("user:new")
     assert (cached.source, len(cached.items), group_of(cached.items[:10])) == ("personal", 50, "b")
     assert cached.scores == sorted(cached.scores, reverse=True)
-    assert len(system.store.connection.call("GET", system.store.keys.user_prefix + "new")) < 1000
+    assert len(system.store.connection.call("GET", system.store.keys.users.of("new"))) < 1000
 
 
 def test_trending_and_similar_lists_are_kept(system):
@@ -59,7 +59,7 @@ def test_lists_can_be_json(make_settings):
     system = Inline(make_settings(lists={"format": "json"}))
     system.send([event("u", "a"), event("v", "a"), event("v", "b", at=1)])
     system.rank()
-    value = json.loads(system.store.connection.call("GET", system.store.keys.user_prefix + "u"))
+    value = json.loads(system.store.connection.call("GET", system.store.keys.users.of("u")))
     assert (value["items"], value["scores"], value["at"]) == (["b"], [1], pytest.approx(time.time(), abs=60))
 
 

@@ -219,7 +219,7 @@ def assert_send_equals_import(log):
     payloads = [value for _, value in log.payloads()]
     sent, rejected = EventParser(SETTINGS).parse_records(payloads, [1.0] * len(payloads))
     assert sent.users == log.batch.users
-    assert to_records(sent).tolist() == to_records(log.batch).tolist()
+    assert to_records(sent, 2e9).tolist() == to_records(log.batch, 2e9).tolist()
     assert len(rejected) == len(log.rejections)
 
 
@@ -249,11 +249,11 @@ def test_a_log_without_times_keeps_its_order_and_counts_once(read):
     table, owners = SignalTable.of(SETTINGS.signals), np.zeros(1000, np.int64)
     log = read(content, event="click")
     assert log.batch.items == [str(n % 900) for n in range(1000)]
-    first = merge(Profiles.empty(1), owners, to_records(log.batch), table, 0)
+    first = merge(Profiles.empty(1), owners, to_records(log.batch, 2e9), table)
     assert (first.outcomes & APPLIED).all()
     assert first.profiles.headers["bot_until"] == 0
     again = read(content.replace("\n", "\r\n"), event="click")
-    assert not merge(first.profiles, owners, to_records(again.batch), table, 0).outcomes.any()
+    assert not merge(first.profiles, owners, to_records(again.batch, 2e9), table).outcomes.any()
 
 
 @pytest.mark.parametrize(

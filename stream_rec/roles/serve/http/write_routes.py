@@ -8,10 +8,12 @@ from fastapi import APIRouter, Query, Request, Response
 from stream_rec.roles.serve.answers import Receipt
 from stream_rec.roles.serve.http.backend import Backend
 from stream_rec.roles.serve.http.bodies import batch_of, documented, one_or_many, read_body, schema_of
-from stream_rec.roles.serve.http.replies import reply
+from stream_rec.roles.serve.http.replies import Refusal, reply
 from stream_rec.roles.serve.requests import MAX_IDS, Id
-from stream_rec.schema.events import WireEvent
+from stream_rec.roles.serve.retractions import RetractRequest
+from stream_rec.schema.events import BadRecord, WireEvent
 from stream_rec.schema.items import WireItem
+from stream_rec.store.retractions import TooManyRules
 
 Wait = Annotated[bool, Query(description="Answer once this is applied and the next read reflects it.")]
 
@@ -33,6 +35,15 @@ def router(backend: Backend) -> APIRouter:
     async def send_events(request: Request, wait: Wait = False) -> Response:
         """A bad event costs no other. The answer is 422 only if none was accepted."""
         return await take(request, backend.writer.events, wait)
+
+    @routes.delete("/v1/events", response_model=dict[str, int])
+    async def retract_events(request: Annotated[RetractRequest, Query()]) -> Response:
+        """Take back the events that match all that is given. At least one condition is needed."""
+        backend.live.require()
+        try:
+            return reply({"retracted": await backend.writes.run(backend.writer.retract, request)})
+        except (BadRecord, TooManyRules) as error:
+            raise Refusal(422, str(error)) from None
 
     @routes.post("/v1/items", response_model=Receipt, openapi_extra=documented(_ITEMS))
     async def send_items(request: Request, wait: Wait = False) -> Response:

@@ -1,0 +1,137 @@
+"""What lists are ranked from: a checkpoint, the deltas after it, the catalogue and the model."""
+
+import logging
+import math
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+
+from stream_rec.engine.engine import Engine
+from stream_rec.engine.ranking.model import Model
+from stream_rec.live.catalogue import read_items, scan_items
+from stream_rec.schema.items import Item
+from stream_rec.settings import Settings
+from stream_rec.signals.entries import decode_deltas
+from stream_rec.store import Store
+from stream_rec.store.journals import Page, Position
+from stream_rec.store.snapshots import COUNTS, MODEL, recount_of
+
+log = logging.getLogger(__name__)
+
+_PAGE_ENTRIES = 8
+_ROUNDS = 16  # pages read in one `sync`, so that a flood of deltas cannot keep its caller from ranking
+_MODEL_PATIENCE_SECONDS = 0.002
+_MODEL_READER = ThreadPoolExecutor(1, "model")
+
+
+def _read_model(store: Store) -> tuple[str | None, Model]:
+    loaded = store.snapshots.load(MODEL)
+    model = Model.from_arrays(loaded[1]) if loaded else Model()
+    return loaded[0].token if loaded else None, model
+
+
+class Gap(Exception):
+    """Redis no longer has what follows this copy: entries were trimmed, or Redis went back."""
+
+
+class Replica:
+    """Making one loads it, which takes as long as the state is large. Not thread-safe."""
+
+    def __init__(self, settings: Settings, store: Store, counts_only: bool) -> None:
+        self._store, self._counts_only = store, counts_only
+        self.max_items = settings.limits.max_items
+        self.changes = 0
+        self._model_token: str | None = None
+        self._next_model: Future[tuple[str | None, Model]] | None = None
+        while not self._load(settings):
+            pass
+
+    def sync(self, shards: Iterable[int] | None) -> bool:
+        """As `Follower.sync`, but raises Gap."""
+        wanted = list(range(len(self.positions)) if shards is None else shards)
+        for turn in range(_ROUNDS):
+            pages = self._read(wanted, verify=shards is None and turn == 0)
+            if any(page.broken for page in pages):
+                raise Gap
+            wanted = self._take(wanted, pages)
+            if not any(page.full for page in pages):
+                break
+        if shards is None:
+            self._sync_model(_MODEL_PATIENCE_SECONDS)
+        return not any(page.full for page in pages)
+
+    def _sync_model(self, patience: float | None) -> None:
+        """A large model takes long to read, so it is read in a thread and taken up by a later call."""
+        if self._counts_only:
+            return
+        if self._next_model is None:
+            manifest = self._store.snapshots.manifest(MODEL)
+            if (manifest and manifest.token) == self._model_token:
+                return
+            self._next_model = _MODEL_READER.submit(_read_model, self._store)
+        if wait([self._next_model], patience).done:
+            arrived, self._next_model = self._next_model, None
+            self._model_token, model = arrived.result()
+            self.engine.use(model)
+            self.changes += 1
+
+    def _load(self, settings: Settings) -> bool:
+        """False if what it needed was replaced or trimmed meanwhile."""
+        self.engine = Engine(settings)
+        self.blocked: dict[str, float] = {}  # the time from which each may not be shown
+        checkpoint, arrays = self._store.snapshots.load(COUNTS) or (None, None)
+        self.recount = recount_of(checkpoint)
+        self.positions = [Position()] * len(self._store.shards)
+        if checkpoint and arrays:
+            self.positions = [Position(*position) for position in checkpoint.details["positions"]]
+            self.engine.load_counts(arrays)
+        del arrays
+        [self._catalogue_position] = self._store.journals.ends([self._store.keys.catalogue])
+        self.blocks = self._store.catalogue.blocks()
+        for items in () if self._counts_only else scan_items(self._store):
+            self._update_catalogue(items)
+
+        wanted, verify = list(range(len(self.positions))), True
+        while wanted:
+            pages = self._read(wanted, verify)
+            if any(page.broken for page in pages):
+                if self._store.snapshots.manifest(COUNTS) != checkpoint or not verify:
+                    return False
+                log.warning("The checkpoint and the deltas do not meet, so the trainer will recount.")
+                if self._store.recounts.requested() == self.recount:
+                    self._store.recounts.request()
+            wanted, verify = self._take(wanted, pages), False
+        self._sync_model(None)
+        return True
+
+    def _read(self, shards: list[int], verify: bool) -> list[Page]:
+        """A page for each shard, then the catalogue's."""
+        wanted = [(self._store.ledgers[shard], self.positions[shard]) for shard in shards]
+        if not self._counts_only:
+            wanted.append((self._store.keys.catalogue, self._catalogue_position))
+        return self._store.journals.read(wanted, _PAGE_ENTRIES, verify)
+
+    def _take(self, shards: list[int], pages: list[Page]) -> list[int]:
+        """Apply pages. Returns the shards that have more."""
+        for page in pages[len(shards) :]:
+            for entry in page.entries:
+                item_ids, blocks = self._store.catalogue.read_change(entry)
+                found = zip(item_ids, read_items(self._store, item_ids), strict=True)
+                self._update_catalogue([item or Item(item_id, deleted=True) for item_id, item in found])
+                self.blocks = blocks or self.blocks
+            self._catalogue_position = page.end
+        if entries := [entry for page in pages[: len(shards)] for entry in page.entries]:
+            self.engine.fold(decode_deltas(entries))
+            self.changes += 1
+        for shard, page in zip(shards, pages, strict=False):
+            self.positions[shard] = page.end
+        return [shard for shard, page in zip(shards, pages, strict=False) if page.full]
+
+    def _update_catalogue(self, items: list[Item]) -> None:
+        self.engine.update_catalogue(items)
+        self.changes += 1
+        for item in items:
+            self.blocked.pop(item.item_id, None)
+            if item.blocked_from < math.inf:
+                self.blocked[item.item_id] = item.blocked_from
+        while len(self.blocked) > self.max_items:  # the catalogue has purged the oldest
+            del self.blocked[next(iter(self.blocked))]
