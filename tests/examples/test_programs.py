@@ -3,6 +3,7 @@
 import json
 from functools import cache
 
+import httpx
 import pytest
 from confluent_kafka import Consumer
 
@@ -63,6 +64,19 @@ def test_a_produced_watch_changes_the_list_in_redis(planted, programs, language)
     items = json.loads(call("lookup", settings.redis, user))
     assert "b3" not in items
     assert share_of("b", items) >= 0.8
+
+
+@pytest.fixture(scope="module")
+def embedded(start_up):
+    with start_up(kafka=None, redis=None, namespace="rec") as up:
+        yield up
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_each_producer_works_on_the_broker_of_up(embedded, programs, language):
+    output_of(programs(language)["produce"], embedded.settings.kafka, language, "alien")
+    export = f"{embedded.url}/v1/users?user_id={language}"
+    eventually(lambda: "alien" in httpx.get(export, trust_env=False, timeout=60).text, 60)
 
 
 @pytest.mark.kafka

@@ -94,14 +94,19 @@ class TestOneRunningDemo:
             expect(page.locator("#trending .title")).to_have_count(6)
             expect(page.locator("#health")).to_have_text("No alerts")
 
-    def test_markup_in_titles_tags_and_ids_shows_as_text(self, demo, browser):
-        """It renames every video, so it is the last test on this demo."""
+    def test_markup_in_titles_tags_and_ids_shows_as_text(self, demo, browser, request):
         user, catalogue = f"{MARKUP}#&", Crowd().catalogue()
         items = [video | {"title": MARKUP, "tags": ["<i>tag</i>"]} for video in catalogue]
         like = {"user_id": user, "item_id": catalogue[0]["item_id"], "event": "like"}
-        with httpx.Client(base_url=demo[1], params={"wait": "true"}, trust_env=False, timeout=60) as api:
-            api.post("/v1/items", json=items).raise_for_status()
-            api.post("/v1/events", json=like).raise_for_status()
+
+        def post(path, body):
+            httpx.post(
+                f"{demo[1].rstrip('/')}{path}?wait=true", json=body, trust_env=False, timeout=60
+            ).raise_for_status()
+
+        request.addfinalizer(lambda: post("/v1/items", catalogue))  # the other tests tell videos by title
+        post("/v1/items", items)
+        post("/v1/events", like)
         with opened(browser, demo[1], 375) as page:
             expect(page.locator("#list .title")).to_have_count(8)
             page.get_by_label("User id").fill(user)

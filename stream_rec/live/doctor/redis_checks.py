@@ -48,9 +48,14 @@ def _format(settings: Settings, store: Store) -> Result:
         message = f"No role has started in the namespace {settings.namespace}."
         return Result.warning("redis.data", message, "If you expect data, correct `namespace` or `redis`.")
     try:
-        Format.decode(stored).require(Format.current(len(store.shards), settings.pseudonym_key))
+        found = Format.decode(stored)
+        found.require(Format.current(len(store.shards), settings.pseudonym_key))
     except StreamRecError as error:
         return Result.problem("redis.data", str(error), "Use the settings that the running roles have.")
+    if not found.is_ready:
+        message = "The data is in an earlier release's format, or is being converted from it."
+        remedy = "Stop that release's roles and start one of this release, which converts it."
+        return Result.warning("redis.data", message, remedy)
     return Result.ok("redis.data", f"The data in the namespace {settings.namespace} fits these settings.")
 
 

@@ -85,6 +85,14 @@ def test_settings_that_would_misread_the_data(doctor, settings, make_settings, c
     assert f"{section}.{name}" in found.message
 
 
+def test_data_of_the_first_release_is_reported_and_not_converted(doctor, settings, server):
+    key, first = Store(settings).keys.format, b'{"version": 1, "shards": 16, "pseudonyms": ""}'
+    connect(server).set(key, first)
+    [found] = doctor(settings, "redis")
+    assert (found.check, found.status) == ("redis.data", "warning")
+    assert connect(server).get(key) == first
+
+
 @pytest.mark.parametrize(("ahead", "words"), [(600, "s behind this"), (-600, "s ahead of this")])
 def test_a_clock_that_differs(doctor, settings, ahead, words):
     [found] = doctor(settings, "redis", ahead)
