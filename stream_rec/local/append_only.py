@@ -10,7 +10,7 @@ from stream_rec.errors import StreamRecError
 
 log = logging.getLogger(__name__)
 
-DAMAGED = "Bad file format reading the append only file"  # in the server's log
+DAMAGED = "reading the append only file"  # in the server's log
 
 
 def mend(folder: Path, binary: str) -> bool:
@@ -27,7 +27,7 @@ def mend(folder: Path, binary: str) -> bool:
         copy.unlink(missing_ok=True)
         raise StreamRecError(f"{newest} is damaged, and cannot be copied for mending: {error}") from None
     # The server is also the repair tool, when it is called by that name. It asks before it cuts.
-    tool = ["valkey-check-aof", "--fix", str(manifest)]
+    tool = ["valkey-check-aof", "--fix", str(newest)]
     subprocess.run(tool, executable=binary, input=b"y\n", capture_output=True)
     if not (cut := copy.stat().st_size - newest.stat().st_size):
         copy.unlink()

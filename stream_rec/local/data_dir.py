@@ -11,7 +11,7 @@ from pydantic import SecretStr
 
 from stream_rec.errors import StreamRecError
 from stream_rec.finding import ENDPOINTS
-from stream_rec.kafka.file_lock import lock
+from stream_rec.local.file_lock import lock
 from stream_rec.settings import Settings
 
 

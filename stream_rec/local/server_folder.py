@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import IO
 
 from stream_rec.errors import StreamRecError
-from stream_rec.kafka.file_lock import lock
+from stream_rec.local.file_lock import lock
 
 log = logging.getLogger(__name__)
 

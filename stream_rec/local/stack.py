@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from stream_rec.errors import StreamRecError
+from stream_rec.finding import ENDPOINTS
 from stream_rec.kafka.topics import Admin, topic_specs
 from stream_rec.local import data_dir, warmup
 from stream_rec.local.broker_process import BrokerProcess
@@ -52,12 +53,22 @@ class Stack:
 
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
-            self._start(cleanup)
+            try:
+                self._start(cleanup)
+            except OSError as error:  # such as a full disk
+                raise StreamRecError(f"Cannot start in {self.settings.data_dir}: {error}") from None
             self._cleanup = cleanup.pop_all()
         return self
 
     def __exit__(self, *_error: object) -> None:
-        self._cleanup.close()
+        with self._cleanup:
+            valkey = self._servers.get("Valkey")
+            fault = isinstance(valkey, Valkey) and valkey.cannot_write()
+        if fault:
+            raise StreamRecError(
+                f"Valkey could not write to {self.settings.data_dir}: {fault}. What it could not keep is "
+                "read again from Kafka or the embedded broker at the next start. Make room before that."
+            )
 
     def _start(self, cleanup: ExitStack) -> None:
         cleanup.enter_context(data_dir.claimed(self.settings.data_dir))
@@ -116,7 +127,8 @@ class Stack:
             raise StreamRecError(
                 f"Cannot listen on {http.host} port {http.port}: {error.strerror}. Try another --port."
             ) from None
-        self._set(http=http.model_copy(update={"port": port}))
+        ready_file = self.settings.data_dir.resolve() / ENDPOINTS
+        self._set(http=http.model_copy(update={"port": port, "ready_file": ready_file}))
         host = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(http.host, http.host)
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 

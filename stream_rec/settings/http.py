@@ -1,6 +1,7 @@
 """The HTTP server."""
 
 from ipaddress import ip_address
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field, StringConstraints
@@ -23,6 +24,10 @@ class HttpSettings(Section):
         default="127.0.0.1", description="The address to bind. Any but loopback needs `api_key`."
     )
     port: int = Field(default=8720, ge=0, le=65535, description="The port of the API and the dashboard.")
+    ready_file: Path | None = Field(
+        default=None,
+        description="`/readyz` answers 503 until this exists. `up` names its `endpoints.json`.",
+    )
     hosts: list[Annotated[str, StringConstraints(to_lower=True)]] = Field(
         default=[],
         description="With no `api_key`, the names besides loopback's that requests may carry in `Host`.",

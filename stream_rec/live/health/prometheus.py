@@ -105,7 +105,8 @@ def _latency(reading: Reading) -> Metric:
         total += counts.get(str(bound), 0)
         buckets.append((floatToGoString(bound / 1000), total))
     meaning = "From an event's production to its user's list being stored."
-    return HistogramMetricFamily("stream_rec_freshness_seconds", meaning, buckets)
+    seconds = reading.counters["latency_sum_micros"] / 1e6
+    return HistogramMetricFamily("stream_rec_freshness_seconds", meaning, buckets, seconds)
 
 
 def _counter(name: str, meaning: str, values: Any, *labels: str) -> Metric:

@@ -2,10 +2,9 @@
 
 import asyncio
 import logging
-import re
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,7 +20,6 @@ MAX_BATCH_BYTES = 4 * 2**20
 _REMEMBERED_PRODUCERS = 1000
 _REMEMBERED_BATCHES = 16  # of each producer, which may have 5 unanswered
 
-_TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")  # as in Kafka, and so safe in a file's name
 
 _disk_warning, _full_warning = Every(10), Every(10)
 
@@ -95,6 +93,10 @@ class Log:
             self._take(batch, offset)
             return offset
 
+    def pace(self, paced: bool) -> None:
+        self.paced = paced
+        self._moved.set()
+
     def advance(self, applied: int, highest: int) -> None:
         """Redis has all before `applied`, and some of its ledgers have more, up to `highest`."""
         if highest > (end := self.spool.end):
@@ -110,7 +112,7 @@ class Log:
             before = self.applied
             try:
                 async with asyncio.timeout(10):
-                    while self.applied == before:
+                    while self.paced and self.applied == before:
                         self._moved.clear()
                         await self._moved.wait()
             except TimeoutError:
@@ -138,24 +140,26 @@ class Log:
 
 
 class Logs:
-    """All partitions. Those of `partitions` are opened now, and played into the mock."""
+    """All partitions, with their spools played into the mock. `inputs` are the topics that ingest reads."""
 
-    def __init__(
-        self, root: Path, mock: Mock, partitions: Iterable[Partition], paced: Collection[str]
-    ) -> None:
-        self._root, self._mock, self._paced = root, mock, paced
-        self._logs = {one: self._open(one) for one in partitions}
+    def __init__(self, root: Path, mock: Mock, inputs: Collection[str]) -> None:
+        self._root, self._mock, self._inputs = root, mock, inputs
+        known = (
+            Partition(name, number) for name, count in mock.partitions.items() for number in range(count)
+        )
+        self._logs = {one: self._open(one) for one in known}
+
+    def pace(self, inputs: Collection[str]) -> None:
+        self._inputs = inputs
+        for one in self._logs.values():
+            one.pace(one.partition.topic in inputs)
 
     def all(self) -> list[Log]:
         return list(self._logs.values())
 
     def get(self, partition: Partition) -> Log | None:
-        """None if there is no such partition. The mock creates any topic that a producer asks about."""
-        if (
-            partition not in self._logs
-            and _TOPIC_NAME.fullmatch(partition.topic)
-            and self._mock.has(partition)
-        ):
+        """None if there is no such partition."""
+        if partition not in self._logs and self._mock.has(partition):
             self._logs[partition] = self._open(partition)
         return self._logs.get(partition)
 
@@ -177,4 +181,4 @@ class Logs:
 
     def _open(self, partition: Partition) -> Log:
         spool = Spool(folder_of(self._root, partition))
-        return Log(partition, spool, self._mock, partition.topic in self._paced)
+        return Log(partition, spool, self._mock, partition.topic in self._inputs)

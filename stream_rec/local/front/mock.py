@@ -1,11 +1,11 @@
 """The mock cluster as the front drives it. Nothing else writes to it, so its offsets are the spool's."""
 
-import hashlib
+import json
+import os
 import socket
 from collections.abc import Mapping
-
-from confluent_kafka import TopicCollection
-from confluent_kafka.admin import AdminClient
+from pathlib import Path
+from typing import Any
 
 from stream_rec.errors import StreamRecError
 from stream_rec.kafka.topics import Partition
@@ -17,17 +17,16 @@ _MAX_COUNT = 2**31 - 1
 
 
 class Mock:
-    """`topics` has each topic's number of partitions. Clients are told of `front`, and of ids that follow
-    from `identity` in place of the mock's random ones.
+    """A new mock that passes for the last one. `partitions` has each known topic's number of partitions.
+
+    The mock draws new ids for the cluster and its topics at every start. `file` keeps those of their first
+    start, and clients are shown these. `wanted` are further topics, and `front` the address to advertise.
     """
 
-    def __init__(self, topics: Mapping[str, int], front: tuple[str, int], identity: str) -> None:
-        self.broker = Broker()
+    def __init__(self, file: Path, wanted: Mapping[str, int], front: tuple[str, int]) -> None:
+        self.broker, self._file = Broker(), file
         host, _, port = self.broker.address.rpartition(":")
         self.address = (host, int(port))
-        for name, partitions in topics.items():
-            self.broker.control("topic_create", name.encode(), partitions, 1)
-        self._ids = self._lasting_ids(list(topics), identity)
         for api, last in wire.LAST_VERSIONS.items():
             self.broker.control("set_apiversion", api, 0, last)
         self.broker.advertise(*front)
@@ -35,13 +34,26 @@ class Mock:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._send, self._answers = connection.sendall, connection.makefile("rb")
 
+        self._kept: dict[str, Any] = json.loads(file.read_text()) if file.exists() else {"topics": {}}
+        # The ids are long and random, so they can be replaced in a frame without parsing it.
+        self._ids: dict[bytes, bytes] = {}
+        self.partitions: dict[str, int] = {}
+        counts = {name: topic["partitions"] for name, topic in self._kept["topics"].items()}
+        for name in {**counts, **wanted}:
+            count = max(counts.get(name, 0), wanted.get(name, 0))
+            self.broker.control("topic_create", name.encode(), count, 1)
+            self._learn(name)
+
     def has(self, partition: Partition) -> bool:
-        # A batch of no records is refused in any case, and the code tells why.
-        return self._produce(partition, batches.filler(0))[0] != wire.Code.UNKNOWN_TOPIC_OR_PARTITION
+        """The mock creates any topic that a producer asks about, so one that is not known is looked for."""
+        if partition.topic not in self.partitions and wire.TOPIC_NAME.fullmatch(partition.topic):
+            self._learn(partition.topic)
+        return 0 <= partition.partition < self.partitions.get(partition.topic, 0)
 
     def append(self, partition: Partition, batch: bytes, offset: int) -> None:
         """Blocks for a moment, so that no request sees the spool and the mock differ."""
-        if (outcome := self._produce(partition, batch)) != (wire.Code.NONE, offset):
+        outcome = wire.read_produce_answer(self._ask(wire.produce_request(partition, batch)))
+        if outcome != (wire.Code.NONE, offset):
             raise StreamRecError(f"The mock cluster answered {outcome} for offset {offset} of {partition}.")
 
     def skip(self, partition: Partition, end: int, offset: int) -> None:
@@ -60,22 +72,29 @@ class Mock:
             request = request.replace(lasting, own)
         return request
 
-    def _produce(self, partition: Partition, batch: bytes) -> tuple[int, int]:
-        self._send(wire.sized(wire.produce_request(partition, batch)))
-        return wire.read_produce_answer(self._answers.read(int.from_bytes(self._answers.read(4))))
+    def _ask(self, frame: bytes) -> bytes:
+        self._send(wire.sized(frame))
+        return self._answers.read(int.from_bytes(self._answers.read(4)))
 
-    def _lasting_ids(self, topics: list[str], identity: str) -> dict[bytes, bytes]:
-        """The ids are long and random, so they can be replaced in a frame without parsing it."""
-        admin = AdminClient({"bootstrap.servers": self.broker.address, "log_level": 2})
-        own, lasting = (
-            str(admin.list_topics(timeout=60).cluster_id).encode(),
-            f"mockCluster{identity}".encode(),
-        )
+    def _learn(self, name: str) -> None:
+        if not (found := wire.read_metadata_answer(self._ask(wire.metadata_request(name)))):
+            return
+        topic = {"id": found.topic_id.hex()} | self._kept["topics"].get(name, {})
+        topics = self._kept["topics"] | {name: topic | {"partitions": found.partitions}}
+        self._keep({"cluster": found.cluster_id} | self._kept | {"topics": topics})
+        self.partitions[name] = found.partitions
+        self._ids[found.topic_id] = bytes.fromhex(topic["id"])
+        own, lasting = found.cluster_id.encode(), self._kept["cluster"].encode()
         # A string follows its length or, in later versions of the protocol, its length plus one.
-        ids = {bytes([len(own) + more]) + own: bytes([len(lasting) + more]) + lasting for more in (0, 1)}
-        for name, answer in admin.describe_topics(TopicCollection(topics)).items():
-            topic_id = answer.result().topic_id
-            halves = (topic_id.get_most_significant_bits(), topic_id.get_least_significant_bits())
-            packed = b"".join(half.to_bytes(8, signed=True) for half in halves)
-            ids[packed] = hashlib.blake2s(f"{identity} {name}".encode(), digest_size=16).digest()
-        return ids
+        self._ids |= {
+            bytes([len(own) + more]) + own: bytes([len(lasting) + more]) + lasting for more in (0, 1)
+        }
+
+    def _keep(self, kept: dict[str, Any]) -> None:
+        if kept != self._kept:
+            draft = self._file.with_suffix(".new")
+            with draft.open("w") as file:
+                print(json.dumps(kept, indent=2), file=file, flush=True)
+                os.fsync(file.fileno())
+            draft.replace(self._file)
+            self._kept = kept

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from stream_rec.errors import StreamRecError
 from stream_rec.kafka.topics import Admin, Partition, TopicInfo
+from stream_rec.live.shared_settings.record import read_record
 from stream_rec.local.front.logs import Logs
 from stream_rec.local.front.mock import CAPACITY, Mock
 from stream_rec.local.front.transactions import Transactions
 from stream_rec.settings import Settings
+from stream_rec.settings.shared import Values, with_shared
 from stream_rec.store import Store, server
 
 _APPLIED_SECONDS = 15  # on disk after Redis has them: far more than the second that Redis can lose
@@ -26,12 +28,14 @@ class Upkeep:
         self._settings, self._mock, self._logs, self._transactions = settings, mock, logs, transactions
         self._store = Store(settings)
         self._topics: dict[str, TopicInfo] = {}
+        self._live_values: Values | None = None
         self._deleted: dict[Partition, int] = {}
 
     async def follow_redis(self) -> None:
         """While Redis is away no room is made, so producers wait. The workers report the outage."""
-        paced, turns = [one for one in self._logs.all() if one.paced], 0
+        turns = 0
         while True:
+            paced = [one for one in self._logs.all() if one.paced]
             crowded = any(one.crowded for one in paced)
             if crowded or (turns % 10 == 0 and any(one.applied != one.spool.end for one in paced)):
                 try:
@@ -43,9 +47,18 @@ class Upkeep:
             turns += 1
             await asyncio.sleep(_CROWDED_POLL_SECONDS if crowded else _POLL_SECONDS)
 
+    async def follow_inputs(self) -> None:
+        """The topics that ingest reads are among the live settings."""
+        with suppress(StreamRecError):
+            record = await asyncio.to_thread(read_record, self._store)
+            if record.by and record.values != self._live_values:
+                self._live_values = record.values
+                self._logs.pace(with_shared(self._settings, record.values).input_topics)
+
     async def tidy(self) -> None:
         while True:
             await asyncio.sleep(1)
+            await self.follow_inputs()
             with suppress(OSError):  # the next batch meets the same disk, and reports it
                 await self._trim()
                 self._transactions.drop_abandoned(_OTHER_SECONDS)
@@ -73,7 +86,8 @@ class Upkeep:
 
     def _written_marks(self, partitions: list[Partition]) -> list[tuple[int, int]]:
         """What `Log.advance` takes for each partition, or nothing if a kill of Redis could still undo it."""
-        self._topics = self._topics or Admin(self._settings).describe(self._settings.input_topics)
+        if new := {topic for topic, _ in partitions} - self._topics.keys():
+            self._topics |= Admin(self._settings).describe(new)
         progress = self._store.progress.read()
         names = [self._topics[topic].partition_id(number, progress) for topic, number in partitions]
         views = self._store.views(names)

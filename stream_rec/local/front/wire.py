@@ -3,6 +3,7 @@
 A frame is a request or an answer without its leading size. Numbers are big-endian.
 """
 
+import re
 import struct
 from collections.abc import Callable
 from enum import IntEnum
@@ -15,6 +16,9 @@ _Value = TypeVar("_Value")
 PRODUCE, FETCH, HEARTBEAT, SYNC_GROUP, ADD_PARTITIONS_TO_TXN, END_TXN = 0, 1, 12, 14, 24, 26
 # The last versions with fixed-width fields and topics by name. Clients are offered no later ones.
 LAST_VERSIONS = {PRODUCE: 7, FETCH: 11, HEARTBEAT: 3, SYNC_GROUP: 3, ADD_PARTITIONS_TO_TXN: 1, END_TXN: 1}
+_METADATA = 3
+
+TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")  # as in Kafka, and so safe in a file's name
 
 
 class Code(IntEnum):
@@ -48,6 +52,15 @@ class Reader:
 
     def text(self) -> str:
         return self.take(max(0, self.number(2))).decode(errors="replace")
+
+    def compact_size(self) -> int:
+        """A size in the protocol's later versions: one more than it, seven bits a byte, with 0 for null."""
+        size, shift = 0, 0
+        while True:
+            byte = self.take(1)[0]
+            size, shift = size | (byte & 0x7F) << shift, shift + 7
+            if byte < 0x80:
+                return max(0, size - 1)
 
     def partitions(self, value: Callable[[], _Value]) -> dict[Partition, _Value]:
         """An array of topics, each with an array of partitions. `value` reads what follows each number."""
@@ -104,6 +117,33 @@ def produce_request(partition: Partition, batch: bytes) -> bytes:
 def read_produce_answer(frame: bytes) -> tuple[int, int]:
     """The error code and first offset in the answer to `produce_request`."""
     return struct.unpack(">hq", frame[-22:-12])
+
+
+class Metadata(NamedTuple):
+    cluster_id: str
+    topic_id: bytes
+    partitions: int
+
+
+def metadata_request(topic: str) -> bytes:
+    """Version 12, for one topic with a valid name, which is not to be created."""
+    size = len(topic) + 1
+    name = (bytes([size]) if size < 0x80 else bytes([size & 0x7F | 0x80, size >> 7])) + topic.encode()
+    return struct.pack(">hhihxb16x", _METADATA, 12, 0, -1, 2) + name + bytes(4)
+
+
+def read_metadata_answer(frame: bytes) -> Metadata | None:
+    """The answer to `metadata_request`, from a cluster of one broker. None if there is no such topic."""
+    answer = Reader(frame, 14)  # past the header, the throttling, the number of brokers and the broker's id
+    answer.take(answer.compact_size() + 4)  # its host and port
+    answer.take(answer.compact_size() + 1)  # its rack and tags
+    cluster_id = answer.take(answer.compact_size()).decode()
+    answer.take(5)  # the controller, and the number of topics
+    if answer.number(2):
+        return None
+    answer.take(answer.compact_size())  # the name
+    topic_id, _internal = answer.take(16), answer.take(1)
+    return Metadata(cluster_id, topic_id, answer.compact_size())
 
 
 class Fetch(NamedTuple):

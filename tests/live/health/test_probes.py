@@ -70,6 +70,8 @@ def test_a_monitor_serves_the_totals_and_no_user_id(settings, probed):
     assert found["stream_rec_events_total", "click", "duplicate"] == 1
     assert sum(value for key, value in found.items() if key[0] == "stream_rec_rejected_events_total") == 1
     assert found["stream_rec_freshness_seconds_bucket", "+Inf"] == 1
+    assert found[("stream_rec_freshness_seconds_count",)] == 1
+    assert found[("stream_rec_freshness_seconds_sum",)] > 0
     assert "someone" not in response.text
 
 

@@ -15,9 +15,12 @@ import pytest
 from aiokafka import AIOKafkaProducer
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from confluent_kafka import Consumer, Producer, TopicPartition
+from msgspec.structs import replace
 
+from stream_rec.kafka.clients import KafkaUnavailable
 from stream_rec.kafka.sender import Sender
 from stream_rec.kafka.topics import Admin, Partition
+from stream_rec.live.shared_settings.record import change_record
 from stream_rec.local.broker_process import BrokerProcess
 from stream_rec.local.front import batches, wire
 from stream_rec.local.front.mock import CAPACITY
@@ -156,17 +159,37 @@ def test_a_restart_keeps_the_ids_the_offsets_and_the_memory_of_what_was_sent(rig
     other = rig.client(Producer)
     other.produce("another-topic", b"other", partition=0)
     assert other.flush(60) == 0
-    described = Admin(rig.settings, 60).describe(rig.settings.input_topics)
+    topics = [*rig.settings.input_topics, "another-topic"]
+    described = Admin(rig.settings, 60).describe(topics)
     with rig.killed():
         [file] = (rig.folder / "topics" / f"{rig.topic}-0").glob("*0000.batches")
         with file.open("ab") as spool:
             spool.write(batch_of(b"torn")[:-3] + bytes(4096))
     admin = Admin(rig.settings, 60)
-    assert admin.in_memory and admin.describe(rig.settings.input_topics) == described
+    assert admin.in_memory and admin.describe(topics) == described
     assert [rig.produce(one) for one in (second, batch_of(b"d"), batch_of(b"d"))] == [(0, 2), (0, 3), (0, 4)]
     assert rig.values() == [b"a", None, b"c", b"d", b"d"]
     assert rig.values(rig.settings.topics.dead_letters) == [b"letter"]
     assert rig.values("another-topic") == [b"other"]
+
+
+def test_a_topic_is_paced_for_as_long_as_the_live_settings_make_it_an_input(rig):
+    def read_by_ingest(*topics):
+        values = {"events": {"topics": dict.fromkeys(topics, "")}}
+        change_record(rig.store, lambda record: replace(record, values=values, by="test"))
+
+    def refused():
+        try:
+            sender.send(topic, [(b"key", os.urandom(900_000))])
+        except KafkaUnavailable:
+            return True
+
+    topic, sender = "t" * 200, Sender(rig.settings, 1.5)
+    rig.client(Producer).list_topics(topic, 60)
+    read_by_ingest(topic)
+    eventually(refused, 60)
+    read_by_ingest()
+    eventually(lambda: not refused(), 60)
 
 
 def test_offsets_that_redis_has_passed_are_never_used_again(rig):

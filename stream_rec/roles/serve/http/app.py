@@ -20,7 +20,7 @@ from stream_rec.roles.serve.http.backend import Backend
 from stream_rec.roles.serve.http.parameters import check_parameters
 from stream_rec.roles.serve.http.replies import Problem, handle_errors, reply
 from stream_rec.roles.serve.http.shortcut import Shortcut
-from stream_rec.store import Unavailable
+from stream_rec.store import Unavailable, server
 
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Problem, "description": "The request was refused. `field` names the cause."},
@@ -51,6 +51,9 @@ def make_app(backend: Backend, in_step: Callable[[], bool]) -> ASGIApp:
         backend.live.require()
         if not in_step():
             raise Unavailable("The server has fallen behind Redis.")
+        if settings.http.ready_file and not settings.http.ready_file.exists():
+            raise Unavailable(f"Waiting for {settings.http.ready_file.name} to be written.")
+        await backend.reads.run(server.require_writable, backend.store.connection)
         return reply({"status": "ready"})
 
     dashboard, monitoring = monitoring_routes.routers(settings, backend.store)
