@@ -1,5 +1,6 @@
 """The app that the server is given, behind which a change of settings swaps the real one."""
 
+import gc
 from collections.abc import Callable
 
 from starlette.types import Receive, Scope, Send
@@ -19,6 +20,7 @@ class Switch:
     def use(self, settings: Settings) -> None:
         self.backend = self.backend.under(settings)
         self._app = make_app(self.backend, self._in_step)
+        gc.collect()  # an app is a cycle, and its Kafka clients would keep their threads and sockets
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self._app(scope, receive, send)
