@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from stream_rec.settings import Settings
+from stream_rec.settings.shared import SHARED
 from stream_rec.settings.sources import SourceSettings
 
 PAGE = Path(__file__).parents[2] / "docs" / "settings.md"
@@ -23,14 +24,22 @@ def table(model):
     return "\n".join(rows)
 
 
+def liveness(section):
+    keys = SHARED.get(section.partition(".")[0])
+    if isinstance(keys, set):
+        names = ", ".join(f"`{key}`" for key in sorted(keys))
+        return f"**Live:** {names}. Each process reads the rest at its start."
+    return "**Live.**" if keys else "Each process reads these at its start."
+
+
 def tables():
     sections = {
         name: type(f.default) for name, f in Settings.model_fields.items() if isinstance(f.default, BaseModel)
     }
     sections['sources."TOPIC"'] = SourceSettings
     parts = [
-        f"{START}\n{table(Settings)}\n",
-        *(f"## [{name}]\n\n{table(model)}\n" for name, model in sections.items()),
+        f"{START}\n{liveness('')}\n\n{table(Settings)}\n",
+        *(f"## [{name}]\n\n{liveness(name)}\n\n{table(model)}\n" for name, model in sections.items()),
     ]
     return "\n".join(parts)
 

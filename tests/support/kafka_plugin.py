@@ -17,6 +17,7 @@ STREAMING = (
     "tests/integration/api/test_lists.py",
     "tests/integration/api/test_privacy.py",
     "tests/integration/api/test_commands.py",
+    "tests/integration/api/test_live_settings.py::test_a_rebuild",
 )
 _CLUSTERS = {"apache_kafka", "three_brokers"}
 _EMBEDDED = {"broker"}

@@ -1,5 +1,6 @@
 """`config apply`: check new shared settings, store them, and wait until they are in force."""
 
+import time
 from typing import NamedTuple
 
 from stream_rec.errors import StreamRecError
@@ -7,6 +8,7 @@ from stream_rec.kafka.clients import KafkaUnavailable
 from stream_rec.kafka.topics import Admin
 from stream_rec.live.agreement import wait_for_workers
 from stream_rec.live.shared_settings.backup import Backup
+from stream_rec.live.shared_settings.following import POLL_SECONDS
 from stream_rec.live.shared_settings.record import change_record, read_record
 from stream_rec.settings import Settings
 from stream_rec.settings.shared import Difference, Values, differences, shared_values, with_shared
@@ -29,6 +31,7 @@ def apply_settings(settings: Settings, store: Store, dry_run: bool = False) -> O
     if dry_run:
         return Outcome(changes)
     old, _ = change_record(store, lambda stored: stored.after_apply(values))
+    time.sleep(2 * POLL_SECONDS)  # for a worker that has only just started, and has sent no heartbeat yet
     wait_for_workers(settings, store, "settings", lambda: read_record(store).fingerprint)
     return Outcome(differences(old.values, values), _back_up(settings, store))
 

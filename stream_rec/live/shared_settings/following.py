@@ -16,7 +16,7 @@ from stream_rec.store import Store, Unavailable
 
 log = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.25
+POLL_SECONDS = 0.25
 _RETRY_SECONDS = 10
 
 Rebuild = Callable[[Settings], None]
@@ -30,7 +30,7 @@ class LiveSettings:
         self._store, self._pulse = store, pulse
         self._file = self._values = shared_values(own)
         self._record: Record | None = None
-        self._poll, self._retry = Every(_POLL_SECONDS), Every(_RETRY_SECONDS)
+        self._poll, self._retry = Every(POLL_SECONDS), Every(_RETRY_SECONDS)
         self._in_force: int | None = None  # the fingerprint of what `current` was made from
         self._refused: int | None = None
 
@@ -63,7 +63,7 @@ class LiveSettings:
     def wait(self, stop: threading.Event, seconds: float, rebuild: Rebuild) -> None:
         """Sleep as `stop.wait` does, and follow meanwhile, if Redis answers."""
         end = time.monotonic() + seconds
-        while not stop.wait(min(_POLL_SECONDS, max(end - time.monotonic(), 0))) and time.monotonic() < end:
+        while not stop.wait(min(POLL_SECONDS, max(end - time.monotonic(), 0))) and time.monotonic() < end:
             with suppress(Unavailable):
                 self.follow(rebuild)
 

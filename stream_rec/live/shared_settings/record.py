@@ -24,6 +24,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     at: float = 0.0  # epoch seconds
     files: dict[str, int] = {}  # the file that each role last started with
     overridden: list[int] = []  # files that `config apply` has replaced since a role last brought a new one
+    recount_due: bool = False  # `signals` have changed, and no recount has been requested since
     # False for a record that was begun on an empty Redis, until Kafka is known to hold no earlier one.
     confirmed: bool = False
 
@@ -41,14 +42,14 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
         noted = replace(self, files=self.files | {role: file})
         if old or file in self.overridden or (self.by and file == self.fingerprint):
             return noted
-        return replace(noted, values=values, by=role, at=time.time(), overridden=[])
+        return noted._changed(values, role, [])
 
     def after_apply(self, values: Values) -> "Record":
         if self.by and fingerprint(values) == self.fingerprint:
             return self
         files = [*self.overridden, *self.files.values(), self.fingerprint] if self.by else []
         overridden = list(dict.fromkeys(reversed(files)))[:_REMEMBERED][::-1]
-        return replace(self, values=values, by=APPLY, at=time.time(), overridden=overridden)
+        return self._changed(values, APPLY, overridden)
 
     def knowing(self, known: "Record") -> "Record":
         """This record from Redis, corrected by one from Kafka or from memory, in case Redis has lost data."""
@@ -62,6 +63,10 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
         else:
             redone = known.after_start(self.by, self.values)
         return replace(redone, files=redone.files | self.files, revision=known.revision + 1)
+
+    def _changed(self, values: Values, by: str, overridden: list[int]) -> "Record":
+        due = self.recount_due or (bool(self.by) and values.get("signals") != self.values.get("signals"))
+        return replace(self, values=values, by=by, at=time.time(), overridden=overridden, recount_due=due)
 
 
 def read_record(store: Store) -> Record:

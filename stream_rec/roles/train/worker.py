@@ -4,12 +4,14 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from stream_rec.errors import StreamRecError
 from stream_rec.live.checkpoints import Checkpoints
 from stream_rec.live.health.pulse import Pulse
 from stream_rec.live.pacing import Every, keep_trying
 from stream_rec.live.shared_settings.following import LiveSettings
+from stream_rec.live.shared_settings.recounting import request_due_recount
 from stream_rec.roles.train.expiry import expire
 from stream_rec.roles.train.fitting import Fit, refit
 from stream_rec.roles.train.leasing import holding, training_lease
@@ -42,7 +44,10 @@ class Trainer:
             holding(self._lease, self._work, carry_on)
 
     def _work(self) -> None:
-        recount_if_requested(self._settings, self._store)
+        settings = self._settings  # another thread may replace them
+        with suppress(Unavailable):  # a full Redis takes no request, and needs the rest of the turn
+            request_due_recount(settings, self._store)
+        recount_if_requested(settings, self._store)
         self._checkpoints.maintain()
         if self._expiry.due():
             expire(self._settings, self._store)

@@ -11,6 +11,7 @@ from stream_rec.kafka.dead_letters import read_letters
 from stream_rec.kafka.json_topics import JsonWriter
 from stream_rec.kafka.publisher import Publisher
 from stream_rec.kafka.topics import Admin
+from stream_rec.live.agreement import wait_for_workers
 from stream_rec.live.follower import Follower
 from stream_rec.live.sending import send_events
 from stream_rec.live.shared_settings.backup import Backup
@@ -80,9 +81,10 @@ def test_apply_shows_the_difference_and_returns_when_every_role_has_it(api, writ
     assert apply(api.settings, file) == {"applied": True, "changes": changes, "not_live": ["api_key"]}
     told = {beat["role"]: beat["settings"] for beat in api.store.workers.read().values()}
     assert told == dict.fromkeys(told, read_record(api.store).fingerprint) and len(told) == 5
+    before = api.store.counters()["applied:share"]
     api.send([("by-http", "a1", "forward")])
     publish(api.settings, api.store, api.settings.topics.events, record("by-kafka", "forward"))
-    assert api.store.counters()["applied:share"] == 2
+    assert api.store.counters()["applied:share"] == before + 2
     assert b"hunter2" not in api.store.shared_settings.read()
 
     shown = command(api.settings, "config", "show").out
@@ -120,6 +122,8 @@ def test_leaving_a_setting_out_cannot_delete_profiles(settings, write):
 
 
 def test_lists_follow_a_change_with_no_reload_and_no_failed_request(api, write, monkeypatch):
+    eventually(lambda: not read_record(api.store).recount_due, 60)  # an earlier test's would load counts
+    wait_for_workers(api.settings, api.store, "recount", api.store.recounts.requested)
     loads, done = [], threading.Event()
     monkeypatch.setattr(Follower, "_load", lambda self: loads.append(self))
     popular = ids(api.recommend("a1", model="popularity"))
@@ -144,6 +148,17 @@ def test_lists_follow_a_change_with_no_reload_and_no_failed_request(api, write, 
     eventually(lambda: all(value[:1] == b"{" for value in api.store.connection.get_many(keys)), 60)
     assert api.store.lists.read(keys)[0].items[:10] == popular
     assert all(len(cached.items) <= 20 for cached in api.store.lists.read(keys))
+
+
+def test_another_weight_is_applied_to_what_was_counted_before(api, write):
+    def leader():
+        return ids(api.get("/v1/trending", k=1, explain=True))
+
+    api.send([(f"fan{n}", "bookmarked", "bookmark") for n in range(100)])
+    eventually(lambda: leader() == ["bookmarked"], 60)
+    apply(api.settings, write("[signals.weights]\nbookmark = 0\n"))
+    eventually(lambda: leader() != ["bookmarked"], 120)
+    eventually(lambda: not read_record(api.store).recount_due, 30)
 
 
 def test_a_new_input_topic_is_read_and_a_removed_one_is_not(api, write):
@@ -207,7 +222,7 @@ def test_a_role_restarted_with_a_new_setting_takes_all_along_and_one_with_an_old
             after = api.recommend("a1")
             assert ids(after) != ids(before) and not after["cached"]
             with in_thread("rank", settings):
-                key = store.keys.user_prefix + "a1"
+                key = store.keys.users.of("a1")
                 eventually(lambda: store.lists.read([key])[0].settings == lists_digest(changed), 60)
                 assert store.lists.read([key])[0].items[:10] == ids(after)
             apply(settings, write(SHARE))
@@ -242,13 +257,10 @@ def test_a_broker_that_forgot_gets_the_settings_from_redis(settings, broker, wri
     store, other = Store(settings), settings.model_copy(update={"kafka": broker.address})
     apply(settings, write(SHARE))
     with in_thread("ingest", other):
+        spare = Store(other.model_copy(update={"namespace": f"spare-{other.namespace}"}))
 
         def comes_back():
-            backup = Backup(
-                other, spare := Store(other.model_copy(update={"namespace": "spare-" + other.namespace}))
-            )
-            empty(spare)
-            backup.restore()
+            Backup(other, spare).restore()
             return read_record(spare).values == read_record(store).values != {}
 
         eventually(comes_back, 60)

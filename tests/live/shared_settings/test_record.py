@@ -53,6 +53,13 @@ def test_what_was_done_on_an_emptied_redis_is_done_again_on_the_record_that_it_l
     assert restored_from_a_backup.knowing(lost) == lost == lost.knowing(restored_from_a_backup)
 
 
+def test_only_a_change_of_signals_calls_for_a_recount_even_if_it_is_soon_undone():
+    record = started(Record(), {"signals": {"weights": {"share": 1}}})
+    assert not record.recount_due and not record.after_apply(record.values | A).recount_due
+    assert record.after_apply({}).after_apply(record.values).recount_due
+    assert record.after_start("rank", {}).recount_due
+
+
 def test_a_change_that_was_overtaken_is_made_again(store):
     def overtaken(record):
         if not record.by:
