@@ -10,7 +10,7 @@ import typer
 
 from stream_rec.cli.options import Config
 from stream_rec.cli.printable import printable
-from stream_rec.cli.read_options import report_rejections, with_read_options
+from stream_rec.cli.read_options import read_catalogue, read_log, with_read_options
 from stream_rec.cli.run import Port
 from stream_rec.errors import StreamRecError
 from stream_rec.roles.launch import stop_on_signals
@@ -70,16 +70,12 @@ def _traffic(file: Path | None, items: Path | None, settings: Settings, options:
         if items:
             raise typer.BadParameter("name the log that it belongs to as well", param_hint="--items")
         return Simulation()
-    from stream_rec.sources.files import read_events, read_items
-
-    log = read_events(file, settings, options)
-    report_rejections(log.rejections)
+    log = read_log(file, settings, options, offline=True)
     if not len(log.batch):
         raise StreamRecError(f"{file} has no valid events.")
     if items is None:
         return LogTraffic(file.name, log, [])
-    catalogue = read_items(items, ReadOptions(encoding=options.encoding))
-    report_rejections(catalogue.rejections)
+    catalogue = read_catalogue(items, settings, options.for_catalogue({}))
     return LogTraffic(file.name, log, catalogue.objects)
 
 

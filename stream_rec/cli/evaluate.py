@@ -1,14 +1,13 @@
 """`stream-rec evaluate`: compare models on a log, with no server."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from stream_rec.cli.options import AsJson, Config, DataDir
-from stream_rec.cli.read_options import column_map, report_rejections, with_read_options
+from stream_rec.cli.read_options import pairs_of, read_catalogue, read_log, with_read_options
 from stream_rec.errors import StreamRecError
 from stream_rec.evaluation.plan import Plan, Protocol
 from stream_rec.settings import Settings, load_settings
@@ -23,7 +22,10 @@ MAX_K = 100
 
 @with_read_options
 def evaluate(
-    file: Annotated[Path, typer.Argument(help="The event log; - is standard input.", allow_dash=True)],
+    files: Annotated[
+        list[Path],
+        typer.Argument(help="The event log's files or folders; - is standard input.", allow_dash=True),
+    ],
     read_options: ReadOptions,
     items: Annotated[Path | None, typer.Option(help="A catalogue, for the models that use content.")] = None,
     item_column: Annotated[
@@ -78,10 +80,9 @@ def evaluate(
     plan.contenders(settings.ranking, items is not None)  # a misspelt name should not wait for the file
     if html and not html.parent.is_dir():
         raise StreamRecError(f"Cannot write {html}: there is no such folder.")
-    catalogue = (
-        _catalogue(items, replace(read_options, columns=column_map(item_column), header=())) if items else []
-    )
-    report = _run(file, read_options, catalogue, settings, plan)
+    item_options = read_options.for_catalogue(pairs_of(item_column))
+    catalogue = read_catalogue(items, settings, item_options).catalogue() if items else []
+    report = _run(files, read_options, catalogue, settings, plan)
     if as_json:
         typer.echo(json.dumps(report.as_json(), indent=2))
     else:
@@ -90,31 +91,21 @@ def evaluate(
         from stream_rec.evaluation.page import render
 
         try:
-            html.write_text(render(report, f"Evaluation of {file.name}"), "utf-8", "replace")
+            html.write_text(render(report, f"Evaluation of {files[0].name}"), "utf-8", "replace")
         except OSError as error:
             raise StreamRecError(f"Cannot write {html}: {error.strerror}.") from error
 
 
-def _catalogue(path: Path, options: ReadOptions) -> list["Item"]:
-    from stream_rec.sources.files import read_items
-
-    entries = read_items(path, options)
-    report_rejections(entries.rejections)
-    return entries.catalogue()
-
-
 def _run(
-    file: Path, options: ReadOptions, catalogue: list["Item"], settings: Settings, plan: Plan
+    files: list[Path], options: ReadOptions, catalogue: list["Item"], settings: Settings, plan: Plan
 ) -> "Report":
     from rich.console import Console
     from rich.progress import Progress
 
     from stream_rec.evaluation import run
     from stream_rec.evaluation.history import History
-    from stream_rec.sources.files import read_events
 
-    log = read_events(file, settings, options)
-    report_rejections(log.rejections)
+    log = read_log(files, settings, options, offline=True)
     history = History.of(log.batch, settings)
     del log
 

@@ -89,10 +89,20 @@ class EventBatch:
         return len(self.users)
 
     @classmethod
+    def of(cls, cells: list[Any]) -> "EventBatch":
+        """From the values of all columns, row after row."""
+        types = (None, None, np.uint16, np.float64, np.float64, np.float64, np.uint64, None, np.int64)
+        columns: list[Any] = [
+            cells[i :: len(types)] if dtype is None else np.array(cells[i :: len(types)], dtype)
+            for i, dtype in enumerate(types)
+        ]
+        return cls(*columns)
+
+    @classmethod
     def joined(cls, batches: Sequence["EventBatch"]) -> "EventBatch":
-        """One or more batches, end to end, with their positions as they are."""
-        if len(batches) == 1:
-            return batches[0]
+        """The batches end to end, with their positions as they are."""
+        if len(batches) < 2:
+            return batches[0] if batches else cls.of([])
         columns: list[Any] = [
             list(chain.from_iterable(parts)) if isinstance(parts[0], list) else np.concatenate(parts)
             for parts in zip(*(vars(batch).values() for batch in batches), strict=True)
@@ -248,12 +258,7 @@ class EventParser:
                 )
             except RECORD_ERRORS as error:
                 rejections.append(Rejection.of(position, error)._replace(user=user))
-        types = (None, None, np.uint16, np.float64, np.float64, np.float64, np.uint64, None, np.int64)
-        columns: list[Any] = [
-            cells[i :: len(types)] if dtype is None else np.array(cells[i :: len(types)], dtype)
-            for i, dtype in enumerate(types)
-        ]
-        return EventBatch(*columns), rejections
+        return EventBatch.of(cells), rejections
 
     def _loose_kind(self, name: str) -> int:
         if not name:

@@ -1,6 +1,7 @@
 """One source's mapping: from a record in its shape to objects in ours. Topics and files both use it."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -46,7 +47,7 @@ class _Mapping:
 
 
 class EventMapping(_Mapping):
-    def __init__(self, source: SourceSettings, settings: Settings) -> None:
+    def __init__(self, source: SourceSettings, settings: Settings, also_ignore: Sequence[str] = ()) -> None:
         defaults: dict[str, list[str]] = {field: [path] for field, path in settings.events.fields.items()}
         if source.preset == "debezium":
             defaults.setdefault("timestamp", ["timestamp", "created_at", "__source_ts_ms"])
@@ -68,10 +69,14 @@ class EventMapping(_Mapping):
             if source.ignore is None
             else {},
             source.names,
-            dict.fromkeys(source.ignore or (), IGNORED),
+            dict.fromkeys([*(source.ignore or ()), *also_ignore], IGNORED),
             dict.fromkeys(preset.merge_on if source.merge_on is None else source.merge_on, MERGE),
         )
         self._names = {theirs.lower(): ours for layer in layers for theirs, ours in layer.items()}
+
+    def name(self, theirs: str) -> str | None:
+        """Our name for an event, IGNORED or MERGE, if the source or its preset lists it."""
+        return self._names.get(theirs.strip().lower())
 
     def events(self, record: Any) -> list[Record]:
         """The record's events: its keys, with our fields laid over them. Raises one of `RECORD_ERRORS`.
@@ -125,7 +130,7 @@ class EventMapping(_Mapping):
         if type(name) is int:
             name = str(name)
         name = name or self._default_event
-        ours = self._names.get(name.strip().lower()) if type(name) is str else None
+        ours = self.name(name) if type(name) is str else None
         if ours is IGNORED or ours is MERGE:
             event["reason"] = f"the event is {name!r}"
         elif ours is None and self._preset.ignores_itemless and event.get("item_id") in (None, ""):

@@ -1,6 +1,6 @@
 """Dotted paths into nested records."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 ABSENT: Any = object()  # the record does not have the path, which is not the same as a null there
@@ -31,6 +31,15 @@ def _in_array(array: list[Any], step: str) -> Any:
                 return next((slot for slot in value.values() if slot is not None), None)
             return value
     return ABSENT
+
+
+def leaves(record: dict[str, Any], depth: int = 4) -> Iterator[tuple[str, Any]]:
+    """Each value that is no object, with its path, down to a depth. Arrays are values."""
+    for key, value in record.items():
+        if type(value) is dict and depth > 1:
+            yield from ((f"{key}.{path}", leaf) for path, leaf in leaves(value, depth - 1))
+        else:
+            yield str(key), value
 
 
 def first_value(record: dict[str, Any], paths: Sequence[str]) -> Any:

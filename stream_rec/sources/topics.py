@@ -1,5 +1,6 @@
 """From the records of one topic to events, item changes or changes to users."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,7 +10,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from stream_rec.schema.changes import Erase, Merge, SetInterests, UserChange, parse_user_change
+from stream_rec.schema.attributes import parse_attributes
+from stream_rec.schema.changes import Erase, Merge, SetAttributes, SetInterests, UserChange, parse_user_change
 from stream_rec.schema.events import (
     MAX_EVENT_BYTES,
     RECORD_ERRORS,
@@ -25,6 +27,7 @@ from stream_rec.schema.events import (
 from stream_rec.schema.items import ItemChange, parse_interests, parse_item, parse_item_record
 from stream_rec.settings import Settings
 from stream_rec.settings.sources import SourceSettings
+from stream_rec.signals.encode import arrivals_of
 from stream_rec.sources.mapping import IGNORED, MERGE, EntryMapping, EventMapping
 from stream_rec.sources.presets import cloudevents, snowplow
 from stream_rec.sources.presets.preset import Ignored, Record
@@ -141,8 +144,9 @@ def _id(entry: Record, field: str) -> str:
 
 
 def _time(entry: Record, produced: float) -> float:
-    """Never after the record was produced: a fact from a clock that is ahead would reach into the future."""
-    return min(epoch_seconds(entry["timestamp"]), produced) if entry.get("timestamp") else produced
+    """As for an event, no later than the record's arrival: the fact would reach into the future."""
+    stated = epoch_seconds(entry["timestamp"]) if entry.get("timestamp") else produced
+    return min(stated, float(arrivals_of(np.array(stated), np.array(produced), time.time())))
 
 
 class EntryReader:
@@ -197,6 +201,8 @@ def _user_changes(entry: Record, produced: float) -> list[UserChange]:
     changes: list[UserChange] = [*merges_of(entry, produced)]
     if "tags" in entry or "features" in entry:
         changes.append(SetInterests(user, at, parse_interests(entry)))
+    if entry.get("attributes"):
+        changes.append(SetAttributes(user, at, parse_attributes(entry["attributes"])))
     if not changes:
         raise Ignored("the record sets nothing")
     return changes

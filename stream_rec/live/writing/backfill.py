@@ -1,7 +1,8 @@
 """`import`: history goes through the same writer as live events, without Kafka."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
+from itertools import islice
 
 import numpy as np
 
@@ -12,27 +13,36 @@ from stream_rec.settings import Settings
 from stream_rec.store import Store
 
 _BATCH = 20_000
+_OUTCOMES = ("applied", "duplicate", "rejected", "ignored")
 
 
 def backfill(
     settings: Settings,
     store: Store,
-    batch: EventBatch,
-    rejected_codes: Sequence[str] = (),
+    events: EventBatch | Iterable[EventBatch],
+    rejected_codes: Iterable[str] = (),
     on_progress: Callable[[int], None] = lambda done: None,
 ) -> dict[str, int]:
-    """Apply events in their order. Returns how many were `applied`, `duplicate` and `rejected`."""
+    """Apply events in their order. Returns how many were `applied`, `duplicate`, `rejected` and, if any
+    were, `ignored`."""
     writer = ProfileWriter(settings, store, Marks(store), on_backlog=lambda: _make_room(settings, store))
     totals = Counter({"applied": 0, "duplicate": 0, "rejected": 0})
-    rejections = [Rejection(0, code, "") for code in rejected_codes]
-    for start in range(0, max(len(batch), 1), _BATCH):
-        end = min(start + _BATCH, len(batch))
-        written = writer.write(batch.take(np.arange(start, end)), [] if start else rejections, None)
+
+    def write(batch: EventBatch, rejections: list[Rejection]) -> None:
+        written = writer.write(batch, rejections, None)
         store.progress.announce({}, written.shards)
         for name, count in written.counts.items():
-            totals[name.partition(":")[0]] += count
-        on_progress(end)
-    return {name: totals[name] for name in ("applied", "duplicate", "rejected")}
+            if (outcome := name.partition(":")[0]) in _OUTCOMES:
+                totals[outcome] += count
+
+    codes, done = iter(rejected_codes), 0
+    while rejections := [Rejection(0, code, "") for code in islice(codes, _BATCH)]:
+        write(EventBatch.of([]), rejections)
+    for batch in [events] if isinstance(events, EventBatch) else events:
+        for start in range(0, len(batch), _BATCH):
+            write(part := batch.take(np.arange(start, min(start + _BATCH, len(batch)))), [])
+            on_progress(done := done + len(part))
+    return dict(totals)
 
 
 def _make_room(settings: Settings, store: Store) -> None:

@@ -14,11 +14,12 @@ from stream_rec.live.catalogue import write_items
 from stream_rec.live.users import Users
 from stream_rec.live.writing.marks import Marks, Rewind
 from stream_rec.live.writing.profiles import Origins, ProfileWriter
-from stream_rec.schema.events import EventBatch, Rejection
+from stream_rec.schema.events import BadRecord, EventBatch, Rejection
 from stream_rec.settings import Settings
 from stream_rec.sources.presets.cloudevents import Headers
 from stream_rec.sources.topics import EntryReader, EventReader, Records, Unframe
 from stream_rec.store import Store
+from stream_rec.store.retractions import TooManyRules
 
 __all__ = ["Chunk", "Ingestor", "Rewind"]
 
@@ -126,8 +127,14 @@ class Ingestor:
     def _apply_user_changes(self, chunk: Chunk) -> None:
         """These need no offsets, since applying one again changes nothing."""
         changes, rejections = self._entry_reader(chunk.topic).users(_records([chunk]))
-        for change in chain.from_iterable(changes.values()):
-            self._users.apply(change)
+        for position, of_record in changes.items():
+            try:
+                for change in of_record:
+                    self._users.apply(change)
+            except BadRecord as error:
+                rejections.append(Rejection.of(position, error))
+            except TooManyRules as error:
+                rejections.append(Rejection(position, "too_large", str(error)))
         self._reject([chunk], rejections)
 
     def _reject(self, chunks: list[Chunk], rejections: list[Rejection]) -> None:

@@ -1,4 +1,4 @@
-"""Event logs and catalogues from CSV, TSV, JSON Lines and Parquet.
+"""Event logs and catalogues from CSV, TSV, JSON, Parquet and workbooks.
 
 `read_events` and `read_items` are imported on first use, so that the options can be had without polars.
 """

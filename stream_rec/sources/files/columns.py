@@ -4,13 +4,17 @@ import dataclasses
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from stream_rec.errors import StreamRecError
 
+TYPE_SUFFIX = re.compile(r":(token|float)(_seq)?$")  # RecBole writes `user_id:token`
 
+
+@lru_cache(maxsize=50_000)
 def plain(header: str) -> str:
     """A header without case, spaces or punctuation: `User ID`, `userId` and `user_id` are the same."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", header).casefold())
+    return re.sub(r"[\W_]+", "", TYPE_SUFFIX.sub("", unicodedata.normalize("NFKC", header).casefold()))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,13 +23,15 @@ class Layout:
 
     `aliases` gives each field its other headers as groups of space-separated plain names. A group counts
     only if the field's own name and the groups before it are absent. `chosen` maps a field to the header
-    that it must have, and `preferred` to one that comes before all others if it is there.
+    that it must have, and `preferred` to one that comes before all others if it is there. The headers in
+    `left` hold no field.
     """
 
     aliases: Mapping[str, Sequence[str]]
     required: Sequence[str]
-    chosen: Mapping[str, str]
+    chosen: Mapping[str, str] = dataclasses.field(default_factory=dict)
     preferred: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    left: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if unknown := [field for field in self.chosen if field not in self.aliases]:
@@ -35,27 +41,24 @@ class Layout:
 
     def missing(self, headers: Sequence[str]) -> list[str]:
         """The required or chosen fields that none of `headers` holds."""
-        names = [plain(header) for header in headers]
-        wanted = dict.fromkeys([*self.required, *self.chosen])
-        return [field for field in wanted if not self._candidates(field, names)]
+        return [
+            field
+            for field in dict.fromkeys([*self.required, *self.chosen])
+            if not self.groups(field, headers)
+        ]
 
-    def match(self, headers: Sequence[str]) -> dict[str, int]:
-        """Each field that is present, and the position of its column."""
+    def match(self, headers: Sequence[str]) -> dict[str, str]:
+        """Each field that is present, and its header."""
         if missing := self.missing(headers):
             raise StreamRecError(self.explain(missing[0]))
-        names = [plain(header) for header in headers]
-        positions = {}
-        for field in self.aliases:
-            found = self._candidates(field, names)
+        best = {field: groups[0] for field in self.aliases if (groups := self.groups(field, headers))}
+        for field, found in best.items():
             if len(found) > 1:
-                first, second = (headers[position] for position in found[:2])
                 raise StreamRecError(
-                    f"the columns {first!r} and {second!r} could both be {field}. "
+                    f"the columns {found[0]!r} and {found[1]!r} could both be {field}. "
                     f"Rename one, or choose with --column {field}=HEADER."
                 )
-            if found:
-                positions[field] = found[0]
-        return positions
+        return {field: found[0] for field, found in best.items()}
 
     def explain(self, field: str) -> str:
         """What to tell the user when `field` has no column."""
@@ -66,18 +69,19 @@ class Layout:
             "or give --header if the file has no header row."
         )
 
-    def _candidates(self, field: str, names: Sequence[str]) -> list[int]:
+    def groups(self, field: str, headers: Sequence[str]) -> list[list[str]]:
+        """The headers that could hold a field, in groups from the likeliest on."""
         if field in self.chosen:
-            return [position for position, name in enumerate(names) if name == plain(self.chosen[field])]
-        taken = {plain(header) for header in self.chosen.values()}
-        for group in (plain(self.preferred.get(field, "")), plain(field), *self.aliases[field]):
-            spellings = set(group.split()) - taken
-            if found := [position for position, name in enumerate(names) if name in spellings]:
-                return found
-        return []
+            spellings = [{plain(self.chosen[field])}]
+        else:
+            taken = {plain(header) for header in (*self.chosen.values(), *self.left)}
+            names = (plain(self.preferred.get(field, "")), plain(field), *self.aliases[field])
+            spellings = [set(group.split()) - taken for group in names]
+        return [found for group in spellings if (found := [h for h in headers if plain(h) in group])]
 
 
 ITEM_HEADERS = (
     "item movieid videoid productid articleid contentid bookid trackid songid postid iid itemkey",
     "sku asin isbn stockcode movie video product article",
 )
+MORE_ITEM_HEADERS = "artistid gameid appid newsid businessid parentasin aid"

@@ -1,102 +1,242 @@
-"""An event log from a file. Rows become wire events, and `EventParser` alone judges them."""
+"""An event log from files. Rows become wire events, and `EventParser` alone judges them.
+
+Files are read twice, a part at a time: first for their headers and conventions, then for their rows, which
+are sorted on disk. So memory does not grow with the log, and nothing is loaded before all of it has fitted.
+"""
 
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import count, repeat
-from pathlib import Path
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import count, islice, repeat
 from typing import Any
 
 import msgspec
 import numpy as np
 import polars as pl
-from xxhash import xxh3_64_hexdigest
 
 from stream_rec.errors import StreamRecError
+from stream_rec.schema.changes import Merge
 from stream_rec.schema.events import EventBatch, EventParser, WireEvent
 from stream_rec.settings import Settings
-from stream_rec.settings.events import UNDOING
-from stream_rec.sources.files.cells import as_ids, as_numbers, as_text
-from stream_rec.sources.files.columns import ITEM_HEADERS, Layout
+from stream_rec.sources.files.columns import plain
+from stream_rec.sources.files.event_rows import FIELDS, EventRows, Plan
+from stream_rec.sources.files.inputs import Paths, opened
 from stream_rec.sources.files.options import ReadOptions
-from stream_rec.sources.files.table import BadRow, Table, naming, read_table
-from stream_rec.sources.files.times import as_times
+from stream_rec.sources.files.questions import Questions
+from stream_rec.sources.files.rejected import Rejected
+from stream_rec.sources.files.spool import Spool
+from stream_rec.sources.files.table import BadRow, as_json
+from stream_rec.sources.files.timeless import REVERSIBLE, Timeless
+from stream_rec.sources.files.usage import Usage
 
-_FIELDS = WireEvent.__struct_fields__
-_IDS = ("user_id", "item_id", "event_id", "list_id")
-_ALIASES = dict.fromkeys(_FIELDS, ()) | {
-    "user_id": ("user uid customerid visitorid memberid personid userkey", "customer visitor sessionid"),
-    "item_id": ITEM_HEADERS,
-    "event": ("eventtype eventname", "action behavior behaviour behaviortype interaction interactiontype"),
-    "timestamp": ("ts tstamp datetime eventtime eventtimestamp unixtime", "time date createdat invoicedate"),
-    "rating": ("stars",),
-}
-# Slower than any pace or rhythm that marks a bot.
-_UNHURRIED_MILLIS = 11_000
-# Of these the latest decides, so the same row in another file is news.
-_REVERSIBLE = ["like", "dislike", "rating", *UNDOING, *UNDOING.values()]
+# Is told the step, the rows done in it, and how many it has if that is known.
+OnProgress = Callable[[str, int, int | None], None]
+
+_UNHURRIED_MICROS = 11_000_000  # slower than any pace or rhythm that marks a bot
+_MOMENT_MICROS = 300_000  # too short for anyone's events to count as a bot's many acts
+_LARGE_SHARE = 2
+_SPOOLED = [name for name in FIELDS if name != "timestamp"]
 
 
-@dataclass(frozen=True)
 class EventLog:
-    """`batch` has the valid rows in time order, ties in file order. `rejections` has the others, by line."""
+    """The valid rows in time order, ties in file order, and what became of the others."""
 
-    batch: EventBatch
-    rejections: list[BadRow]
-    _frame: pl.DataFrame
-    _irregular: dict[int, dict[str, Any]]
+    def __init__(self, names: list[str]) -> None:
+        self.rejected = Rejected(names)
+        self.usages: dict[Usage, str] = {}  # each with the first file that has it
+        self.questions: list[str] = []
+        self.unknown_names: Counter[str] = Counter()
+        self.advice: str | None = None  # on those names
+        self.valid, self._merges = Spool(), Spool()
 
     def __len__(self) -> int:
-        return len(self.batch) + len(self.rejections)
+        """The rows that become Kafka records: the valid and the rejected."""
+        return len(self.valid) + len(self.rejected)
+
+    def batches(self) -> Iterator[EventBatch]:
+        """A few hundred thousand events at a time. Their positions count the rows of the load."""
+        for frame in self.valid:
+            lists = _cells(frame["list_id"]) if "list_id" in frame else [None] * frame.height
+            numbers = [
+                frame[name].to_numpy(writable=True) for name in ("kind", "key", "value", "amount", "hash")
+            ]
+            users, items, rows = _cells(frame["user_id"]), _cells(frame["item_id"]), frame["row"].to_numpy()
+            kinds, times, values, quantities, hashes = numbers
+            yield EventBatch(users, items, kinds, times, values, quantities, hashes, lists, rows)
+
+    @cached_property
+    def batch(self) -> EventBatch:
+        """All events at once, in memory."""
+        return EventBatch.joined(list(self.batches()))
+
+    @cached_property
+    def rejections(self) -> list[BadRow]:
+        """All rejected rows at once, by file and line."""
+        return list(self.rejected)
 
     def payloads(self) -> Iterator[tuple[bytes | None, bytes]]:
-        """A Kafka key and JSON value for every row: `batch`, which they parse back to, then the rejected."""
+        """A Kafka key and JSON value for each row: those that parse back to `batch`, then the rejected."""
         encode = msgspec.json.Encoder().encode
-        names = self._frame.columns
-        rows = self._frame[self.batch.positions].iter_rows()
-        for user, position, row in zip(self.batch.users, self.batch.positions.tolist(), rows, strict=True):
-            yield user.encode(), encode(self._irregular.get(position) or _given(names, row))
-        for rejection in self.rejections:
+        for frame in self.valid:
+            frame = frame.select(*(name for name in _SPOOLED if name in frame), timestamp="key")
+            names = frame.columns
+            for row in frame.iter_rows():
+                yield row[0].encode(), encode(_given(names, row))
+        for rejection in self.rejected:
             yield None, rejection.record
 
+    def add_merges(self, merges: list[Merge]) -> None:
+        rows = [(merge.at, 0, merge.user, merge.anonymous) for merge in merges]
+        self._merges.add(pl.DataFrame(rows, ["key", "row", "user", "anonymous"], orient="row"))
 
-def read_events(path: Path | str, settings: Settings, options: ReadOptions | None = None) -> EventLog:
-    """Read a whole log; `-` is standard input.
+    def merges(self) -> Iterator[Merge]:
+        """Those that the records ask for, such as Segment's `identify`, in time order."""
+        return (Merge(user, at, anonymous) for f in self._merges for at, _, user, anonymous in f.iter_rows())
 
-    A bad row is reported and costs no other. A file that cannot be read, or could be read in two ways,
-    raises StreamRecError.
+
+def read_events(
+    paths: Paths,
+    settings: Settings,
+    options: ReadOptions | None = None,
+    on_progress: OnProgress = lambda step, done, total: None,
+    *,
+    offline: bool = False,
+    preview: bool = False,
+) -> EventLog:
+    """Read a log from files or folders; `-` is standard input.
+
+    A bad row is reported and costs no other. A log that cannot be read, could be read in two ways, or does
+    not fit the settings as a whole raises StreamRecError.
+
+    Rows without times are dated now, in order, and so after those of any earlier load. `offline`
+    spreads them over the past instead. A `preview` reads only the start, and leaves `questions` in the log.
     """
-    options = options or ReadOptions()
-    layout = Layout(_ALIASES, ("user_id", "item_id"), options.columns, dict(settings.events.fields.items()))
-    with naming(path):
-        table = read_table(path, layout, options)
-        table, columns = _without_bad_ids(table, table.fields(layout))
-        frame, unread = _typed(columns, table.lines, options)
-    if "timestamp" in frame and (
-        frame["timestamp"].count() or any("timestamp" in u for u in unread.values())
-    ):
-        for row in frame["timestamp"].is_null().arg_true():
-            unread.setdefault(row, {}).setdefault("timestamp", "")
-    else:
-        frame = _with_times(frame, settings)
+    options, began = options or ReadOptions(), time.time_ns() // 1000
+    parser = EventParser(settings)
+    rows, questions = EventRows(settings, options, parser), Questions(settings, options, parser)
+    most_tables = 1 if preview else None
+    with opened(paths) as inputs:
+        inputs = inputs[:most_tables]
+        log, plans, done = EventLog([one.name for one in inputs]), list[Plan](), 0
+        for one in inputs:
+            with one.naming():
+                tables = _counted(islice(rows.tables(one), most_tables), done, on_progress)
+                plans.append(plan := rows.plan(one, tables))
+                if plan.headers:
+                    log.usages.setdefault(_usage(plan, rows), one.name)
+                    log.questions += questions.about_columns(plan, rows.source.event)
+                if log.questions and not preview:
+                    raise StreamRecError(" Also, ".join(log.questions))
+            done += plan.survey.rows
+        _check_alike(plans)
 
-    # A row with a cell that could not be read goes to the parser with that cell as it was written.
-    incomplete = frame["user_id"].is_null() | frame["item_id"].is_null()
-    irregular = {
-        row: _given(frame.columns, frame.row(row)) | unread.get(row, {})
-        for row in [*unread, *incomplete.arg_true()]
-    }
-    cells = (_cells(frame[name]) if name in frame.columns else repeat(None) for name in _FIELDS)
-    events = map(irregular.get, count(), map(WireEvent, *cells))
-    batch, rejected = EventParser(settings).parse_objects(events)
-    if np.any(np.diff(batch.times) < 0):
-        batch = batch.take(np.argsort(batch.times, kind="stable"))
+        judge, timeless, total, done, row = _Judge(log, parser, rows, questions), Timeless(), done, 0, 0
+        for number, plan in enumerate(plans):
+            merges: list[Merge] = []
+            with plan.input.naming():
+                for table in islice(rows.tables(plan.input, merges), most_tables):
+                    log.add_merges(merges)
+                    merges.clear()
+                    done += len(table) + len(table.faults)
+                    if not len(table):
+                        log.rejected.add(number, table.faults)
+                        continue
+                    frame, faults = rows.frame(table, plan)
+                    log.rejected.add(number, faults)
+                    frame = frame.with_columns(file=number, row=pl.int_range(row, row + pl.len()))
+                    row += frame.height
+                    if plan.is_timed:
+                        judge(frame)
+                    else:
+                        timeless.add(frame, rows.is_kind(frame["event"], *REVERSIBLE), plan.survey.digest)
+                    on_progress("Reading", done, total)
+    step = min(_UNHURRIED_MICROS, began / 2 / (row + 1)) if offline else min(1, _MOMENT_MICROS / (row + 1))
+    for frame in timeless.frames(began - int(row * step) if offline else began, step):
+        judge(frame)
+        on_progress("Ordering", len(log), row)
+    log.questions += dict.fromkeys(questions.about_rows(plans, len(log)))
+    log.unknown_names, log.advice = questions.unknown_names, questions.about_names()
+    if log.questions and not preview:
+        name = inputs[0].name if len(inputs) == 1 else f"{inputs[0].name} and {len(inputs) - 1:,} more"
+        raise StreamRecError(f"{name}: {' Also, '.join(log.questions)}")
+    return log
 
-    rejections = list(table.faults)
-    for row, code, reason, _ in rejected:
-        record = msgspec.json.encode(irregular.get(row) or _given(frame.columns, frame.row(row)))
-        rejections.append(BadRow(int(table.lines[row]), code, reason, record))
-    return EventLog(batch, sorted(rejections), frame, irregular)
+
+def _counted(tables: Iterator[Any], done: int, on_progress: OnProgress) -> Iterator[Any]:
+    for table in tables:
+        yield table
+        done += len(table)
+        on_progress("Checking", done, None)
+
+
+def _check_alike(plans: list[Plan]) -> None:
+    kinds = {plan.is_timed: plan.input.name for plan in plans if plan.survey.first_rows}
+    if len(kinds) > 1:
+        raise StreamRecError(f"{kinds[True]} has times and {kinds[False]} has none. Load them apart.")
+
+
+def _usage(plan: Plan, rows: EventRows) -> Usage:
+    used = dict(plan.headers)
+    taken = {plain(header) for header in (*used.values(), plan.time_of_day or "")}
+    if plan.time_of_day:
+        used["timestamp"] += f" and {plan.time_of_day}"
+    if rows.has_paths:
+        used = {field: " or ".join(rows.mapping.paths[field][:-1] or [field]) for field in used}
+        taken |= {plain(path.split(".")[0]) for field in used for path in rows.mapping.paths[field]}
+    if each := rows.mapping.each:
+        used["one event"] = f"each of {each}"
+        taken.add(plain(each.split(".")[0]))
+    taken |= {plain(header.split(".")[0]) for header in plan.headers.values()}
+    return Usage(tuple(used.items()), tuple(h for h in plan.survey.headers if plain(h) not in taken))
+
+
+class _Judge:
+    """Parses frames of wire fields, and puts each row among the log's valid or rejected ones."""
+
+    def __init__(self, log: EventLog, parser: EventParser, rows: EventRows, questions: Questions) -> None:
+        self._log, self._parser, self._rows, self._questions = log, parser, rows, questions
+
+    def __call__(self, frame: pl.DataFrame) -> None:
+        wire = frame.select(name for name in FIELDS if name in frame)
+        # A row with a cell that could not be read goes to the parser with that cell as it was written.
+        odd = (
+            frame["written"].is_not_null() | frame["user_id"].is_null() | frame["item_id"].is_null()
+        ).arg_true()
+        irregular = {
+            row: _given(wire.columns, cells) | msgspec.json.decode(written or "{}")
+            for row, cells, written in zip(odd, wire[odd].iter_rows(), frame["written"][odd], strict=True)
+        }
+        columns = (_cells(wire[name]) if name in wire else repeat(None) for name in FIELDS)
+        batch, refused = self._parser.parse_objects(map(irregular.get, count(), map(WireEvent, *columns)))
+        parsed = {"key": batch.times, "kind": batch.kinds, "value": batch.values, "amount": batch.quantities}
+        kept = frame[batch.positions].select("row", *(name for name in _SPOOLED if name in frame))
+        self._log.valid.add(kept.hstack(pl.DataFrame(parsed | {"hash": batch.id_hashes})))
+
+        bad = [one.position for one in refused]
+        by_file: dict[int, list[BadRow]] = {}
+        places = frame[bad].select("file", "line").iter_rows()
+        for one, cells, (file, line) in zip(refused, wire[bad].iter_rows(), places, strict=True):
+            record = irregular.get(one.position) or _given(wire.columns, cells)
+            by_file.setdefault(file, []).append(BadRow(line, one.code, one.reason, as_json(record)))
+            if one.code == "unknown_event":
+                self._questions.note_unknown(record["event"])
+        for file, rows in by_file.items():
+            self._log.rejected.add(file, rows)
+        self._note(frame, frame[[one.position for one in refused if one.reason.startswith("`rating`")]])
+
+    def _note(self, frame: pl.DataFrame, bad_ratings: pl.DataFrame) -> None:
+        note, watches = self._questions.note, self._rows.is_kind(frame["event"], "watch")
+        note("watch", watches, frame)
+        note("rating", self._rows.is_kind(frame["event"], "rating"), frame)
+        unread = frame["written"].str.contains(r'"timestamp":"[^"]').fill_null(False)
+        note("time", frame["timestamp"].is_not_null() | unread, frame)
+        note("unread time", unread, frame, "written")
+        if "watch_ratio" in frame:
+            note("share", watches & (frame["watch_ratio"] > 0), frame)
+            note("large share", watches & (frame["watch_ratio"] > _LARGE_SHARE), frame, "watch_ratio")
+        if "rating" in frame:
+            note("off the scale", bad_ratings["rating"].is_not_null(), bad_ratings)
 
 
 def _cells(column: pl.Series) -> list[Any]:
@@ -110,78 +250,3 @@ def _cells(column: pl.Series) -> list[Any]:
 
 def _given(names: list[str], row: tuple[Any, ...]) -> dict[str, Any]:
     return {name: value for name, value in zip(names, row, strict=True) if value is not None}
-
-
-def _without_bad_ids(table: Table, columns: dict[str, pl.Series]) -> tuple[Table, dict[str, pl.Series]]:
-    """Turn ids into text, and leave out the rows where that would alter one."""
-    for name in _IDS:
-        if name in columns:
-            ids, bad = as_ids(columns[name])
-            columns = columns | {name: ids}
-            if bad.any():
-                table = table.without(bad, f"`{name}` must be text or an exact whole number")
-                columns = {field: column.filter(~bad) for field, column in columns.items()}
-    return table, columns
-
-
-def _typed(
-    columns: dict[str, pl.Series], lines: np.ndarray, options: ReadOptions
-) -> tuple[pl.DataFrame, dict[int, dict[str, str]]]:
-    """The columns in their wire types, and by row and field the text of each cell that has none."""
-    typed: dict[str, pl.Series] = {}
-    unread: dict[int, dict[str, str]] = {}
-    for name, column in columns.items():
-        if name in _IDS or name == "event":
-            typed[name] = as_text(column)
-            continue
-        typed[name], bad = (
-            as_times(column, lines, options) if name == "timestamp" else as_numbers(column, lines)
-        )
-        for row, text in zip(bad.arg_true(), as_text(column.filter(bad)), strict=True):
-            unread.setdefault(row, {})[name] = text
-
-    default = options.event or ("rating" if "rating" in typed and "event" not in typed else None)
-    if default is None and "event" not in typed:
-        raise StreamRecError(
-            "there is no event column. Say what the rows are, such as --event click, "
-            "or name the column with --column event=HEADER."
-        )
-    event = pl.col("event").fill_null(pl.lit(default)) if "event" in typed else pl.lit(default)
-    return pl.DataFrame(typed).with_columns(event=event), unread
-
-
-def _with_times(frame: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    """Give rows without a time one, in file order and ending now, and an id that a second reading repeats."""
-    digest = xxh3_64_hexdigest(frame.write_csv().encode())
-    frame = frame.with_columns(timestamp=pl.lit(None, pl.Int64))
-    if not frame["timestamp"].has_nulls():
-        return frame
-    timeless = pl.col("timestamp").is_null()
-    signals, now = settings.signals, int(time.time() * 1000)
-    users = frame.filter(timeless)["user_id"]
-    busy = users.unique_counts() >= min(
-        signals.bot_events_per_minute, signals.bot_events_per_hour, signals.bot_even_events
-    )
-    step = min(_UNHURRIED_MILLIS, now // 2 // len(users)) if busy.any() else 1
-    made_up = now - (timeless.cum_sum(reverse=True).cast(pl.Int64) - 1) * step
-
-    others = [name for name in frame.columns if name not in ("user_id", "event", "timestamp", "event_id")]
-    content = pl.concat_str(
-        pl.col("event").str.to_lowercase(),
-        *(pl.format(f"{name}={{}}", pl.col(name)) for name in others),
-        pl.when(pl.col("event").str.to_lowercase().replace(settings.events.names).is_in(_REVERSIBLE)).then(
-            pl.lit(digest)
-        ),
-        separator="|",
-        ignore_nulls=True,
-    )
-    repeats = timeless.cum_sum().over("user_id", "content")
-    event_id = pl.when(timeless).then(pl.format("{}#{}", "content", repeats))
-    return (
-        frame.with_columns(content=content)
-        .with_columns(
-            timestamp=pl.col("timestamp").fill_null(made_up),
-            event_id=pl.col("event_id").fill_null(event_id) if "event_id" in frame else event_id,
-        )
-        .drop("content")
-    )

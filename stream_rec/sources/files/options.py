@@ -3,6 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
+
+from stream_rec.errors import StreamRecError
+from stream_rec.settings import Settings, validated
+from stream_rec.settings.sources import SourceSettings, Target
 
 
 class DateOrder(StrEnum):
@@ -12,13 +17,24 @@ class DateOrder(StrEnum):
     MONTH_FIRST = "month-first"
 
 
+class Quotes(StrEnum):
+    """How a quote is written inside a quoted cell, or that cells are never quoted."""
+
+    DOUBLE = "double"
+    BACKSLASH = "backslash"
+    NONE = "none"
+
+
+class WatchUnit(StrEnum):
+    SHARE = "share"
+    PERCENT = "percent"
+
+
 @dataclass(frozen=True, slots=True)
 class ReadOptions:
     """The defaults read any UTF-8 file with a header row and common column names.
 
-    `columns` maps a field to the header that holds it. `header` names the columns of a file that has no
-    header row. `event` is the event of rows that name none. `time_format` is a strftime pattern,
-    `epoch` or `spreadsheet`, and `timezone` the IANA zone of times that carry no offset.
+    Each attribute is the command-line option of that name, which docs/files.md describes.
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -28,3 +44,41 @@ class ReadOptions:
     date_order: DateOrder | None = None
     time_format: str | None = None
     timezone: str = "UTC"
+    leave: Sequence[str] = ()
+    quotes: Quotes | None = None
+    sheet: str | None = None
+    source: str | None = None
+    preset: str | None = None
+    each: str | None = None
+    names: Mapping[str, str] = field(default_factory=dict)
+    ignore: Sequence[str] = ()
+    rating_scale: tuple[float, float] | None = None
+    watch_unit: WatchUnit | None = None
+    keep_ids: bool = False
+    partial: bool = False
+
+    def for_catalogue(self, columns: Mapping[str, str]) -> "ReadOptions":
+        """For the catalogue that comes with a log: the options that are about how both were saved."""
+        shared = ("encoding", "date_order", "time_format", "timezone", "leave", "quotes", "keep_ids")
+        return ReadOptions(columns, **{name: getattr(self, name) for name in shared})
+
+    def source_for(self, settings: Settings, target: Target) -> SourceSettings:
+        """The source that `--source` names, with the other options laid over it.
+
+        `--column` joins the source's paths where it has any. Otherwise it chooses among the headers.
+        """
+        if self.source and self.source not in settings.sources:
+            known = ", ".join(settings.sources) or "none"
+            raise StreamRecError(f"The settings have no source {self.source!r}. They have: {known}.")
+        base = settings.sources[self.source] if self.source else SourceSettings(into=target)
+        if base.target != target:
+            raise StreamRecError(f"The source {self.source!r} is read into {base.target}, not {target}.")
+        values: dict[str, Any] = base.model_dump() | {"into": target, "preset": self.preset or base.preset}
+        if values["preset"] or base.fields:
+            values["fields"] |= {name: path for name, path in self.columns.items() if "." not in name}
+        if target == "events":
+            values["each"] = self.each or base.each
+            values["names"] |= self.names
+        checked = {"signals": settings.signals, "events": settings.events, "sources": {"options": values}}
+        # The default event is judged like any row's, and so may have any spelling.
+        return validated(checked).sources["options"].model_copy(update={"event": self.event or base.event})

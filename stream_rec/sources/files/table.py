@@ -1,28 +1,18 @@
-"""Any supported file as named columns. The format is told from the content, so pipes work too."""
+"""A run of a file's rows, whether the file has columns or objects."""
 
-import gzip
-import re
-import sys
-import zlib
+from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 import polars as pl
 
-from stream_rec.errors import StreamRecError
-from stream_rec.sources.files.cells import as_text
-from stream_rec.sources.files.columns import Layout, plain
-from stream_rec.sources.files.delimited import split_rows
-from stream_rec.sources.files.options import ReadOptions
+from stream_rec.sources.files.columns import plain
+from stream_rec.sources.paths import ABSENT, follow
 
-_JSON_LINES = re.compile(r"\s*\{")
-_JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
 _JSON_TYPES: dict[type, Any] = {str: pl.String, float: pl.Float64, bool: pl.Boolean}
 
 
@@ -32,153 +22,133 @@ class BadRow(NamedTuple):
     line: int
     code: str
     reason: str
-    record: bytes
+    record: bytes = b""
 
 
-def _unusable(line: int, reason: str, text: str) -> BadRow:
-    return BadRow(line, "malformed", reason, msgspec.json.encode(text))
+def as_json(value: Any) -> bytes:
+    return msgspec.json.encode(value, enc_hook=str)
 
 
-@dataclass(frozen=True)
-class Table:
-    """Columns of equal length under their headers, and the line of each row.
+def unusable(line: int, reason: str, text: str) -> BadRow:
+    return BadRow(line, "malformed", reason, as_json(text[:100_000]))
 
-    In Parquet and in a JSON array a row's line is its position, from 1. A JSON column that mixes types, or
-    nests, has the Object type. `faults` are the rows that the columns leave out.
+
+class Table(ABC):
+    """Rows, and the line on which each starts. `faults` are the rows that could not be split or decoded.
+
+    In Parquet and in a JSON array a row's line is its position, from 1.
     """
 
     headers: list[str]
-    columns: list[pl.Series]
-    lines: np.ndarray
-    faults: list[BadRow] = field(default_factory=list)
+    is_text = False  # every cell is text, whatever it stands for
 
-    def fields(self, layout: Layout) -> dict[str, pl.Series]:
-        """The column of each field that is present. A header that the user names may be a dotted path."""
-        headers, columns = list(self.headers), list(self.columns)
-        for path in {*layout.chosen.values(), *layout.preferred.values()} - set(headers):
-            first, *steps = path.split(".")
-            if steps and first in self.headers:
-                values = self.columns[self.headers.index(first)].to_list()
-                for step in steps:
-                    values = [value.get(step) if isinstance(value, dict) else None for value in values]
-                headers.append(path)
-                columns.append(_series(values))
-        return {name: columns[position] for name, position in layout.match(headers).items()}
+    def __init__(self, lines: Sequence[int] | np.ndarray, faults: Iterable[BadRow]) -> None:
+        self.lines, self.faults = np.asarray(lines, np.int64), list(faults)
 
-    def without(self, mask: pl.Series, reason: str) -> "Table":
-        """This table with the rows in `mask` moved to its faults."""
-        rows = zip(*(as_text(column.filter(mask)).fill_null("") for column in self.columns), strict=True)
-        lines = self.lines[mask.to_numpy()].tolist()
-        faults = [_unusable(line, reason, ",".join(row)) for line, row in zip(lines, rows, strict=True)]
-        kept = [column.filter(~mask) for column in self.columns]
-        return Table(self.headers, kept, self.lines[~mask.to_numpy()], self.faults + faults)
+    def __len__(self) -> int:
+        return len(self.lines)
 
+    def column(self, header: str) -> pl.Series:
+        """The cells under a header or at a dotted path, all null if there is neither.
 
-@contextmanager
-def naming(path: Path | str) -> Iterator[None]:
-    """Put the file's name before the message of any StreamRecError."""
-    try:
-        yield
-    except StreamRecError as error:
-        raise StreamRecError(f"{'standard input' if str(path) == '-' else path}: {error}") from error
+        A JSON column that mixes types, or nests, has the Object type.
+        """
+        if (found := self._column(header)) is not None:
+            return found
+        first, *steps = header.split(".")
+        if steps and (found := self._column(first)) is not None:
+            return _series([None if (v := follow(cell, steps)) is ABSENT else v for cell in found.to_list()])
+        return pl.Series(dtype=pl.String).extend_constant(None, len(self))
+
+    @abstractmethod
+    def _column(self, header: str) -> pl.Series | None: ...
+
+    @abstractmethod
+    def records(self, count: int | None = None) -> list[dict[str, Any]]:
+        """All rows, or the first so many, as objects."""
+
+    @abstractmethod
+    def content(self) -> bytes:
+        """The cells, in a form that does not depend on how the file was saved or cut into tables."""
 
 
-def read_table(path: Path | str, layout: Layout, options: ReadOptions) -> Table:
-    """Read a whole file, or standard input for `-`."""
-    data = _read_bytes(path)
-    if data.startswith(b"PAR1"):
-        return _read_parquet(data)
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise StreamRecError("this is a workbook or a zip archive. Save the table as CSV.")
-    text = _decode(data, options.encoding)
-    if _JSON_ARRAY.match(text):
-        return _read_json_array(text)
-    if _JSON_LINES.match(text) or {".jsonl", ".ndjson"} & set(Path(str(path).lower()).suffixes[-2:]):
-        return _read_json_lines(text)
-    return _read_delimited(text, layout, options)
+class ColumnTable(Table):
+    def __init__(
+        self,
+        headers: Sequence[str],
+        frame: pl.DataFrame,
+        lines: np.ndarray,
+        faults: Iterable[BadRow] = (),
+        is_text: bool = False,
+    ) -> None:
+        """`frame` has a column for each header, by position, since headers may repeat or be empty."""
+        super().__init__(lines, faults)
+        self.headers, self.frame, self.is_text = list(headers), frame, is_text
+
+    def _column(self, header: str) -> pl.Series | None:
+        return self.frame[:, self.headers.index(header)] if header in self.headers else None
+
+    def records(self, count: int | None = None) -> list[dict[str, Any]]:
+        rows = self.frame[:count].iter_rows()
+        return [
+            {h: cell for h, cell in zip(self.headers, row, strict=True) if cell is not None} for row in rows
+        ]
+
+    def content(self) -> bytes:
+        if self.is_text:
+            return self.frame.write_csv(include_header=False).encode()
+        return b"".join(map(as_json, self.frame.iter_rows()))
 
 
-def _read_bytes(path: Path | str) -> bytes:
-    try:
-        data = sys.stdin.buffer.read() if str(path) == "-" else Path(path).read_bytes()
-    except OSError as error:
-        raise StreamRecError(f"cannot be read: {error.strerror}.") from error
-    try:
-        return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
-    except (OSError, EOFError, zlib.error) as error:
-        raise StreamRecError(f"the gzip data is damaged or cut short ({error}).") from error
+class ObjectTable(Table):
+    """Keys that differ only in case or punctuation share a column, which is built when it is asked for."""
 
+    def __init__(
+        self, rows: list[dict[str, Any]], lines: Sequence[int], faults: Iterable[BadRow] = ()
+    ) -> None:
+        super().__init__(lines, faults)
+        self._rows = rows
 
-def _decode(data: bytes, encoding: str) -> str:
-    try:
-        return data.decode(encoding).removeprefix("\ufeff")
-    except LookupError as error:
-        raise StreamRecError(f"--encoding {encoding!r} is not a known encoding.") from error
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise StreamRecError(
-            f"line {line} is not valid {encoding}. Save the file as UTF-8, "
-            "or give its --encoding, such as cp1252 or utf-16."
-        ) from error
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        spellings = defaultdict(list)
+        for key in dict.fromkeys(key for keys in dict.fromkeys(map(tuple, self._rows)) for key in keys):
+            spellings[plain(key)].append(key)
+        return dict(spellings)
 
+    @cached_property
+    def headers(self) -> list[str]:  # type: ignore[override]
+        return [keys[0] for keys in self._spellings.values()]
 
-def _read_parquet(data: bytes) -> Table:
-    try:
-        frame = pl.read_parquet(data)
-    except pl.exceptions.PolarsError as error:
-        raise StreamRecError(f"the Parquet data is damaged or cut short ({error}).") from error
-    return Table(frame.columns, frame.get_columns(), np.arange(1, frame.height + 1))
-
-
-def _read_delimited(text: str, layout: Layout, options: ReadOptions) -> Table:
-    headers, frame, lines = split_rows(text, layout, options.header)
-    reason = f"the row has more than the header's {len(headers)} cells; quote cells that hold the separator"
-    return Table([*headers, ""], frame.get_columns(), lines).without(frame[:, -1].is_not_null(), reason)
-
-
-def _read_json_array(text: str) -> Table:
-    try:
-        rows = msgspec.json.decode(text, type=list[dict[str, Any]])
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise StreamRecError(f"not a JSON array of objects: {error}.") from error
-    if not rows:
-        raise StreamRecError("the file is empty.")
-    return _from_objects(rows, list(range(1, len(rows) + 1)), [])
-
-
-def _read_json_lines(text: str) -> Table:
-    decode = msgspec.json.Decoder(dict[str, Any]).decode
-    rows, lines, faults = [], [], []
-    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), start=1):
-        try:
-            rows.append(decode(line))
-            lines.append(number)
-        except (msgspec.DecodeError, RecursionError) as error:
-            if line.strip():
-                faults.append(_unusable(number, f"the line is not one JSON object: {error}", line))
-    if not rows:
-        raise StreamRecError(
-            f"line {faults[0].line}: {faults[0].reason}." if faults else "the file is empty."
-        )
-    return _from_objects(rows, lines, faults)
-
-
-def _from_objects(rows: list[dict[str, Any]], lines: list[int], faults: list[BadRow]) -> Table:
-    """Keys that differ only in case or punctuation share a column."""
-    spellings = defaultdict(list)
-    for key in sorted(set().union(*rows)):
-        spellings[plain(key)].append(key)
-    columns = []
-    for first, *others in spellings.values():
-        values = [row.get(first) for row in rows]
+    def _column(self, header: str) -> pl.Series | None:
+        if plain(header) not in self._spellings:
+            return None
+        first, *others = self._spellings[plain(header)]
+        values = [row.get(first) for row in self._rows]
         for key in others:
-            values = [row.get(key, value) for row, value in zip(rows, values, strict=True)]
-        columns.append(_series(values))
-    return Table([keys[0] for keys in spellings.values()], columns, np.array(lines, dtype=np.int64), faults)
+            values = [row.get(key, value) for row, value in zip(self._rows, values, strict=True)]
+        return _series(values)
+
+    def records(self, count: int | None = None) -> list[dict[str, Any]]:
+        return self._rows[:count]
+
+    def content(self) -> bytes:
+        return b"".join(map(as_json, self._rows))
+
+
+def joined(tables: Sequence[Table]) -> Table:
+    """The tables of one file as one."""
+    first, lines = tables[0], np.concatenate([table.lines for table in tables])
+    faults = [fault for table in tables for fault in table.faults]
+    if isinstance(first, ColumnTable):
+        frame = pl.concat(table.frame for table in tables if isinstance(table, ColumnTable))
+        return ColumnTable(first.headers, frame, lines, faults, first.is_text)
+    return ObjectTable([row for table in tables for row in table.records()], lines.tolist(), faults)
 
 
 def _series(values: list[Any]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {int}:  # as text, since JSON puts no bound on an integer
         return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
-    return pl.Series(values, dtype=_JSON_TYPES.get(kinds.pop(), pl.Object) if len(kinds) == 1 else pl.Object)
+    dtype = _JSON_TYPES.get(kinds.pop(), pl.Object) if len(kinds) == 1 else pl.Object if kinds else pl.String
+    return pl.Series(values, dtype=dtype)

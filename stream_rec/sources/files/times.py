@@ -15,9 +15,10 @@ _PARTS = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<date>[^:]+?)"
     r"(?:(?:T|,? +(?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
     r" ?(?P<half>[ap]m)? ?(?P<zone>Z|UTC|GMT)?"
-    r"(?:(?P<sign>[+-])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?)?$"
+    r"(?:(?P<sign>[+-])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?(?: \(?[a-z ]+\)?)?)?)?$"
 )
 # Dates are matched with a space for each run of punctuation. The patterns keep %Y from taking two digits.
+_PUNCTUATION = r"[-./, ]+"
 _DATES = {
     r"^\d{4} \d": "%Y %m %d",
     r"^\d\d? [[:alpha:]]+ \d{4}$": "%d %B %Y",
@@ -55,6 +56,14 @@ def as_times(column: pl.Series, lines: np.ndarray, options: ReadOptions) -> tupl
         rows, pl.Series([_on_the_wire(cell, zone) for cell in text[rows]], dtype=pl.Float64)
     )
     return times, times.is_null() & text.is_not_null() & ~no_value(text)
+
+
+def time_clues(text: pl.Series) -> list[pl.Series]:
+    """As `cells.id_clues`: a number, one that is no spreadsheet's day, and dates that show their order."""
+    numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    dates = text.str.extract(r"^(?:[[:alpha:]]+,? )?(\d\d?[-./, ]+\d\d?[-./, ]+\d+)")
+    first, second = _day_or_month(dates.str.replace_all(_PUNCTUATION, " "))
+    return [numbers.is_not_null(), ~numbers.is_between(*_SERIAL_DAYS), first > 12, second > 12]
 
 
 def _on_the_wire(text: str, zone: ZoneInfo) -> float | None:
@@ -121,7 +130,7 @@ def _spelled(text: pl.Series, lines: np.ndarray, options: ReadOptions) -> pl.Ser
             return _seconds(moments, "UTC" if utc.all() else options.timezone)
 
     parts = text.str.normalize("NFKC").str.strip_chars().str.extract_groups(_PARTS).struct.unnest()
-    dates = _dates(parts["date"].str.replace_all(r"[-./, ]+", " "), text, lines, options.date_order)
+    dates = _dates(parts["date"].str.replace_all(_PUNCTUATION, " "), text, lines, options.date_order)
 
     def number(name: str) -> pl.Expr:
         return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
@@ -156,9 +165,13 @@ def _dates(dates: pl.Series, text: pl.Series, lines: np.ndarray, order: DateOrde
     return dates.replace_strict(distinct, pl.select(parsed).to_series(), default=None, return_dtype=pl.Date)
 
 
+def _day_or_month(dates: pl.Series) -> list[pl.Series]:
+    return [dates.str.extract(_YEAR_LAST, group).cast(pl.Int8, strict=False) for group in (1, 2)]
+
+
 def _infer_order(dates: pl.Series, text: pl.Series, lines: np.ndarray) -> DateOrder:
     """The order that some date proves, by a number above 12, and that no other contradicts."""
-    first, second = (dates.str.extract(_YEAR_LAST, group).cast(pl.Int8, strict=False) for group in (1, 2))
+    first, second = _day_or_month(dates)
     day_first, month_first = (first > 12).any(), (second > 12).any()
     doubtful = (second > 12) if day_first and month_first else (first != second)
     if day_first == month_first and doubtful.any():

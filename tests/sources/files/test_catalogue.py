@@ -49,7 +49,7 @@ def test_bad_rows_are_reported_and_later_rows_update_earlier_ones(tmp_path):
     items = read_items(tmp_path / "items")
     assert items.catalogue() == [Item("a", title="A", hidden=True)]
     assert [row.line for row in items.rejections] == [3, 4, 5, 7]
-    for row, cause in zip(items.rejections, ["item_id", "hidden", "features", "totals"], strict=True):
+    for row, cause in zip(items.rejections, ["item_id", "hidden", "feature_x", "totals"], strict=True):
         assert cause in row.reason
 
 

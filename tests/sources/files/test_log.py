@@ -227,7 +227,7 @@ def assert_send_equals_import(log):
     "content", [MESSY, SPELLINGS["json lines"], "user_id,item_id,rating\nu,i,3\nu,i,9\n"]
 )
 def test_sending_a_row_gives_the_same_record_as_importing_it(read, content):
-    assert_send_equals_import(read(content))
+    assert_send_equals_import(read(content, partial=True))
 
 
 CELLS = st.sampled_from(["", "u", "7", "click", "watch", "0,5", "1e400", "1709287200123456789", "3 May 2024"])
@@ -237,9 +237,9 @@ CELLS = st.sampled_from(["", "u", "7", "click", "watch", "0,5", "1e400", "170928
 @given(st.lists(st.lists(CELLS | st.text(max_size=6), max_size=6), max_size=6))
 def test_any_rows_are_read_or_refused_clearly(read, table):
     try:
-        log = read(HEADER.replace(",", ";") + "\n".join(";".join(row) for row in table))
+        log = read(HEADER.replace(",", ";") + "\n".join(";".join(row) for row in table), partial=True)
     except StreamRecError as error:
-        assert "line " in str(error)
+        assert "line " in str(error) or "Use it with" in str(error) or "--each" in str(error)
     else:
         assert_send_equals_import(log)
 

@@ -1,0 +1,126 @@
+"""A catalogue's columns in their wire form. A cell that has none stays as written, to be refused by name."""
+
+import ast
+import re
+import unicodedata
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from stream_rec.errors import StreamRecError
+from stream_rec.sources.files.cells import as_numbers, as_text, no_value
+
+TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True)
+TRUTH |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], False)
+# What shops and content systems write for whether an item is on show.
+HIDING_WORDS = ["draft", "archived", "inactive", "private", "pending", "disabled", "hidden", "unpublished"]
+HIDING_WORDS += ["deleted", "discontinued"]
+SHOWN = TRUTH | dict.fromkeys(
+    ["active", "published", "publish", "live", "visible", "public", "enabled"], True
+)
+SHOWN |= dict.fromkeys([*HIDING_WORDS, "-1"], False)
+
+
+def flags(column: pl.Series, words: dict[str, bool] = TRUTH) -> list[Any]:
+    return [cell and words.get(cell.strip().lower(), cell) for cell in as_text(column)]
+
+
+def texts(column: pl.Series) -> list[Any]:
+    """A list of paragraphs is one text."""
+    if column.dtype == pl.Object or column.dtype.is_nested():
+        cells = ["\n".join(map(str, c)) or None if isinstance(c, list) else c for c in column.to_list()]
+        column = pl.Series(cells, dtype=pl.Object)
+    return as_text(column).str.normalize("NFC").to_list()
+
+
+def unpacked(cell: Any) -> Any:
+    """The array or object that a cell holds as JSON, or as pandas writes a list or dict; else the cell."""
+    if isinstance(cell, str) and cell.startswith(("[", "{")):
+        try:
+            return msgspec.json.decode(cell)
+        except (msgspec.DecodeError, RecursionError):
+            pass
+        try:
+            return ast.literal_eval(cell) if len(cell) < 100_000 and "'" in cell else cell
+        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            pass
+    return cell
+
+
+def tags(column: pl.Series, header: str) -> list[Any]:
+    """Text is split at bars or, in a column that has none, at commas. RecBole's lists have spaces."""
+    cells = [unpacked(cell) for cell in column.to_list()]
+    has_bars = any("|" in cell for cell in cells if isinstance(cell, str))
+    separator = "|" if has_bars else " " if header.endswith(":token_seq") else ","
+
+    def of(cell: Any) -> Any:
+        if isinstance(cell, str):
+            # macOS writes an accent as a character of its own, which would make a second tag of that name.
+            return [tag.strip() for tag in unicodedata.normalize("NFC", cell).split(separator) if tag.strip()]
+        if isinstance(cell, list):  # perhaps of paths through a tree of categories, or of objects with a name
+            flat = (tag for entry in cell for tag in (entry if isinstance(entry, list) else [entry]))
+            return [tag.get("name", tag) if isinstance(tag, dict) else tag for tag in flat]
+        return [cell] if isinstance(cell, int) else cell
+
+    return [of(cell) for cell in cells]
+
+
+def features(cell: Any) -> Any:
+    cell = unpacked(cell)
+    if isinstance(cell, dict):  # a Parquet struct has every row's names in every row
+        return {name: value for name, value in cell.items() if value is not None}
+    if isinstance(cell, str):
+        pairs = [re.fullmatch(r"(.+)[:=]([^:=]+)", pair) for pair in cell.split("|")]
+        if all(pairs):
+            return {pair[1].strip(): _number(pair[2]) for pair in pairs if pair}
+    return cell
+
+
+def embedding(cell: Any) -> Any:
+    cell = unpacked(cell)
+    if not isinstance(cell, str):
+        return cell
+    numbers = cell.strip("[] \n")
+    separator = r"\s*[|;]\s*|,?\s+" if re.search(r"[|;\s]", numbers) else ","
+    return [_number(number) for number in re.split(separator, numbers)]
+
+
+def _number(text: str) -> float | str:
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return text
+
+
+def attributes(column: pl.Series, lines: np.ndarray) -> tuple[list[Any], str]:
+    """A column of text as what all of its cells are, and the name of that kind."""
+    given = column.filter(~no_value(column))
+    if not len(given):
+        return column.to_list(), "text"
+    if given.str.to_lowercase().is_in(["true", "false", "yes", "no"]).all():
+        return [TRUTH.get((cell or "").lower()) for cell in column], "true or false"
+    if not given.str.contains(r"^0\d|^\+|\d{16}|\d\s+\d{1,2}\b|\d\s+\d{4}").any():  # codes and phone numbers
+        try:
+            numbers, unread = as_numbers(column, lines)
+            if not unread.any():
+                return [int(n) if n is not None and n.is_integer() else n for n in numbers], "numbers"
+        except StreamRecError:
+            pass  # such as 1,234 alone, which stays as it is written
+    if given.str.starts_with("[").all():
+        return [unpacked(cell) for cell in column], "lists"
+    if given.str.contains(r"\S\|\S").any():
+        return [cell and [part.strip() for part in cell.split("|")] for cell in column], "lists"
+    return column.to_list(), "text"
+
+
+def typed_attribute(value: Any) -> Any:
+    """Parquet's decimals become numbers, and its dates epoch seconds."""
+    if isinstance(value, datetime):
+        return value.replace(tzinfo=value.tzinfo or UTC).timestamp()
+    if isinstance(value, date):
+        return datetime(value.year, value.month, value.day, tzinfo=UTC).timestamp()
+    return float(value) if isinstance(value, Decimal) else value

@@ -1,0 +1,68 @@
+"""Sort more rows than memory holds."""
+
+import io
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator
+
+import polars as pl
+
+from stream_rec.errors import StreamRecError
+
+BLOCK_ROWS = 4096
+BLOCKS_AT_ONCE = 48
+_IN_MEMORY_BYTES = 32 * 2**20
+
+
+class Spool:
+    """Takes frames, and gives their rows back in order of the columns `key` and `row`, a part at a time.
+
+    Each frame is sorted and cut into blocks, which go to a temporary file. Reading takes the blocks in order
+    of their first rows, and holds back only what a later block could precede: at most a block of each frame.
+    """
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._lock = threading.Lock()
+        self._blocks: list[tuple[float, int, int, int]] = []  # first key, first row, offset and size
+        self._count = 0
+
+    def __len__(self) -> int:
+        return self._count
+
+    def add(self, frame: pl.DataFrame) -> None:
+        self._count += frame.height
+        for block in frame.sort("key", "row").iter_slices(BLOCK_ROWS):
+            packed = io.BytesIO()
+            block.write_ipc(packed, compression="lz4", compat_level=pl.CompatLevel.oldest())
+            try:
+                offset = self._file.seek(0, io.SEEK_END)
+                size = self._file.write(packed.getvalue())
+                self._file.flush()
+            except OSError as error:
+                raise StreamRecError(
+                    f"Cannot sort in {tempfile.gettempdir()}: {error.strerror}. "
+                    "Set TMPDIR to a folder with room."
+                ) from error
+            self._blocks.append((block["key"][0], block["row"][0], offset, size))
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        blocks, held = sorted(self._blocks), list[pl.DataFrame]()
+        for start in range(0, len(blocks), BLOCKS_AT_ONCE):
+            end = start + BLOCKS_AT_ONCE
+            frame = pl.concat(
+                [*held, *(self._read(*block[2:]) for block in blocks[start:end])], how="diagonal"
+            )
+            if end < len(blocks):
+                key, row = blocks[end][:2]
+                due = (frame["key"] < key) | ((frame["key"] == key) & (frame["row"] < row))
+                frame, held = frame.filter(due), [frame.filter(~due)]
+            if frame.height:
+                yield frame.sort("key", "row", maintain_order=True)
+
+    def _read(self, offset: int, size: int) -> pl.DataFrame:
+        with self._lock:
+            self._file.seek(offset)
+            return pl.read_ipc(self._file.read(size))
