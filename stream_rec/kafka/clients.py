@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from confluent_kafka import Consumer, KafkaError, KafkaException
 
 from stream_rec.errors import StreamRecError
+from stream_rec.kafka.tokens import tokens
 from stream_rec.settings import Settings
 
 Client = TypeVar("Client")
@@ -30,7 +31,7 @@ class ConnectionErrors:
     """Remembers why a client last failed to connect, because its requests only report a timeout."""
 
     def __init__(self, settings: Settings) -> None:
-        self._servers = servers(settings)
+        self._servers, self._tokens = servers(settings), tokens(settings.kafka_options)
         self._last = ""
         self._noted_at = 0.0
 
@@ -42,6 +43,8 @@ class ConnectionErrors:
         failure = f"Kafka at {self._servers}: could not {action}. {error.str()}"
         if error.code() in _DENIALS:
             return KafkaDenied(f"{failure}. Grant this user that right.")
+        if self._tokens and self._tokens.failure:
+            return KafkaUnavailable(f"{failure} ({self._tokens.failure})")
         cause = f" ({self._last})" if self._last and time.monotonic() - self._noted_at < 60 else ""
         return KafkaUnavailable(failure + cause)
 
@@ -55,6 +58,9 @@ def servers(settings: Settings) -> str:
 def client_config(settings: Settings, errors: ConnectionErrors | None = None) -> dict[str, Any]:
     """The configuration that every confluent-kafka client starts from."""
     options = settings.kafka_options
+    source = tokens(options)
+    if source and not source.usable():
+        raise KafkaUnavailable(f"Cannot log in to Kafka: {source.failure}")
     config = {
         "bootstrap.servers": servers(settings),
         "error_cb": errors and errors.note,
@@ -63,6 +69,7 @@ def client_config(settings: Settings, errors: ConnectionErrors | None = None) ->
         "sasl.mechanism": options.sasl_mechanism if options.uses_sasl else None,
         "sasl.username": options.sasl_username,
         "sasl.password": options.sasl_password and options.sasl_password.get_secret_value(),
+        "oauth_cb": source and (lambda _: (*source.current(), "", dict(options.oauth_extensions))),
         "ssl.ca.location": options.ssl_ca_file and str(options.ssl_ca_file),
         "ssl.certificate.location": options.ssl_cert_file and str(options.ssl_cert_file),
         "ssl.key.location": options.ssl_key_file and str(options.ssl_key_file),

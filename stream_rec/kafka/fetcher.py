@@ -13,9 +13,9 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
-from aiokafka.helpers import create_ssl_context
 
 from stream_rec.errors import StreamRecError
+from stream_rec.kafka.aiokafka_login import login
 from stream_rec.kafka.aiokafka_mends import mend
 from stream_rec.kafka.clients import group_id, servers
 from stream_rec.kafka.topics import Partition
@@ -93,7 +93,7 @@ class Fetcher:
             rebalance_timeout_ms=20_000,  # shorter than a stall
             request_timeout_ms=25_000,  # between the two
             metadata_max_age_ms=2000,  # how soon added partitions and new leaders are noticed
-            **_security(settings),
+            **login(settings),
         )
         mend(self.consumer)
         self._has_worked = False
@@ -205,20 +205,3 @@ class Fetcher:
         with suppress(errors.KafkaError):
             await self.consumer.commit({TopicPartition(*one): offset for one, offset in positions.items()})
             self._committed = positions
-
-
-def _security(settings: Settings) -> dict[str, Any]:
-    options = settings.kafka_options
-    security: dict[str, Any] = {"security_protocol": options.security_protocol}
-    if options.uses_sasl and options.sasl_password:
-        security["sasl_mechanism"] = options.sasl_mechanism
-        security["sasl_plain_username"] = options.sasl_username
-        security["sasl_plain_password"] = options.sasl_password.get_secret_value()
-    if options.uses_tls:
-        security["ssl_context"] = create_ssl_context(
-            cafile=options.ssl_ca_file,
-            certfile=options.ssl_cert_file,
-            keyfile=options.ssl_key_file,
-            password=options.ssl_key_password and options.ssl_key_password.get_secret_value(),
-        )
-    return security

@@ -12,11 +12,28 @@ class KafkaSettings(Section):
     security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = Field(
         default="PLAINTEXT", description="Whether connections use TLS (`SSL`), SASL, or both (`SASL_SSL`)."
     )
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = Field(
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] = Field(
         default="PLAIN", description="The SASL mechanism."
     )
     sasl_username: str | None = Field(default=None, description="The SASL user.")
     sasl_password: SecretStr | None = Field(default=None, description="The SASL password.")
+    oauth_token_url: str | None = Field(
+        default=None,
+        pattern=r"^https?://[^@\s]+$",
+        description="For `OAUTHBEARER`: the endpoint that grants tokens for client credentials.",
+    )
+    oauth_client_id: str | None = Field(default=None, description="The client's id at that endpoint.")
+    oauth_client_secret: SecretStr | None = Field(default=None, description="The client's secret.")
+    oauth_scope: str | None = Field(default=None, description="The scope to ask for.")
+    oauth_callback: str | None = Field(
+        default=None,
+        pattern=r"^[\w.]+:[\w.]+$",
+        description="Instead of an endpoint: `module:function`, which returns a token and its expiry "
+        "in epoch seconds.",
+    )
+    oauth_extensions: dict[str, str] = Field(
+        default={}, description="SASL extensions to send with the token, such as `logicalCluster`."
+    )
     ssl_ca_file: Path | None = Field(
         default=None, description="PEM file of the authorities to trust. Unset: the system's."
     )
@@ -36,7 +53,9 @@ class KafkaSettings(Section):
     )
 
     create_topics: bool = Field(
-        default=True, description="Create missing topics at start. Off: a missing topic is an error."
+        default=True,
+        description="Create missing topics at start, and lengthen a retention that is too short. "
+        "Off: a missing topic is an error, and no topic is changed.",
     )
     partitions: int = Field(
         default=4,
@@ -45,7 +64,9 @@ class KafkaSettings(Section):
         description="Partitions of a newly created events topic: the most ingest workers that can share it.",
     )
     replication: int | None = Field(
-        default=None, ge=1, description="Replicas of each newly created topic. Unset: the broker's default."
+        default=None,
+        ge=1,
+        description="Replicas of each newly created topic. Unset: 3, or as many as there are brokers.",
     )
     session_timeout_seconds: float | None = Field(
         default=None,
@@ -75,13 +96,32 @@ class KafkaSettings(Section):
         return self.security_protocol.startswith("SASL")
 
     @property
+    def uses_oauth(self) -> bool:
+        return self.uses_sasl and self.sasl_mechanism == "OAUTHBEARER"
+
+    @property
     def uses_tls(self) -> bool:
         return self.security_protocol.endswith("SSL")
 
     @model_validator(mode="after")
+    def _check_oauth(self) -> Self:
+        client = [self.oauth_token_url, self.oauth_client_id, self.oauth_client_secret]
+        if not self.uses_oauth:
+            if any(value for name, value in self if name.startswith("oauth_")):
+                raise ValueError("oauth_* needs sasl_mechanism OAUTHBEARER, with SASL_SSL or SASL_PLAINTEXT")
+        elif self.sasl_username or self.sasl_password:
+            raise ValueError("OAUTHBEARER takes no sasl_username or sasl_password")
+        elif any([*client, self.oauth_scope]) if self.oauth_callback else not all(client):
+            raise ValueError(
+                "OAUTHBEARER needs either oauth_callback, "
+                "or oauth_token_url with oauth_client_id and oauth_client_secret"
+            )
+        return self
+
+    @model_validator(mode="after")
     def _check_security(self) -> Self:
         """Refuse credentials that the protocol would ignore, which would leave traffic unprotected."""
-        if self.uses_sasl and not (self.sasl_username and self.sasl_password):
+        if self.uses_sasl and not self.uses_oauth and not (self.sasl_username and self.sasl_password):
             raise ValueError(f"{self.security_protocol} needs sasl_username and sasl_password")
         if not self.uses_sasl and (self.sasl_username or self.sasl_password):
             raise ValueError(

@@ -21,6 +21,7 @@ from stream_rec.live.shared_settings.following import LiveSettings
 from stream_rec.roles.monitor.alert_book import AlertBook, Key
 from stream_rec.roles.monitor.leadership import Leadership
 from stream_rec.roles.monitor.rules import Memory, Rules
+from stream_rec.roles.monitor.topic_watch import TopicWatch
 from stream_rec.roles.monitor.window import Window
 from stream_rec.settings import Settings
 from stream_rec.store import Store, Unavailable
@@ -39,6 +40,7 @@ class Reporter:
         self._alerts = AlertBook(settings, self._writer)
         self._window = Window(settings.monitoring.window_seconds)
         self._rules: Rules | None = None
+        self._topics = TopicWatch()
         self._heard_since, self._turned_at = math.inf, time.monotonic()
         self._failures: Counter[str] = Counter()  # turns in a row, by alert
         self._experiment: tuple[int, dict[str, Any]] | None = None  # as of so many events
@@ -86,6 +88,7 @@ class Reporter:
         reading = self._status.reading()
         self._window.add(reading)
         self._alerts.update(self._rules.judge(self._window, self._alerts.open, self._heard_since), reading.at)
+        self._alerts.update(self._topics.judge(self._settings, reading.lag is not None), reading.at)
         self._store.workers.remove(forgotten(reading.beats, self._settings.monitoring, reading.at))
         return reading.totals(self._settings) | {
             "recent": self._window.recent(),
