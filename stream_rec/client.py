@@ -7,6 +7,7 @@ from typing import Any, Self
 from stream_rec.ids import item_key, pseudonym, shard_of
 from stream_rec.schema.lists import CachedList, decode_list
 from stream_rec.schema.profiles import items_acted_on, layout_of
+from stream_rec.schema.top_up import topped_up
 from stream_rec.store.async_connection import AsyncConnection
 from stream_rec.store.connection import Command, Connection
 from stream_rec.store.format import Format
@@ -64,11 +65,13 @@ class _Lookups:
         value = yield "GET", self._keys.trending
         trending = decode_list(value) if value else None
         consumed = yield from self._consumed(user)
-        ceiling = min(chosen.values(), default=1.0)
-        for item_id, score in (yield from self._shown(trending, blocks)).items():
-            if item_id != item and not (consumed and item_key(item_id) in consumed):
-                chosen.setdefault(item_id, score * ceiling)
-        return Recommendations(list(chosen)[:k], list(chosen.values())[:k], own or trending)
+        rest = (
+            (item_id, score)
+            for item_id, score in (yield from self._shown(trending, blocks)).items()
+            if item_id != item and not (consumed and item_key(item_id) in consumed)
+        )
+        chosen = topped_up(chosen, rest, k)
+        return Recommendations(chosen, list(chosen.values()), own or trending)
 
     def _shown(
         self, cached: CachedList | None, blocks: bytes | None

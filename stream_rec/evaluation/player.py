@@ -100,11 +100,9 @@ class Player:
 
     def _ask_classic(self, name: str, profile: Profiles, k: int) -> list[int]:
         """Topped up from trending, as it is when served."""
-        keys = self._classic[name].top(profile, k)[0]
-        if len(keys) == k:
-            return keys.tolist()
-        rest = self.engine.trending(Query(k - len(keys), exclude_keys=keys), _NEVER_EXPIRED, profile)
-        return [*keys.tolist(), *map(item_key, rest.items)]
+        query = Query(k)
+        listing = self.engine.eligible(*self._classic[name].top(profile, k), query, _NEVER_EXPIRED)
+        return list(map(item_key, self.engine.top_up(listing, query, _NEVER_EXPIRED, profile).items))
 
 
 def _prefixes(profiles: Profiles, users: np.ndarray, ends: np.ndarray) -> Profiles:
