@@ -14,6 +14,7 @@ from stream_rec.engine.ranking.filters import Filter, keys_of, passing
 from stream_rec.engine.ranking.model import Model
 from stream_rec.engine.ranking.pipeline import Policy, Ranked, listings, order_candidates
 from stream_rec.engine.state import checkpoint
+from stream_rec.engine.state.catalogue import Catalogue
 from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.state.pairs import POOL_ENTRIES
 from stream_rec.ids import item_key
@@ -53,8 +54,14 @@ class Engine:
     def fold(self, deltas: Deltas) -> None:
         self.evidence.fold(deltas)
 
-    def update_catalogue(self, items: Iterable[Item]) -> None:
-        """Take whole entries. One with `deleted` is removed and stays blocked."""
+    @property
+    def catalogue(self) -> Catalogue:
+        return self.evidence.catalogue
+
+    def update_catalogue(self, items: Iterable[Item], purged: Sequence[str] = ()) -> None:
+        """Take whole entries, and forget the `purged` ones. An entry with `deleted` blocks its item."""
+        if purged:
+            self.evidence.purge(np.unique(keys_of(purged)))
         self.evidence.update_catalogue(items)
 
     def use(self, model: Model) -> None:
@@ -70,11 +77,11 @@ class Engine:
         self.evidence.load(arrays)
 
     def name_of(self, key: int) -> str | None:
-        table, entry = self.evidence.table, self.evidence.catalogue.entries.get(int(key))
+        table, entry = self.evidence.table, self.catalogue.entries.get(int(key))
         return entry.item_id if entry else table.names[table.find(np.array([key], np.uint64))[0]] or None
 
     def item(self, item_id: str) -> Item | None:
-        entry = self.evidence.catalogue.entries.get(item_key(item_id))
+        entry = self.catalogue.entries.get(item_key(item_id))
         return None if entry is None or entry.deleted else entry
 
     def take_changed(self, limit: int) -> list[str]:
@@ -152,7 +159,10 @@ class Engine:
         evidence, distinct = self.evidence, list(dict.fromkeys(item_ids))
         keys = keys_of(distinct)
         kept = passing(evidence, keys, Query(), now)
-        names, slots = np.array(distinct, object)[kept], evidence.table.find(keys[kept])
+        slots = np.where(kept, evidence.table.find(keys), -1)
+        # What cannot be shown and has no entry to block it is merely unknown here.
+        kept[~kept] = [key not in self.catalogue.entries for key in keys[~kept].tolist()]
+        names, slots = np.array(distinct, object)[kept], slots[kept]
         context = self.context(profile, ranking, [interests])
         consumed = own_values(evidence, context, context.barred, slots[None])[0] > 0
         scored = slots[(slots >= 0) & ~consumed]
@@ -203,7 +213,7 @@ class Engine:
         return replace(listing, items=list(scores), scores=list(scores.values()), explanations=explanations)
 
     def allowed(self, item_ids: Sequence[str], query: Query, now: float) -> list[bool]:
-        """Which items of a cached list still pass: not blocked, not excluded, and with the query's tags."""
+        """Which items of a cached list may still be shown, and pass the query's filters."""
         return passing(self.evidence, keys_of(item_ids), query, now).tolist()
 
     def context(

@@ -67,10 +67,6 @@ class Follower:
         """The catalogue's `blocks` value, as far as it is followed."""
         return self._replica.blocks
 
-    @property
-    def blocked(self) -> dict[str, float]:
-        return self._replica.blocked
-
     def use(self, settings: Settings) -> None:
         """Take up changed live settings. Only a new `limits.max_items` makes it load again."""
         self._settings, self.lists_digest = settings, lists_digest(settings)

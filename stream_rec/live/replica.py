@@ -1,14 +1,12 @@
 """What lists are ranked from: a checkpoint, the deltas after it, the catalogue and the model."""
 
 import logging
-import math
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from stream_rec.engine.engine import Engine
 from stream_rec.engine.ranking.model import Model
 from stream_rec.live.catalogue import read_items, scan_items
-from stream_rec.schema.items import Item
 from stream_rec.settings import Settings
 from stream_rec.signals.entries import decode_deltas
 from stream_rec.store import Store
@@ -77,7 +75,6 @@ class Replica:
     def _load(self, settings: Settings) -> bool:
         """False if what it needed was replaced or trimmed meanwhile."""
         self.engine = Engine(settings)
-        self.blocked: dict[str, float] = {}  # the time from which each may not be shown
         checkpoint, arrays = self._store.snapshots.load(COUNTS) or (None, None)
         self.recount = recount_of(checkpoint)
         self.positions = [Position()] * len(self._store.shards)
@@ -88,7 +85,7 @@ class Replica:
         [self._catalogue_position] = self._store.journals.ends([self._store.keys.catalogue])
         self.blocks = self._store.catalogue.blocks()
         for items in () if self._counts_only else scan_items(self._store):
-            self._update_catalogue(items)
+            self.engine.update_catalogue(items)
 
         wanted, verify = list(range(len(self.positions))), True
         while wanted:
@@ -115,8 +112,10 @@ class Replica:
         for page in pages[len(shards) :]:
             for entry in page.entries:
                 item_ids, blocks = self._store.catalogue.read_change(entry)
-                found = zip(item_ids, read_items(self._store, item_ids), strict=True)
-                self._update_catalogue([item or Item(item_id, deleted=True) for item_id, item in found])
+                found = dict(zip(item_ids, read_items(self._store, item_ids), strict=True))
+                purged = [item_id for item_id, item in found.items() if item is None]
+                self.engine.update_catalogue(filter(None, found.values()), purged)
+                self.changes += 1
                 self.blocks = blocks or self.blocks
             self._catalogue_position = page.end
         if entries := [entry for page in pages[: len(shards)] for entry in page.entries]:
@@ -125,13 +124,3 @@ class Replica:
         for shard, page in zip(shards, pages, strict=False):
             self.positions[shard] = page.end
         return [shard for shard, page in zip(shards, pages, strict=False) if page.full]
-
-    def _update_catalogue(self, items: list[Item]) -> None:
-        self.engine.update_catalogue(items)
-        self.changes += 1
-        for item in items:
-            self.blocked.pop(item.item_id, None)
-            if item.blocked_from < math.inf:
-                self.blocked[item.item_id] = item.blocked_from
-        while len(self.blocked) > self.max_items:  # the catalogue has purged the oldest
-            del self.blocked[next(iter(self.blocked))]

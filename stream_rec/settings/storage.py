@@ -68,7 +68,8 @@ class LimitSettings(Section):
     max_items: int = Field(
         default=1_000_000,
         ge=10,
-        description="Items a worker keeps, and catalogue entries. The coldest items go first.",
+        description="Items a worker keeps, and catalogue entries. A worker drops its coldest items first. A "
+        "full catalogue forgets the entries that were deleted or expired the longest ago.",
     )
     max_training_events: int = Field(
         default=10_000_000,

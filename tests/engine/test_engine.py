@@ -5,6 +5,7 @@ import numpy as np
 from stream_rec.engine.engine import Engine
 from stream_rec.engine.query import Query
 from stream_rec.ids import item_key
+from stream_rec.schema.items import Item
 from tests.support.world import NOW, World, share_of, taste_events
 
 
@@ -57,3 +58,35 @@ def test_changed_items_come_once_each_and_the_longest_waiting_first():
     assert world.engine.take_changed(2) == ["x", "y"]
     assert world.engine.take_changed(9) == ["z"]
     assert sorted(world.send([("u", "z")]).engine.take_changed(9)) == ["x", "z"]
+
+
+def test_slots_of_purged_items_push_out_no_item_that_exists():
+    world = World(limits={"max_items": 100})
+    lasting = {f"lasting{n}" for n in range(99)}
+    world.engine.update_catalogue(Item(item) for item in lasting)
+    for n in range(50):
+        world.engine.update_catalogue([Item(f"passing{n}")], purged=[f"passing{n - 1}"])
+        assert world.engine.evidence.table.size <= 105
+        assert set(world.top("nobody", 200)) == lasting | {f"passing{n}"}
+
+
+def test_a_purged_item_is_listed_only_for_its_events():
+    world = World().send([("u", "used")])
+    for item in ("used", "unused"):
+        world.describe(item, tags=("old",), expires_at=NOW - 1)
+    world.engine.update_catalogue([], purged=["used", "unused"])
+    assert world.top("nobody") == ["used"]
+    assert world.listing("nobody", Query(tags=("old",))).items == []
+    assert world.engine.name_of(item_key("unused")) is None
+    assert set(world.send([("u", "unused")]).top("nobody")) == {"used", "unused"}
+
+
+def test_an_item_whose_events_are_all_taken_back_is_listed_only_for_its_entry():
+    world = World()
+    world.describe("listed")
+    world.send([("u", item, name) for name in ("like", "unlike") for item in ("listed", "bare")])
+    world.send([("v", "other")])
+    assert set(world.top("nobody")) == {"listed", "other"}
+    assert world.engine.allowed(["listed", "bare"], Query(), NOW) == [True, False]
+    reranked = world.engine.rerank(world.profiles("nobody"), ["bare", "other"], world.ranking(), NOW)
+    assert reranked.items == ["other", "bare"]

@@ -73,7 +73,7 @@ class ContentIndex:
             self._terms = grown
         return self._terms
 
-    def put(self, slots: np.ndarray, items: Sequence[Item]) -> None:
+    def put(self, slots: np.ndarray, items: Sequence[Item | None]) -> None:
         """Replace the vectors of these distinct slots."""
         self._count(self.terms[slots], -1)
         self.terms[slots] = packed = pack(items)

@@ -11,7 +11,7 @@ from stream_rec.engine.state.content import ContentIndex
 from stream_rec.engine.state.fitted import Fitted
 from stream_rec.engine.state.neighbours import Neighbours
 from stream_rec.engine.state.pairs import PairRows
-from stream_rec.engine.state.table import ItemTable
+from stream_rec.engine.state.table import SEEN, ItemTable
 from stream_rec.engine.state.trends import Trends
 from stream_rec.ids import item_key
 from stream_rec.schema.items import Item
@@ -37,6 +37,7 @@ class Evidence:
         self.every_slot = np.ones(self.table.capacity, bool)  # the filter that lets all through
         self._tag_filters: dict[tuple, tuple[np.ndarray, np.ndarray]] = {}
         self._max_items = max_items
+        self._vacated = 0  # slots that lost their entry and had no events, since the last eviction
         self._changed: deque[int] = deque()
         self._is_changed: set[int] = set()
         self._indexed_at = -1
@@ -65,6 +66,15 @@ class Evidence:
         self._apply_entries(slots[slots >= 0])
         self._queue_changed(slots)
         self._evict()
+
+    def purge(self, keys: np.ndarray) -> None:
+        """Forget these distinct items' entries, which leaves them as if they had never had one."""
+        table, slots = self.table, self.table.find(keys)
+        for key in keys.tolist():
+            self.catalogue.purge(key)
+        slots = slots[slots >= 0]
+        self._apply_entries(slots[table.names[slots] != ""])
+        table.names[slots[table.stats[slots, SEEN] == 0]] = ""
 
     def use(self, fitted: Fitted) -> None:
         self.fitted = fitted
@@ -139,9 +149,17 @@ class Evidence:
                 self.table.names[slots[at]], self.table.blocked_from[slots[at]] = names[at], np.inf
 
     def _apply_entries(self, slots: np.ndarray) -> None:
-        items = [self.catalogue.entries[key] for key in self.table.keys[slots].tolist()]
-        self.table.names[slots] = [item.item_id for item in items]
-        self.table.blocked_from[slots] = [item.blocked_from for item in items]
+        """Bring these distinct slots in line with their catalogue entries, or with having none."""
+        table, entries = self.table, self.catalogue.entries
+        items = [entries.get(key) for key in table.keys[slots].tolist()]
+        listed = np.array([item is not None and not item.deleted for item in items], bool)
+        self._vacated += int(
+            np.count_nonzero(table.listed[slots] & ~listed & (table.stats[slots, SEEN] == 0))
+        )
+        table.listed[slots] = listed
+        names = zip(items, table.names[slots].tolist(), strict=True)
+        table.names[slots] = [item.item_id if item else name for item, name in names]
+        table.blocked_from[slots] = [item.blocked_from if item else np.inf for item in items]
         self.content.put(slots, items)
         self._tag_filters.clear()
 
@@ -151,10 +169,18 @@ class Evidence:
         self._is_changed.update(fresh)
 
     def _evict(self) -> None:
-        """Past the limit, drop the coldest twentieth at once, since renumbering touches everything."""
-        if self.table.size <= self._max_items:
+        """Past the limit, drop the coldest twentieth at once, since renumbering touches everything.
+
+        Slots with neither an entry nor events go first, and do not count toward the limit: a process that
+        started later does not have them, and must not be the only one to keep the items they would push out.
+        """
+        table, limit, twentieth = self.table, self._max_items, self._max_items // 20
+        if table.size <= limit + min(self._vacated, twentieth):
             return
-        kept = np.argsort(-self.trends.warmth(), kind="stable")[: self._max_items - self._max_items // 20]
+        kept = np.flatnonzero(table.listed | (table.stats[:, SEEN] > 0))
+        if len(kept) > limit or not self._vacated:
+            kept = kept[np.argsort(-self.trends.warmth()[kept], kind="stable")[: limit - twentieth]]
+        self._vacated = 0
         new_slots = self.table.keep(np.sort(kept))
         self.pairs.renumber(new_slots)
         self.content.renumber(new_slots)

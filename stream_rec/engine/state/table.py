@@ -14,7 +14,14 @@ FANS, CRITICS, GAIN, BORN, NEWEST, SEEN, NEWCOMERS = range(13, 20)
 class ItemTable:
     """A hash index from key to slot, and one array for each fact. Only the first `size` rows are in use."""
 
-    _BLANKS = (("keys", 0), ("names", ""), ("stats", 0), ("blocked_from", np.inf), ("model_rows", -1))
+    _BLANKS = (
+        ("keys", 0),
+        ("names", ""),
+        ("stats", 0),
+        ("blocked_from", np.inf),
+        ("listed", False),
+        ("model_rows", -1),
+    )
 
     def __init__(self) -> None:
         self.size = 0
@@ -22,6 +29,7 @@ class ItemTable:
         self.names = np.zeros(0, object)
         self.stats = np.zeros((0, NEWCOMERS + 1))
         self.blocked_from = np.zeros(0)  # wall time
+        self.listed = np.zeros(0, bool)  # whether it has a catalogue entry, other than a deleted one
         self.model_rows = np.zeros(0, np.int32)
         self._rebuild(np.arange(0), 64)
 

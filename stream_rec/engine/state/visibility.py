@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_rec.compiled import kernel
 from stream_rec.engine.state.catalogue import Catalogue
-from stream_rec.engine.state.table import ItemTable
+from stream_rec.engine.state.table import SEEN, ItemTable
 
 
 class Visibility(NamedTuple):
@@ -14,25 +14,32 @@ class Visibility(NamedTuple):
 
     now: float  # wall time
     blocked_from: np.ndarray
+    listed: np.ndarray
+    stats: np.ndarray
 
     @classmethod
     def of(cls, table: ItemTable, now: float) -> "Visibility":
-        return cls(float(now), table.blocked_from)
+        return cls(float(now), table.blocked_from, table.listed, table.stats)
 
 
 @kernel(inline="always")
 def may_show(visibility: Visibility, slot: int) -> bool:
-    """Whether the item in this slot, which is not -1, may be shown."""
-    return visibility.now < visibility.blocked_from[slot]
+    """Whether the item in this slot, which is not -1, may be shown.
+
+    A slot outlives its item's catalogue entry and its events. With neither left, it must count for as little
+    as in a process that started later and never gave the item a slot.
+    """
+    exists = visibility.listed[slot] or visibility.stats[slot, SEEN] > 0
+    return exists and visibility.now < visibility.blocked_from[slot]
 
 
 def showable(table: ItemTable, catalogue: Catalogue, keys: np.ndarray, now: float) -> np.ndarray:
-    """A flag for each item key. An item that has no slot is judged by its catalogue entry, if it has one."""
+    """A flag for each item key. An item that has no slot is judged by its catalogue entry alone."""
     slots = table.find(keys)
     flags = _may_show_each(Visibility.of(table, now), slots)
     for at in np.flatnonzero(slots < 0).tolist():
         entry = catalogue.entries.get(int(keys[at]))
-        flags[at] = entry is None or now < entry.blocked_from
+        flags[at] = entry is not None and now < entry.blocked_from
     return flags
 
 

@@ -3,9 +3,11 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from itertools import compress
 
 from msgspec.structs import replace
 
+from stream_rec.engine.query import Query
 from stream_rec.live.follower import Follower
 from stream_rec.live.reranking import rank_again
 from stream_rec.schema.list_ids import make_list_id
@@ -25,6 +27,7 @@ class Sweeper:
         self._blocks: str | None = None  # the catalogue's value at the last sweep
         self._next_expiry = math.inf
         self._gone: dict[str, float] = {}  # as of the last sweep, each with a time when it was still shown
+        self._purges = 0  # the catalogue's count at the last sweep
         self._calm_at = 0.0  # when there was last nothing to sweep
 
     def work(self) -> bool:
@@ -40,7 +43,8 @@ class Sweeper:
 
     def _sweep(self) -> Iterator[bool]:
         store, follower, now = self._store, self._follower, time.time()
-        blocks, blocked = follower.blocks, follower.blocked
+        blocks, blocked = follower.blocks, follower.engine.catalogue.blocked
+        purges = follower.engine.catalogue.purges
         gone = {item: self._gone.get(item, self._calm_at) for item, since in blocked.items() if since <= now}
         next_expiry = min((since for since in blocked.values() if since > now), default=math.inf)
         # Any list that was ranked while an item was away may lack it.
@@ -48,25 +52,27 @@ class Sweeper:
         if self._blocks is None and store.note(_NOTE) not in (None, blocks):
             back.append(0.0)  # what changed while no worker did the upkeep is not known
         lacking_since = min(back, default=math.inf) - _SETTLE_SECONDS
+        # An item may have been deleted and purged since the last sweep, and is then in no record of blocks.
+        due = gone or back or purges != self._purges
 
-        while (gone or back) and time.time() < now + _SETTLE_SECONDS:
+        while due and time.time() < now + _SETTLE_SECONDS:
             yield True
-        for keys in store.lists.scan() if gone or back else ():
+        for keys in store.lists.scan() if due else ():
             found = [pair for pair in zip(keys, store.lists.read(keys), strict=True) if pair[1]]
-            hit = {
-                key: cached for key, cached in found if cached and not gone.keys().isdisjoint(cached.items)
-            }
+            items = list({item for _, cached in found if cached for item in cached.items})
+            out = set(items).difference(compress(items, follower.engine.allowed(items, Query(), now)))
+            hit = {key: cached for key, cached in found if cached and not out.isdisjoint(cached.items)}
             store.lists.write(
-                [(key, one.v, _without(one, gone)) for key, one in hit.items()], existing_only=True
+                [(key, one.v, _without(one, out)) for key, one in hit.items()], existing_only=True
             )
             lacking = (key for key, one in found if one and one.at >= lacking_since and one.blocks != blocks)
             yield from rank_again(store, list({*hit, *lacking}), self._write_similar)
         store.set_note(_NOTE, blocks)
-        self._blocks, self._next_expiry, self._gone = blocks, next_expiry, gone
+        self._blocks, self._next_expiry, self._gone, self._purges = blocks, next_expiry, gone, purges
 
 
-def _without(cached: CachedList, gone: dict[str, float]) -> CachedList:
-    kept = [at for at, item_id in enumerate(cached.items) if item_id not in gone]
+def _without(cached: CachedList, out: set[str]) -> CachedList:
+    kept = [at for at, item_id in enumerate(cached.items) if item_id not in out]
     items, variant = [cached.items[at] for at in kept], cached.list_id.partition(".")[0]
     return replace(
         cached, items=items, scores=[cached.scores[at] for at in kept], list_id=make_list_id(variant, items)

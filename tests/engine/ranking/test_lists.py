@@ -103,8 +103,8 @@ def test_a_batch_gives_each_user_the_list_they_get_alone(world):
 
 
 def test_a_cached_list_is_filtered_as_a_fresh_one_would_be(world):
-    items = ["a4", "a5", "a6", "a7", "a8", "b8", "no entry"]
-    assert world.engine.allowed(items, Query(), NOW) == [False] * 3 + [True] * 4
+    items = ["a4", "a5", "a6", "a7", "a8", "b8", "unheard of"]
+    assert world.engine.allowed(items, Query(), NOW) == [False] * 3 + [True] * 3 + [False]
     kept = world.engine.allowed(items, Query(tags=("a",)), NOW + 5)
     assert [item for item, keep in zip(items, kept, strict=True) if keep] == ["a8"]
 
