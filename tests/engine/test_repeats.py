@@ -19,7 +19,7 @@ def day_of_return(repeat, events):
         own = [(user, "soap", name) for on, name in events if on == day for user in ("me", "other")]
         world.send([*own, ("other", f"else{day}")])
         world.time += 3600
-        world.send([(f"passer{n}", "bread") for n in range(9)])
+        world.send([(f"passer{day}-{n}", "bread") for n in range(9)])
         _, mine = world.engine.rank(world.profiles("other", "me"), 50, world.ranking(), NOW)
         fallback = world.engine.trending(Query(50), NOW, world.profiles("me"), world.ranking())
         assert ("soap" in mine.items) == ("soap" in fallback.items)
