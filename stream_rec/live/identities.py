@@ -135,6 +135,14 @@ class Identities:
     def settle(self, name: str) -> None:
         """Hand on or remove all that the id's log-ins cover."""
         device = self._read(name)
+        # Two merges at one moment, or those of format 1, can make a circle, in which nobody would keep them.
+        if circling := self._leading_back(name, device.account):
+
+            def cut(user: _User) -> None:
+                logins = tuple(login for login in user.account.logins if login.user not in circling)
+                user.account = replace(user.account, logins=logins)
+
+            device = self._edit(name, cut)
         logins, fates = device.account.logins, fates_of(device.account, device.records)
         if not logins:
             return
@@ -205,6 +213,12 @@ class Identities:
         self.settle(alias)
         self._release_aliases(alias)
         return all(login.user != name for login in logins)
+
+    def _leading_back(self, name: str, account: Account) -> set[str]:
+        """The users of this id's log-ins who hand events on to it in turn."""
+        accounts = self._store.shards.accounts({login.user for login in account.logins if login.user})
+        merged = (user for user, packed in accounts.items() if Account.unpack(packed).logins)
+        return {user for user in merged if self._leads_to(user, name)}
 
     def _leads_to(self, name: str, other: str) -> bool:
         """Whether one id is the other, or hands events on to it in any number of steps."""

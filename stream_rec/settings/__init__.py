@@ -15,7 +15,7 @@ from pydantic_settings import (
 from stream_rec.errors import StreamRecError
 from stream_rec.finding import DEFAULT_DATA_DIR, PREFIX, Found, find, overlay, read_file
 from stream_rec.ids import pseudonym
-from stream_rec.settings.events import EventSettings, SignalSettings
+from stream_rec.settings.events import NAMESPACE, EventSettings, SignalSettings
 from stream_rec.settings.experiments import ExperimentSettings
 from stream_rec.settings.http import HttpSettings
 from stream_rec.settings.kafka import KafkaSettings
@@ -33,6 +33,11 @@ class Topics(NamedTuple):
     metrics: str
     alerts: str
     dead_letters: str
+
+    @classmethod
+    def of(cls, namespace: str) -> "Topics":
+        return cls(*(f"{namespace}.{name.replace('_', '-')}" for name in cls._fields))
+
     settings: str
 
 
@@ -55,7 +60,7 @@ class Settings(BaseSettings):
     )
     namespace: str = Field(
         default="rec",
-        pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$",
+        pattern=NAMESPACE,
         description="Prefix of every topic, group and key.",
     )
     data_dir: Path = Field(
@@ -121,17 +126,25 @@ class Settings(BaseSettings):
 
     @property
     def topics(self) -> Topics:
-        return Topics(*(f"{self.namespace}.{name.replace('_', '-')}" for name in Topics._fields))
+        return Topics.of(self.namespace)
 
     @property
     def input_topics(self) -> list[str]:
-        return list(dict.fromkeys([*self.topics[:3], *self.events.topics, *self.sources]))
+        own = (topic for namespace in self._namespaces for topic in Topics.of(namespace)[:3])
+        return list(dict.fromkeys([*own, *self.events.topics, *self.sources]))
 
     def target_of(self, topic: str) -> Target:
         """What the records of an input topic become."""
         if topic in self.sources:
             return self.sources[topic].target
-        return "items" if topic == self.topics.items else "users" if topic == self.topics.users else "events"
+        namespace, _, last = topic.rpartition(".")
+        if namespace not in self._namespaces:
+            return "events"
+        return "items" if last == "items" else "users" if last == "users" else "events"
+
+    @property
+    def _namespaces(self) -> list[str]:
+        return [self.namespace, *self.events.inherit]
 
     def source_of(self, topic: str) -> SourceSettings:
         """The mapping of a topic of events. `[events]` is the short form for those not in `sources`."""

@@ -1,9 +1,9 @@
 """How events are read, and what each is worth."""
 
 import zlib
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from stream_rec.settings.section import Section
 
@@ -49,6 +49,7 @@ COMMON_SPELLINGS = {
 }
 # Part of the stored format: the first eleven names have their position as their code in a profile.
 _NUMBERED = {name: code for code, name in enumerate(list(DEFAULT_WEIGHTS)[:11])}
+NAMESPACE = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 KIND_CODES = 1 << 16
 _FIRST_CUSTOM_KIND = 64
 
@@ -90,6 +91,11 @@ class EventSettings(Section):
     )
     names: dict[str, str] = Field(
         default={}, description='Your event names and ours, such as `{play = "watch"}`.'
+    )
+    inherit: list[Annotated[str, StringConstraints(pattern=NAMESPACE)]] = Field(
+        default=[],
+        description="Earlier namespaces on the same Kafka, whose events, catalogue, erasures and retractions are "
+        "read too. One whose events topic is in `topics` is inherited without this.",
     )
 
 

@@ -1,5 +1,6 @@
 import itertools
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -9,8 +10,9 @@ from stream_rec.live.history import load_history
 from stream_rec.live.lists import ListWriter
 from stream_rec.live.users import Users
 from stream_rec.roles.train.expiry import expire
-from stream_rec.schema.changes import Erase, Merge, SetInterests
+from stream_rec.schema.changes import Erase, Merge, SetAttributes, SetInterests
 from stream_rec.schema.items import Interests
+from tests.support.counts import assert_same_counts
 from tests.support.inline import T0, Inline, event, taste_groups
 
 
@@ -115,3 +117,123 @@ def test_pseudonyms_keep_ids_out_of_redis(make_settings):
     assert mentions(system, "ann@") == mentions(system, "pepper") == []
     assert system.cached(f"user:{pseudonym('ann@example.org', 'pepper')}").source == "personal"
     assert items_of(system, "ann@example.org") == ["a1"]
+
+
+def take_turns(system):
+    """Ana, bo and ana again use one device, and each logs in. Returns the records of the users topic."""
+    records = []
+    for turn, user in enumerate(["ana", "bo", "ana"]):
+        system.send([event("device", f"{user}-{turn}", at=100 * turn)])
+        changes = [SetInterests("device", T0 + 100 * turn + 1, Interests((f"{user}'s taste",)))]
+        changes += [Merge(user, T0 + 100 * turn + 50, "device")]
+        records += [system.users.apply(change).change.record()[1] for change in changes]
+    system.send([event("device", "nobody's yet", at=1000)])
+    return records
+
+
+def test_each_export_holds_that_persons_data_alone(system):
+    take_turns(system)
+    system.rank()
+    name_of = system.ranker.follower.engine.name_of
+    ana, bo, device = (
+        export_user(system.settings, system.store, u, name_of) for u in ("ana", "bo", "device")
+    )
+    assert [one["item_id"] for one in ana["events"]] == ["ana-0", "ana-2"]
+    assert (ana["merged"][0]["stored_as"], ana["merged"][0]["events"]) == ("device", ana["events"])
+    assert (ana["interests"]["tags"], bo["interests"]["tags"]) == (("ana's taste",), ("bo's taste",))
+    for held, others in ((ana, ["bo"]), (bo, ["ana", "nobody"]), (device, ["ana", "'bo", "bo-"])):
+        assert not any(other in repr(held | {"list": None}) for other in others)
+
+
+@pytest.mark.parametrize("changes_first", [False, True])
+@pytest.mark.parametrize("erased", [None, "ana", "bo"])
+def test_a_rebuild_keeps_the_history_of_all_who_share_a_device(system, make_settings, erased, changes_first):
+    records = take_turns(system)
+    if erased:
+        records.append(system.users.apply(Erase(erased, T0 + 2000)).change.record()[1])
+    rebuilt = Inline(make_settings())
+    events = [event("device", item, at=at) for item, at in [("ana-0", 0), ("bo-1", 100), ("ana-2", 200)]]
+    steps = [
+        ([*events, event("device", "nobody's yet", at=1000)], None),
+        (records, rebuilt.settings.topics.users),
+    ]
+    for step in reversed(steps) if changes_first else steps:
+        rebuilt.send(*step)
+    expected = {"ana": ["ana-0", "ana-2"], "bo": ["bo-1"]} | ({erased: None} if erased else {})
+    for one in (system, rebuilt):
+        assert {user: items_of(one, user) for user in ("ana", "bo")} == expected
+    assert system.profiles() == rebuilt.profiles()
+
+
+def test_a_log_in_that_is_heard_of_late_gets_its_events(system):
+    system.send([event("device", "first"), event("device", "second", at=20)])
+    system.users.apply(Merge("bo", T0 + 30, "device"))
+    system.users.apply(Merge("ana", T0 + 10, "device"))
+    assert (items_of(system, "ana"), items_of(system, "bo")) == (["first"], ["second"])
+
+
+def test_merging_back_is_ignored(system):
+    system.send([event("device", "a")])
+    for at, (user, anonymous) in enumerate([("ana", "device"), ("device", "ana"), ("ana", "ana")], 1):
+        system.users.apply(Merge(user, T0 + at, anonymous))
+    assert (items_of(system, "ana"), items_of(system, "device")) == (["a"], [])
+
+
+@pytest.mark.parametrize("record_ahead", [0, 120], ids=["events ahead", "Kafka's records too"])
+def test_a_device_with_a_fast_clock_is_merged_and_erased_whole(system, make_settings, record_ahead):
+    def send(to, events):
+        chunk = to.chunk(events)
+        to.ingestor.apply([replace(chunk, times=[time.time() + record_ahead] * len(events))])
+
+    events = [event("device", n, at=time.time() - T0 + 120 + n) for n in range(10)]
+    send(system, events)
+    applied = [system.users.apply(Merge("ana", system.users.now_for("device"), "device"))]
+    assert items_of(system, "ana") == [str(n) for n in range(10)]
+    applied.append(system.users.apply(Erase("ana", system.users.now_for("ana"))))
+    time.sleep(0.002)
+    send(system, [*events, *(one | {"user_id": "ana"} for one in events)])
+    assert system.profiles() == {}
+    send(system, [event("ana", "new", at=time.time() - T0)])
+    assert items_of(system, "ana") == ["new"]
+
+    for events_first in (False, True):
+        rebuilt = Inline(make_settings())
+        send(rebuilt, events * events_first)
+        rebuilt.send([one.change.record()[1] for one in applied], rebuilt.settings.topics.users)
+        send(rebuilt, events)
+        assert rebuilt.profiles() == {}
+
+
+def test_erasure_and_expiry_take_the_users_share_out_of_the_counts(system, make_settings):
+    others = Inline(make_settings())
+    others.send([one for one in taste_groups() if one["user_id"] not in ("a1", "a2")])
+    system.send([one for one in taste_groups() if one["user_id"] == "a2"])
+    idle_since = time.time()
+    system.send([one for one in taste_groups() if one["user_id"] != "a2"])
+    assert system.users.apply(Erase("a1", time.time())).removed == 8
+    privacy = system.settings.privacy.model_copy(update={"idle_days": (time.time() - idle_since) / 86400})
+    assert expire(system.settings.model_copy(update={"privacy": privacy}), system.store) == 1
+    assert_same_counts(system, others, T0 + 20_000)
+
+
+def test_attributes_take_the_latest_statement_in_any_order_and_go_with_the_user(make_settings):
+    changes = [
+        SetAttributes("ana", T0 + 1, {"country": "se", "kids": True}),
+        SetAttributes("ana", T0 + 2, {"kids": None, "plan": "family"}),
+    ]
+    for ordered in (changes, changes[::-1]):
+        system = Inline(make_settings())
+        system.send([change.record()[1] for change in ordered], system.settings.topics.users)
+        users = Users(system.settings, system.store)
+        assert users.read("ana")[1].attributes == {"country": "se", "plan": "family"}
+    for change in (Erase("ana", T0 + 3), *changes):
+        users.apply(change)
+    assert mentions(system, "family") == []
+
+
+def test_an_erasure_that_format_1_published_under_a_pseudonym_still_applies(make_settings):
+    system = Inline(make_settings(privacy={"pseudonym_key": "pepper"}))
+    system.send([event("ana", "a"), event("bo", "a")])
+    old = [{"op": "erase", "user": user, "at": T0 + 1} for user in (pseudonym("ana", "pepper"), "bo")]
+    system.send(old, system.settings.topics.users)
+    assert system.profiles() == {}

@@ -7,9 +7,10 @@ import pytest
 from stream_rec.ids import item_key
 from stream_rec.schema.events import EventParser
 from stream_rec.settings import Settings
-from stream_rec.signals.deltas import ADD, CONTEXT, START, WINDOW
+from stream_rec.signals.bots import by_bots
+from stream_rec.signals.deltas import ADD, CONTEXT, START, WINDOW, all_votes
 from stream_rec.signals.encode import to_records
-from stream_rec.signals.merge import APPLIED, COMPLETED, FLAGGED, OPENED, merge
+from stream_rec.signals.merge import APPLIED, COMPLETED, FLAGGED, OPENED, merge, remove
 from stream_rec.signals.records import MAX_MINOR_RECORDS, MAX_RECORDS, Profiles
 from stream_rec.signals.replay import VoteReplay
 from stream_rec.signals.weights import SignalTable, digest
@@ -217,3 +218,82 @@ def test_under_one_percent_of_a_real_log_is_flagged(real_log, name):
     users, owners = np.unique(batch.users, return_inverse=True)
     outcomes = merge(Profiles.empty(len(users)), owners, to_records(batch, 2e9), TABLE).outcomes
     assert np.mean(outcomes & FLAGGED != 0) < 0.01
+
+
+def test_a_larger_quantity_weighs_more_with_diminishing_returns():
+    weights = [strength(("purchase", {"quantity": quantity})) for quantity in (1, 11, 21, 10_000)]
+    assert weights[0] == strength(("purchase", {})) == 1.5
+    assert weights[1] - weights[0] > weights[2] - weights[1] > 0
+    assert weights[2] < weights[3] < 10
+
+
+@pytest.mark.parametrize(
+    ("name", "undoing"), [("like", "unlike"), ("bookmark", "unbookmark"), ("cart", "remove_from_cart")]
+)
+def test_an_undoing_event_takes_back_the_earlier_ones_in_any_order(name, undoing):
+    others = [event("u", "a"), event("u", "b", name, 2), event("u", "c", at=5), event("u", "d", name, 7)]
+    undone = [event("u", item, name, at) for item, at in (("c", 1), ("d", 3), ("e", 6))]
+    undone += [event("u", item, undoing, at) for item, at in (("c", 4), ("d", 4.5), ("e", 8))]
+    right = User(others)
+    for seed in range(5):
+        events = random.Random(seed).sample(others + undone, 10)
+        user = User(*([one] for one in events))
+        assert user.profile.in_force().records.tobytes() == right.profile.records.tobytes()
+        assert (user.pairs, +Counter({item: round(gain, 4) for item, gain in user.gains.items()})) == (
+            right.pairs,
+            Counter({item: round(gain, 4) for item, gain in right.gains.items()}),
+        )
+
+
+def test_an_undoing_event_that_is_given_a_weight_is_an_event_like_any_other():
+    settings = Settings(signals={"weights": {"unlike": -0.5}})
+    batch, _ = EventParser(settings).parse_objects([event("u", "a", "like"), event("u", "a", "unlike", 1)])
+    table = SignalTable.of(settings.signals)
+    profile = merge(Profiles.empty(1), np.zeros(2, np.int64), to_records(batch, 2e9), table).profiles
+    assert digest(profile.in_force().records, table)["strength"].tolist() == [0.5]
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        [event("u", n // 100, "dwell", 5 * n, dwell_seconds=5) for n in range(3000)],
+        [event("u", "page", "view", 5 * n) for n in range(1000)],
+        [event("u", n, "rating", rating=4) for n in range(900)],
+        [event("u", n, "purchase", n / 1e6) for n in range(900)],
+        [event("u", n, "rating", n * 0.02, rating=4) for n in range(900)],
+    ],
+    ids=["dwell heartbeat", "heartbeat on one item", "one date", "one request", "upload of ratings"],
+)
+def test_what_apps_do_on_a_persons_behalf_is_no_bot(events):
+    user = User(events)
+    assert all(user.outcomes)
+    assert not any(outcome & FLAGGED for outcome in user.outcomes)
+
+
+def test_a_flag_expires_for_training_too_and_goes_with_the_events_that_caused_it():
+    burst = [event("u", n, at=n / 100) for n in range(700)]
+    flagged = User(burst, [event("u", "soon", at=100)])
+    assert by_bots(flagged.profile).all()
+    flagged.take([event("u", "later", at=3 * 86400)])
+    assert by_bots(flagged.profile).tolist() == [False] * 199 + [True] * 502 + [False]
+    left = remove(flagged.profile, np.arange(702) < 700, TABLE).profiles
+    assert left.pack() == User([event("u", "soon", at=100), event("u", "later", at=3 * 86400)]).profile.pack()
+
+
+def test_progress_reports_do_not_push_out_impressions():
+    shown = [event("u", n, "impression", n) for n in range(50)]
+    user = User(shown, [event("u", "film", "watch", 100 + 5 * n, watch_ratio=n / 1500) for n in range(1500)])
+    assert digest(user.profile.records, TABLE)["impressions"].sum() == 50
+
+
+def test_the_counts_are_the_sum_of_the_stored_votes_even_when_a_profile_is_trimmed():
+    rng = random.Random(0)
+    names = ["click", "impression", "impression", "watch", "dislike"]
+    events = [
+        event("u", rng.randrange(9000), rng.choice(names), n * 60 - rng.randrange(600)) for n in range(20_000)
+    ]
+    user = User(events[:19_900], *([one] for one in events[19_900:]))
+    assert len(user.profile.records) == MAX_RECORDS
+    votes = all_votes(user.profile)
+    assert +pairs_of(votes.chain) == +user.pairs and not -user.pairs
+    assert votes.hits["gain"].sum() == pytest.approx(user.gains.total(), rel=1e-4)

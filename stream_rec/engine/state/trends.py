@@ -198,8 +198,8 @@ def _mean_weight(fans: float, newcomers: float) -> float:
 
 @kernel(inline="always")
 def standing(stats: np.ndarray, slot: int, usual_weight: float) -> float:
-    """From NEWCOMER_WEIGHT to 1: how far an item's fans have a history, compared with all fans."""
-    return min(_mean_weight(stats[slot, FANS], stats[slot, NEWCOMERS]) / usual_weight, 1)
+    """The mean weight of an item's fans over that of all fans, so that it is 1 where all are newcomers."""
+    return _mean_weight(stats[slot, FANS], stats[slot, NEWCOMERS]) / usual_weight
 
 
 @kernel

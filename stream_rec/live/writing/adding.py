@@ -12,7 +12,7 @@ from stream_rec.signals.merge import Merged, merge
 from stream_rec.signals.weights import SignalTable
 
 UNDECIDED = 255  # in place of an outcome
-_MAX_HOPS = 16  # merges of merges. Log-ins that would go round in a circle are never stored
+_MAX_HOPS = 16  # merges of merges. Only a circle of log-ins has more, and then the event stays
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,7 @@ class Adder:
             outcomes[rows] = merged.outcomes
             return merged
 
-        if hops < _MAX_HOPS:
-            self._editor.edit(dict.fromkeys(users), change, item_ids)
+        self._editor.edit(dict.fromkeys(users), change, item_ids)
         return outcomes
 
     def _hand_on(
@@ -97,6 +96,8 @@ class Adder:
         for user, begin, end in zip(ruled, begins, ends, strict=True):
             own, account = order[begin:end], opened.accounts[user]
             fates = fates_of(account, incoming.records.take(rows[own]))
+            if hops == _MAX_HOPS:
+                fates[fates >= 0] = KEPT
             stays[own] = fates == KEPT
             for row, fate in zip(rows[own].tolist(), fates.tolist(), strict=True):
                 if fate >= 0 and incoming.handed_on[row] == UNDECIDED:

@@ -9,6 +9,7 @@ import uvloop
 
 from stream_rec.kafka.dead_letters import DeadLetterWriter
 from stream_rec.kafka.lag import LagMeter
+from stream_rec.kafka.predecessors import with_predecessors
 from stream_rec.kafka.topic_check import prepare_topics
 from stream_rec.kafka.topics import Admin
 from stream_rec.roles.ingest.faust_app import IngestApp
@@ -27,10 +28,11 @@ class Consumer:
         prepare_topics(settings)
         self._store, self.letters = store, letters
         self._admin = Admin(settings, timeout=3)
-        self._start(settings)
+        self._start(with_predecessors(settings, self._admin))
 
     def use(self, settings: Settings) -> None:
         """Once this returns, no record that is yet to be fetched is read under the earlier settings."""
+        settings = with_predecessors(settings, self._admin)
         if set(settings.input_topics) == set(self.intake.topic_names):
             self.intake.next_ingestor = Ingestor(settings, self._store, self.letters)
         else:  # Faust fixes its topics at its start

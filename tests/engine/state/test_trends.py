@@ -85,3 +85,46 @@ def test_the_top_of_a_large_catalogue_is_exact(model):
     scores = evidence.trends.trending(slots) if model == "trending" else evidence.table.stats[slots, FANS]
     best = np.sort(scores)[::-1][:100]
     assert world.listing("me", Query(100), model=model).scores == pytest.approx(best / best[0], abs=1e-3)
+
+
+def test_an_item_that_its_fans_have_turned_against_stops_trending():
+    world = World().send(taste_events()).send([(f"fan{n}", "fad", "like") for n in range(40)])
+    assert trending(world)[0] == "fad"
+    world.send([(f"fan{n}", "fad", "dislike") for n in range(40)])
+    assert trending(world, 100)[-1] == world.top("stranger", 100)[-1] == "fad"
+    assert decayed(world, "fad") == pytest.approx(0, abs=1e-9)
+
+
+def test_the_top_stays_exact_when_the_leaders_fall():
+    world = World().send([(f"u{n}", f"i{item}") for item in range(300) for n in range(3)])
+    trending(world)
+    world.send(
+        [
+            (f"u{n}", f"i{item}", "dislike", {"timestamp": START + 9999})
+            for item in range(150, 300)
+            for n in range(3)
+        ]
+    )
+    assert sorted(trending(world, 100)) == sorted(f"i{item}" for item in range(50, 150))
+
+
+def test_dating_ahead_gains_nothing_and_counts_at_its_time_once_the_clock_is_there():
+    world = (
+        World()
+        .send(crowd("real", 12, START))
+        .send(crowd("honest", 2, START) + crowd("ahead", 2, START + 3600))
+    )
+    assert decayed(world, "ahead") == pytest.approx(decayed(world, "honest"))
+    world.send(crowd("real", 12, START + 7200))
+    assert decayed(world, "ahead")[1] == pytest.approx(2 * 0.5**0.5)
+
+
+def test_accounts_with_no_history_count_for_less():
+    world = World().send(taste_events())
+    world.time += 30 * DAY
+    world.send([(f"b{n}", "b0") for n in range(9)])
+    regulars, fresh = [f"a{n}" for n in range(4)], [f"fresh{n}" for n in range(5)]
+    world.send([(user, item) for user in regulars for item in ("seed", "liked")])
+    world.send([(user, item) for user in fresh for item in ("seed", "pushed")])
+    for listed in (trending(world), world.engine.similar("seed", Query(), NOW).items):
+        assert listed.index("liked") < listed.index("pushed")

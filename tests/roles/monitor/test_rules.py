@@ -196,3 +196,11 @@ def test_recent_figures_come_from_the_window_and_survive_an_emptied_redis(watch)
     watch.run(4, {"applied": 10})
     assert watch.window.recent()["events_per_second"] == 5
     assert percentile({}, 0.5) is None
+
+
+def test_a_surge_of_flags_and_a_shared_user_id_are_named(watch):
+    assert watch.run(60, {"applied": 200, "bot": 2}) == []
+    assert watch.run(30, {"applied": 200, "bot": 60}) == ["+shared_user_id"]
+    assert "anonymous" in watch.open["shared_user_id", ""]
+    assert watch.run(60, {"applied": 200, "bot_users": 2}) == ["+bots_surging", "-shared_user_id"]
+    assert watch.run(60, {"applied": 200}) == ["-bots_surging"]

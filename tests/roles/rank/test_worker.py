@@ -142,3 +142,18 @@ def test_a_follower_notices_that_redis_was_emptied(system):
         system.store.connection.call("DEL", key)
     system.ranker.follower.sync()
     assert system.ranker.follower.engine.trending(Query(), 0).items == []
+
+
+def test_items_that_are_shown_again_return_to_the_cached_lists(system):
+    keys = ["user:a0", "user:b0", "similar:a1", "similar:b1"]
+    system.rank_until(lambda: all(map(system.cached, keys)))
+    before = [set(system.cached(key).items[:10]) for key in keys]
+    items = [f"{group}{n}" for group in "ab" for n in range(10, 30)]
+    for hidden in (True, False):
+        system.send_items([{"item_id": item, "hidden": hidden} for item in items])
+        system.rank_until(
+            lambda: all(set(items).isdisjoint(system.cached(key).items) == hidden for key in keys)
+        )  # noqa: B023
+        system.rank()
+    system.rank_until(lambda: all(len(system.cached(key).items) == 50 for key in keys))
+    assert all(top <= set(system.cached(key).items[:20]) for key, top in zip(keys, before, strict=True))
