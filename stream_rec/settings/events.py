@@ -94,8 +94,8 @@ class EventSettings(Section):
     )
     inherit: list[Annotated[str, StringConstraints(pattern=NAMESPACE)]] = Field(
         default=[],
-        description="Earlier namespaces on the same Kafka, whose events, catalogue, erasures and retractions are "
-        "read too. One whose events topic is in `topics` is inherited without this.",
+        description="Earlier namespaces on the same Kafka, whose events, catalogue, erasures and "
+        "retractions are read too. One whose events topic is in `topics` is inherited without this.",
     )
 
 

@@ -152,8 +152,8 @@ def test_items_that_are_shown_again_return_to_the_cached_lists(system):
     for hidden in (True, False):
         system.send_items([{"item_id": item, "hidden": hidden} for item in items])
         system.rank_until(
-            lambda: all(set(items).isdisjoint(system.cached(key).items) == hidden for key in keys)
-        )  # noqa: B023
+            lambda gone=hidden: all(set(items).isdisjoint(system.cached(key).items) == gone for key in keys)
+        )
         system.rank()
     system.rank_until(lambda: all(len(system.cached(key).items) == 50 for key in keys))
     assert all(top <= set(system.cached(key).items[:20]) for key, top in zip(keys, before, strict=True))
