@@ -52,7 +52,8 @@ class Inquirer:
         Gives each key's result, or the KafkaError that is the cluster's last word on it. Raises
         KafkaUnavailable if there is no such answer in time.
         """
-        client = self._client = self._client or new_client(AdminClient, self._settings, self.errors)
+        if (client := self._client) is None:
+            client = self._client = new_client(AdminClient, self._settings, self.errors)
         deadline = time.monotonic() + self._timeout
         copies: list[Mapping[Key, Future[Any]]] = []
         trouble = KafkaError(KafkaError._TIMED_OUT)

@@ -13,7 +13,7 @@ class HeldLetters:
     """Each letter's name starts with its size, so that the total is known without reading any of them."""
 
     def __init__(self, connection: Connection, keys: Keys) -> None:
-        self._connection, self._key = connection, f"{keys.namespace}:held-letters"
+        self._connection, self._key = connection, keys.held_letters
 
     def add(self, letters: Mapping[str, bytes]) -> bool:
         """Keep the letters, given by their origin. False if a limit had been reached, and none was kept."""

@@ -9,12 +9,14 @@ import pytest
 from confluent_kafka import KafkaError
 
 from stream_rec.errors import StreamRecError
-from stream_rec.kafka.clients import KafkaUnavailable
+from stream_rec.kafka.clients import KafkaUnavailable, new_client
 from stream_rec.kafka.dead_letters import DeadLetter, DeadLetterWriter, read_letters
 from stream_rec.kafka.sender import Sender
 from stream_rec.kafka.topic_check import prepare_topics
 from stream_rec.kafka.topics import Admin, Partition
 from stream_rec.store import Store
+from tests.support.kafka_scenes import answers
+from tests.support.polling import eventually
 from tests.support.records import clicks
 
 PRODUCE, METADATA = 0, 3
@@ -66,3 +68,23 @@ def test_ingest_waits_rather_than_drop_a_letter_once_redis_holds_its_limit(setti
         with pytest.raises(KafkaUnavailable, match=r"No more dead letters.*authorization failed"):
             write(letter(3))
     assert [one.value for one in read_letters(settings)] == [b"1", b"2"]
+
+
+def test_questions_share_one_client_until_it_goes_unanswered(settings, broker, monkeypatch):
+    made = []
+    monkeypatch.setattr(
+        "stream_rec.kafka.inquirer.new_client", lambda *how: made.append(1) or new_client(*how)
+    )
+    admin = Admin(settings, timeout=1)
+
+    def ask():
+        return answers(lambda: admin.describe(settings.topics))
+
+    for _ in range(3):
+        eventually(ask)
+    assert len(made) == 1
+    broker.control("broker_set_down", 1)
+    assert not ask()
+    broker.control("broker_set_up", 1)
+    eventually(ask)
+    assert len(made) == 2
