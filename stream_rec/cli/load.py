@@ -55,6 +55,7 @@ def import_log(
     data_dir: DataDir = None,
 ) -> None:
     """Backfill history straight into Redis, without Kafka. Follow it with `train`."""
+    from stream_rec.live.shared_settings.recounting import recount_if_overtaken
     from stream_rec.live.users import Users
     from stream_rec.live.writing.backfill import backfill
 
@@ -65,6 +66,7 @@ def import_log(
     users = Users(settings, store)
     for merge in log.merges():
         users.apply(merge)
+    recount_if_overtaken(settings, store)
     _conclude("events", totals, began, as_json)
 
 

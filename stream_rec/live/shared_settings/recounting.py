@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from stream_rec.live.agreement import behind
-from stream_rec.live.shared_settings.record import change_record, read_record
+from stream_rec.live.shared_settings.record import Record, change_record, read_record
 from stream_rec.settings import Settings
 from stream_rec.settings.shared import fingerprint, shared_values
 from stream_rec.store import Store
@@ -19,3 +19,17 @@ def request_due_recount(settings: Settings, store: Store) -> None:
         change_record(
             store, lambda stored: replace(stored, recount_due=False) if stored == record else stored
         )
+
+
+def recount_if_overtaken(settings: Settings, store: Store) -> None:
+    """For the end of a command that has counted events under `settings`, and does not follow changes."""
+    used = shared_values(settings).get("signals")
+
+    def noted(record: Record) -> Record:
+        return (
+            replace(record, recount_due=True)
+            if record.by and record.values.get("signals") != used
+            else record
+        )
+
+    change_record(store, noted)

@@ -74,7 +74,8 @@ def test_without_a_rank_worker_no_outdated_list_is_served(start):
     changed = api.settings.model_copy(update={"experiment": type(api.settings.experiment)(variants=variants)})
     with serving(changed, roles=()) as second:
         answer = second.recommend("a2")
-        assert (api.recommend("a2")["cached"], answer["cached"], answer["variant"]) == (True, False, "other")
+        assert (answer["cached"], answer["variant"]) == (False, "other")
+        eventually(lambda: ids(api.recommend("a2")) == ids(answer), what="the first server to follow")
 
 
 def test_a_list_ages_by_the_wall_clock_and_a_batch_keeps_users_apart(start):

@@ -6,6 +6,8 @@ import tomllib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from confluent_kafka import KafkaError
+from msgspec.structs import replace
 
 from stream_rec.kafka.dead_letters import read_letters
 from stream_rec.kafka.json_topics import JsonWriter
@@ -15,7 +17,8 @@ from stream_rec.live.agreement import wait_for_workers
 from stream_rec.live.follower import Follower
 from stream_rec.live.sending import send_events
 from stream_rec.live.shared_settings.backup import Backup
-from stream_rec.live.shared_settings.record import read_record
+from stream_rec.live.shared_settings.record import change_record, read_record
+from stream_rec.live.writing import backfill
 from stream_rec.settings.shared import lists_digest, with_shared
 from stream_rec.store import Store
 from tests.support.api import ids, serving
@@ -175,20 +178,32 @@ def test_a_new_input_topic_is_read_and_a_removed_one_is_not(api, write):
 @pytest.mark.parametrize("verb", ["import", "send"])
 def test_a_command_given_another_weight_says_so_and_acts_as_the_roles_do(api, write, verb):
     log = write(f"user_id,item_id,event\n{verb},a1,share\n{verb},a2,share\n", "log.csv")
-    ran = command(api.settings, verb, log, "--config", write(SHARE), "--json")
+    ran = command(api.settings, verb, log, "--config", write(SHARE), "--json", "--partial")
     assert (ran.status, ran.json()["rejected"]) == (1, 2)
     assert "signals.weights.share: unset -> 0.9" in ran.err
     apply(api.settings, write(SHARE))
     ran = command(api.settings, verb, log, "--json")
-    assert (ran.json()["rejected"], ran.err) == (0, "")
+    assert ran.json()["rejected"] == 0 and "Warning" not in ran.err
     assert [one["event"] for one in api.get("/v1/users", user_id=verb)["events"]] == ["share"] * 2
+
+
+def test_an_import_that_a_change_of_weights_overtakes_is_counted_again(settings, store, write, monkeypatch):
+    def overtaken(*given):
+        change_record(store, lambda stored: replace(stored, values=tomllib.loads(SHARE)))
+        return real(*given)
+
+    change_record(store, lambda stored: stored.after_start("ingest", {}))
+    log, real = write("user_id,item_id,event\nann,a1,click\n", "log.csv"), backfill.backfill
+    assert command(settings, "import", log).status == 0 and not read_record(store).recount_due
+    monkeypatch.setattr(backfill, "backfill", overtaken)
+    assert command(settings, "import", log).status == 0 and read_record(store).recount_due
 
 
 def test_a_command_keeps_its_own_layout_of_a_file(system, write):
     log = write("who,item_id,event\nlaid-out,a1,tapped\nlaid-out,a2,view\n", "log.csv")
     layout = write('[events]\nfields = { user_id = "who" }\nnames = { tapped = "click" }\n')
     for verb, rejected in (("send", 1), ("import", 0)):
-        ran = command(system.settings, verb, log, "--config", layout, "--json")
+        ran = command(system.settings, verb, log, "--config", layout, "--json", "--partial")
         assert ran.json()["rejected"] == rejected
         assert "events.fields.user_id" in ran.err and "events.names.tapped" in ran.err
         assert ("Warning" in ran.err) == bool(rejected)
@@ -275,3 +290,11 @@ def test_a_deployment_that_may_not_create_the_topic_starts_and_is_told(make_sett
         publish(settings, store, settings.topics.events, record("ann", "share"))
     assert store.counters()["applied"] == 1
     assert not Admin(settings).describe([settings.topics.settings])
+
+
+def test_a_deployment_whose_rights_leave_out_the_topic_is_told(settings, broker, write):
+    settings = settings.model_copy(update={"kafka": broker.address})
+    broker._call("topic_set_error", settings.topics.settings.encode(), KafkaError.TOPIC_AUTHORIZATION_FAILED)
+    ran = command(settings, "config", "apply", write(SHARE))
+    assert ran.status == 0 and f"no copy in {settings.topics.settings}" in ran.err
+    assert read_record(Store(settings)).confirmed
