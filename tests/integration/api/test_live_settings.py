@@ -19,6 +19,7 @@ from stream_rec.live.sending import send_events
 from stream_rec.live.shared_settings.backup import Backup
 from stream_rec.live.shared_settings.record import change_record, read_record
 from stream_rec.live.writing import backfill
+from stream_rec.roles.train.fitting import train_now
 from stream_rec.settings.shared import lists_digest, with_shared
 from stream_rec.store import Store
 from tests.support.api import ids, serving
@@ -298,3 +299,15 @@ def test_a_deployment_whose_rights_leave_out_the_topic_is_told(settings, broker,
     ran = command(settings, "config", "apply", write(SHARE))
     assert ran.status == 0 and f"no copy in {settings.topics.settings}" in ran.err
     assert read_record(Store(settings)).confirmed
+
+
+def test_the_server_reports_and_follows_a_rollback(settings):
+    with serving(settings, ("ingest",)) as api:
+        api.plant()
+        assert [train_now(settings, api.store)["version"] for _ in range(2)] == [1, 2]
+        assert command(settings, "model", "rollback").status == 0
+        [beat] = [beat for beat in api.store.workers.read().values() if beat["role"] == "serve"]
+        model = api.get("/v1/model")
+        assert (beat["model"], model["version"], model["frozen"]) == (1, 1, True)
+        assert [(one["version"], one["live"]) for one in model["versions"]] == [(2, False), (1, True)]
+        assert api.get("/v1/status")["model"]["frozen"]
