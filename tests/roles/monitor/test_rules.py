@@ -144,6 +144,12 @@ def test_a_model_is_stale_only_when_new_events_have_waited(watch):
     assert watch.run(2, model=None, fit_error=None) == ["-model_failed", "-model_stale"]
 
 
+def test_a_frozen_model_is_not_stale(watch):
+    model = {"version": 1, "fitted_at": watch.now, "events": watch.counters["applied"]}
+    assert watch.run(2000, {"applied": 1}, model=model, frozen=True) == []
+    assert watch.run(1000, {"applied": 1}, frozen=False) == ["+model_stale"]
+
+
 def test_a_loss_is_reported_once_even_if_no_monitor_saw_it_happen(watch):
     watch.counters = watch.counters + Counter(lost=7)
     watch.restart()
