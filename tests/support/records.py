@@ -2,6 +2,8 @@
 
 import json
 
+from aiokafka.record.default_records import DefaultRecordBatchBuilder
+
 START = 1_700_000_000
 
 
@@ -12,6 +14,14 @@ def clicks(count, first=0, users=50):
         for n in range(first, first + count)
     )
     return [(event["user_id"].encode(), json.dumps(event).encode()) for event in events]
+
+
+def batch_of(*values, producer=-1, sequence=-1):
+    """A record batch as it is on the wire, from an idempotent producer if one is named."""
+    builder = DefaultRecordBatchBuilder(2, 0, 0, producer, -1 if producer < 0 else 0, sequence, 2**23)
+    for offset, value in enumerate(values):
+        builder.append(offset, 1000, None, value, [])
+    return bytes(builder.build())
 
 
 def outcomes(store):

@@ -10,7 +10,7 @@ from stream_rec.live.writing.marks import Marks
 from stream_rec.live.writing.profiles import ProfileWriter
 from stream_rec.schema.events import EventBatch, Rejection
 from stream_rec.settings import Settings
-from stream_rec.store import Store
+from stream_rec.store import Store, server
 
 _BATCH = 20_000
 _OUTCOMES = ("applied", "duplicate", "rejected", "ignored")
@@ -42,6 +42,7 @@ def backfill(
         for start in range(0, len(batch), _BATCH):
             write(part := batch.take(np.arange(start, min(start + _BATCH, len(batch)))), [])
             on_progress(done := done + len(part))
+    server.require_writable(store.connection)  # Redis answers a write before it finds its disk full
     return dict(totals)
 
 

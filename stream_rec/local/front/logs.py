@@ -74,7 +74,8 @@ class Log:
 
     def offset_of(self, batch: bytes) -> int | None:
         """Where this very batch of an idempotent producer already is."""
-        return dict(self._sent.get(batches.producer(batch) or b"", ())).get(batches.fingerprint(batch))
+        sent = self._sent.get(batches.producer(batch) or b"")
+        return dict(sent).get(batches.fingerprint(batch)) if sent else None
 
     async def append(self, batch: bytes, abandoned: Callable[[], bool] = lambda: False) -> int:
         """Returns the batch's first offset, once it is on disk and can be fetched. Producers take turns."""

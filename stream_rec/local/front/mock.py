@@ -14,6 +14,7 @@ from stream_rec.local.front import batches, wire
 
 CAPACITY = 5 * 2**20  # bytes of batches in a partition, past which the mock drops the oldest
 _MAX_COUNT = 2**31 - 1
+_QUEUED_BATCHES, _QUEUED_BATCH_BYTES = 100, 2**14
 
 
 class Mock:
@@ -33,6 +34,8 @@ class Mock:
         connection = socket.create_connection(self.address)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._send, self._answers = connection.sendall, connection.makefile("rb")
+        self._queued: list[tuple[Partition, bytes]] = []
+        self._expected: list[tuple[int, int]] = []
 
         self._kept: dict[str, Any] = json.loads(file.read_text()) if file.exists() else {"topics": {}}
         # The ids are long and random, so they can be replaced in a frame without parsing it.
@@ -51,15 +54,25 @@ class Mock:
         return 0 <= partition.partition < self.partitions.get(partition.topic, 0)
 
     def append(self, partition: Partition, batch: bytes, offset: int) -> None:
+        """Batches are handed over together, which is cheaper. Call `flush` before any request to the mock."""
+        self._queued.append((partition, batch))
+        self._expected.append((wire.Code.NONE, offset))
+        if len(batch) > _QUEUED_BATCH_BYTES or len(self._queued) >= _QUEUED_BATCHES:
+            self.flush()
+
+    def flush(self) -> None:
         """Blocks for a moment, so that no request sees the spool and the mock differ."""
-        outcome = wire.read_produce_answer(self._ask(wire.produce_request(partition, batch)))
-        if outcome != (wire.Code.NONE, offset):
-            raise StreamRecError(f"The mock cluster answered {outcome} for offset {offset} of {partition}.")
+        if self._queued:
+            outcomes = wire.read_produce_answer(self._ask(wire.produce_request(*self._queued)))
+            if outcomes != self._expected:
+                raise StreamRecError(f"The mock cluster answered {outcomes} in place of {self._expected}.")
+            self._queued, self._expected = [], []
 
     def skip(self, partition: Partition, end: int, offset: int) -> None:
         """Empty a partition that ends at `end`, and have it go on from a later offset."""
         for start in range(end, offset, _MAX_COUNT):
             self.append(partition, batches.filler(min(_MAX_COUNT, offset - start)), start)
+        self.flush()
         self.broker.delete_records(*partition, offset)
 
     def with_lasting_ids(self, answer: bytes) -> bytes:

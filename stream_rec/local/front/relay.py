@@ -57,6 +57,8 @@ class Relay(asyncio.StreamReaderProtocol):
             return wire.end_txn_answer(request)
         if request.api in (wire.HEARTBEAT, wire.SYNC_GROUP):
             return wire.group_answer(request, await self._ask_mock(request.frame))
+        if answer := wire.too_new_answer(request):
+            return answer
         return self._mock.with_lasting_ids(await self._ask_mock(self._mock.with_own_ids(request.frame)))
 
     async def _append(self, produce: wire.Produce, partition: Partition) -> tuple[Code, int]:
@@ -78,5 +80,6 @@ class Relay(asyncio.StreamReaderProtocol):
     async def _ask_mock(self, frame: bytes) -> bytes:
         if self._upstream.is_closing():
             raise EOFError
+        self._mock.flush()
         self._upstream.write(wire.sized(frame))
         return await self._answers.readexactly(int.from_bytes(await self._answers.readexactly(4)))

@@ -81,9 +81,12 @@ class Spool:
         if not self._segments or self._segments[-1].size >= _SEGMENT_BYTES:
             self._begin_segment(self.end)
         last = self._segments[-1]
-        with open(last.path, "r+b") as file:
-            file.seek(last.size)  # over anything that a failed write left
-            file.write(batch)
+        descriptor, written = os.open(last.path, os.O_WRONLY), 0
+        try:
+            while written < len(batch):  # at the known size, and so over anything that a failed write left
+                written += os.pwrite(descriptor, batch[written:], last.size + written)
+        finally:
+            os.close(descriptor)
         last.begun_at = last.begun_at if last.size else time.time()
         last.size, last.end, last.done_at = last.size + len(batch), last.end + batches.count(batch), None
         self.unsynced.add(last.path)

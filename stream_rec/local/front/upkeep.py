@@ -82,6 +82,7 @@ class Upkeep:
                 before = min(one.spool.start, one.applied - _KEPT_RECORDS)
                 if before > self._deleted.get(one.partition, 0):
                     self._deleted[one.partition] = before
+                    self._mock.flush()
                     await asyncio.to_thread(self._mock.broker.delete_records, *one.partition, before)
 
     def _written_marks(self, partitions: list[Partition]) -> list[tuple[int, int]]:

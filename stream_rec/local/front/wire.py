@@ -16,7 +16,8 @@ _Value = TypeVar("_Value")
 PRODUCE, FETCH, HEARTBEAT, SYNC_GROUP, ADD_PARTITIONS_TO_TXN, END_TXN = 0, 1, 12, 14, 24, 26
 # The last versions with fixed-width fields and topics by name. Clients are offered no later ones.
 LAST_VERSIONS = {PRODUCE: 7, FETCH: 11, HEARTBEAT: 3, SYNC_GROUP: 3, ADD_PARTITIONS_TO_TXN: 1, END_TXN: 1}
-_METADATA = 3
+_METADATA, _API_VERSIONS = 3, 18
+_LAST_API_VERSIONS = 2  # the mock's
 
 TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")  # as in Kafka, and so safe in a file's name
 
@@ -27,6 +28,7 @@ class Code(IntEnum):
     MESSAGE_TOO_LARGE = 10
     RECORD_LIST_TOO_LARGE = 18
     UNKNOWN_MEMBER_ID = 25
+    UNSUPPORTED_VERSION = 35
     GROUP_ID_NOT_FOUND = 69
     INVALID_RECORD = 87
 
@@ -108,15 +110,22 @@ def produce_answer(request: Request, outcomes: dict[Partition, tuple[Code, int]]
     return request.correlation + _partitions(fields) + bytes(4 if request.version else 0)
 
 
-def produce_request(partition: Partition, batch: bytes) -> bytes:
-    """Version 3, with no client name and no transaction, and acks=1."""
-    header = struct.pack(">hhihhhi", PRODUCE, 3, 0, -1, -1, 1, 0)
-    return header + _partitions({partition: struct.pack(">i", len(batch)) + batch})
+def produce_request(*batches: tuple[Partition, bytes]) -> bytes:
+    """Version 3, with no client name and no transaction, and acks=1. The mock lets a partition repeat."""
+    parts = [struct.pack(">hhihhhii", PRODUCE, 3, 0, -1, -1, 1, 0, len(batches))]
+    for (topic, number), batch in batches:
+        name = topic.encode()
+        parts += (len(name).to_bytes(2), name, struct.pack(">iii", 1, number, len(batch)), batch)
+    return b"".join(parts)
 
 
-def read_produce_answer(frame: bytes) -> tuple[int, int]:
-    """The error code and first offset in the answer to `produce_request`."""
-    return struct.unpack(">hq", frame[-22:-12])
+def read_produce_answer(frame: bytes) -> list[tuple[int, int]]:
+    """Each batch's error code and first offset, in the answer to `produce_request`."""
+    answer, outcomes = Reader(frame, 4), []
+    for _ in range(answer.number(4)):
+        answer.take(answer.number(2))
+        outcomes.append(struct.unpack(">8xhq8x", answer.take(26)))
+    return outcomes
 
 
 class Metadata(NamedTuple):
@@ -180,6 +189,17 @@ def add_partitions_answer(request: Request) -> bytes:
 
 def end_txn_answer(request: Request) -> bytes:
     return request.correlation + bytes(6)  # no throttling and no error
+
+
+def too_new_answer(request: Request) -> bytes | None:
+    """Kafka's answer to an ApiVersions request that is newer than the mock, and None for any other request.
+
+    It names the version to fall back to. The mock's own is malformed, and Java and Go clients give up on it.
+    """
+    if request.api != _API_VERSIONS or request.version <= _LAST_API_VERSIONS:
+        return None
+    offer = struct.pack(">hihhh", Code.UNSUPPORTED_VERSION, 1, _API_VERSIONS, 0, _LAST_API_VERSIONS)
+    return request.correlation + offer
 
 
 def group_answer(request: Request, answer: bytes) -> bytes:

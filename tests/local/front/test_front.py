@@ -13,7 +13,6 @@ from contextlib import closing, contextmanager
 
 import pytest
 from aiokafka import AIOKafkaProducer
-from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from confluent_kafka import Consumer, Producer, TopicPartition
 from msgspec.structs import replace
 
@@ -28,7 +27,7 @@ from stream_rec.settings import Settings
 from stream_rec.store import Store
 from stream_rec.store.ledger import Commit
 from tests.support.polling import eventually
-from tests.support.records import clicks, outcomes
+from tests.support.records import batch_of, clicks, outcomes
 from tests.support.roles import in_thread
 
 
@@ -71,8 +70,8 @@ class Rig:
     def produce(self, batch, partition=None):
         """The error code and offset for one batch, sent as it is on a new connection."""
         with self.connect() as connection:
-            connection.sendall(wire.sized(wire.produce_request(partition or self.partition, batch)))
-            return wire.read_produce_answer(answer(connection))
+            connection.sendall(wire.sized(wire.produce_request((partition or self.partition, batch))))
+            return wire.read_produce_answer(answer(connection))[0]
 
     def mark(self, offset):
         """Tell Redis what ingest would, once it has applied the records before this offset."""
@@ -94,13 +93,6 @@ def rig(tmp_path, process_group, redis_url):
 def answer(connection):
     stream = connection.makefile("rb")
     return stream.read(int.from_bytes(stream.read(4)))
-
-
-def batch_of(*values, producer=-1, sequence=-1):
-    builder = DefaultRecordBatchBuilder(2, 0, 0, producer, -1 if producer < 0 else 0, sequence, 2**23)
-    for offset, value in enumerate(values):
-        builder.append(offset, 1000, None, value, [])
-    return bytes(builder.build())
 
 
 def timeless(count, first):
