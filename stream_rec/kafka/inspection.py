@@ -12,7 +12,7 @@ from stream_rec.kafka.inquirer import Inquirer
 from stream_rec.settings import Settings
 
 _COMMITS = "__consumer_offsets"
-_WATCH_SECONDS = 2
+_WATCH_SECONDS = 6  # ingest commits every five
 _REFUSED = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED)
 
 
@@ -61,8 +61,13 @@ class Inspector:
             answers = self._inquirer.results("read the times of commits", AdminClient.list_offsets, request)
             return {answer.timestamp / 1000 for answer in answers.values() if answer.timestamp > 0}
 
-        began, old = time.time(), stamps()
-        time.sleep(_WATCH_SECONDS)
-        new, ended = stamps(), time.time()
-        shown = [stamp for stamp in new if stamp > ended or stamp not in old]
-        return max((stamp - min(max(stamp, began), ended) for stamp in shown), key=abs, default=None)
+        deadline, earliest, old = time.monotonic() + _WATCH_SECONDS, time.time(), stamps()
+        while True:
+            time.sleep(0.2)
+            asked, new, latest = time.time(), stamps(), time.time()
+            shown = [stamp for stamp in new if stamp > latest or stamp not in old]
+            if shown or time.monotonic() > deadline:
+                return max(
+                    (stamp - min(max(stamp, earliest), latest) for stamp in shown), key=abs, default=None
+                )
+            earliest = asked

@@ -15,7 +15,8 @@ _TIMES = ("at", "started", "progress", "stopped")  # the fields of a heartbeat t
 
 def check(resolved: Resolved) -> Iterator[Result]:
     beats, skews = _watch(resolved.store)
-    hosts = {beats[name]["host"]: skew for name, skew in skews.items()}
+    # Containers can share a host name, so each name keeps its largest skew.
+    hosts = {beats[name]["host"]: skew for name, skew in sorted(skews.items(), key=lambda one: abs(one[1]))}
     clocks = [
         one for host, skew in hosts.items() for one in skewed("workers.clock", f"the host {host}", skew)
     ]

@@ -16,6 +16,7 @@ from confluent_kafka.admin import (
     ResourceType,
 )
 
+from stream_rec.kafka import inspection
 from stream_rec.kafka.clients import group_id
 from stream_rec.kafka.topics import Admin, topic_specs
 from stream_rec.live.doctor import kafka_checks
@@ -38,6 +39,11 @@ def cluster(tmp_path_factory, process_group):
         ApacheKafka(tmp_path_factory.mktemp("kafka"), process_group, properties=properties)
     ) as cluster:
         yield cluster
+
+
+@pytest.fixture(autouse=True)
+def short_watch(monkeypatch):
+    monkeypatch.setattr(inspection, "_WATCH_SECONDS", 0)
 
 
 def on(cluster, **fields):
@@ -126,7 +132,7 @@ def test_a_closed_group_is_found_before_it_exists(doctor, cluster):
     assert found.message == f"The user lacks Read on the group {group_id(settings)}."
 
 
-def test_a_fast_clock_shows_at_rest_and_a_slow_one_during_commits(doctor, cluster):
+def test_a_fast_clock_shows_at_rest_and_a_slow_one_during_commits(doctor, cluster, monkeypatch):
     settings, admin, stop = with_topics(cluster), cluster.admin, threading.Event()
     commit(admin, settings)
     [fast] = doctor(settings, "kafka", ahead=-600)
@@ -136,7 +142,8 @@ def test_a_fast_clock_shows_at_rest_and_a_slow_one_during_commits(doctor, cluste
         while not stop.wait(0.1):
             commit(admin, settings)
 
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1) as pool, monkeypatch.context() as patch:
+        patch.setattr(inspection, "_WATCH_SECONDS", 60)
         committing = pool.submit(keep_committing)
         try:
             right, [slow] = doctor(settings, "kafka"), doctor(settings, "kafka", ahead=600)
