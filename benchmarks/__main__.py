@@ -12,11 +12,13 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 from benchmarks import http_api, live, logs, refit, throughput
+from benchmarks.brokers import on_apache_kafka
 from benchmarks.monitoring_cost import monitoring_cost
 from benchmarks.rig import Figures, Rig
 from stream_rec.live.history import load_history
@@ -136,13 +138,20 @@ def main() -> None:
     parser.add_argument("logs", nargs="*", default=LOGS)
     parser.add_argument("--skip", nargs="*", choices=PARTS, default=[])
     parser.add_argument("--seconds", type=float, default=40, help="of load for the freshness figures")
+    parser.add_argument(
+        "--kafka", action="store_true", help="on one Apache Kafka broker; needs Java and Maven"
+    )
     options, results = parser.parse_args(), {}
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     subprocess.run(warmup.command(), check=True)
     parts = [part for part in PARTS if part not in options.skip]
     for name in options.logs:
         results[name] = {}
-        with tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            threadpool_limits(1),
+            on_apache_kafka(Path(scratch, "kafka")) if options.kafka else nullcontext(),
+        ):
             for figures in measure(name, parts, options.seconds, Path(scratch)):
                 print(name, {key: round(float(value), 3) for key, value in figures.items()}, file=sys.stderr)
                 results[name] |= figures

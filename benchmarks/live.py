@@ -16,6 +16,7 @@ import psutil
 import redis
 
 from benchmarks import freshness
+from benchmarks.brokers import emptied_broker
 from benchmarks.rig import Figures, cpu_seconds, wait_until
 from stream_rec import Client
 from stream_rec.local.environment import environment
@@ -47,6 +48,7 @@ def up(folder: Path, **fields: Any) -> Iterator[Running]:
     endpoints = folder / "endpoints.json"
     endpoints.unlink(missing_ok=True)
     command = [sys.executable, "-m", "stream_rec", "up", "--data-dir", str(folder), "--port", "0"]
+    fields = emptied_broker() | fields
     with (folder / "up.log").open("ab") as log:
         began = time.perf_counter()
         process = subprocess.Popen(command, env=environment(Settings(**fields)), stdout=log, stderr=log)

@@ -9,7 +9,9 @@ from typing import Any, Self
 
 import psutil
 
+from benchmarks.brokers import emptied_broker
 from stream_rec.kafka.publisher import Publisher
+from stream_rec.kafka.topic_check import prepare_topics
 from stream_rec.local.broker_process import BrokerProcess
 from stream_rec.local.environment import environment
 from stream_rec.local.processes import ProcessGroup, stop
@@ -47,7 +49,7 @@ def peak_megabytes(process: psutil.Process) -> float:
 
 
 class Rig:
-    """The embedded broker and a Valkey with persistence, whose data `up` can take over from `folder`."""
+    """A broker and a Valkey with persistence, whose data `up` can take over from `folder`."""
 
     def __init__(self, folder: Path, **fields: Any) -> None:
         self._folder, self._fields = folder, fields
@@ -59,11 +61,15 @@ class Rig:
         valkey = Valkey(self._folder / "valkey", self._group)
         self._running["redis"] = valkey.process
         cleanup.callback(valkey.stop)
-        self.settings = Settings(data_dir=self._folder, **{"redis": valkey.url} | self._fields)
+        self.settings = Settings(
+            data_dir=self._folder, **{"redis": valkey.url} | emptied_broker() | self._fields
+        )
         if self.settings.kafka is None:
             broker = BrokerProcess(self._folder / "broker", self._group, self.settings)
             self.settings, self._running["broker"] = broker.settings, broker.process
             cleanup.callback(broker.stop)
+        else:
+            prepare_topics(self.settings)
         cleanup.callback(lambda: self.stop(*self._running))
         self.store = Store(self.settings).open()
         self.publisher = Publisher(self.settings, self.store, patience=120)
