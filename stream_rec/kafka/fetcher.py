@@ -49,7 +49,8 @@ class Fetch:
     """`generation` counts this worker's assignments; `assigned` is None between two of them.
 
     `quiet` partitions were just heard from and have nothing new. `out_of_range`: a position is gone.
-    `withheld` counts the records that wait behind an open transaction. `error` is what went wrong.
+    `withheld` counts the records that wait behind an open transaction. `error` is what went wrong,
+    and `refused` says that it is Kafka's decision, which a new process would meet too.
     """
 
     generation: int
@@ -59,6 +60,7 @@ class Fetch:
     withheld: dict[Partition, int] = field(default_factory=dict)
     out_of_range: bool = False
     error: str | None = None
+    refused: bool = False
 
 
 class _PatientAssignor(RoundRobinPartitionAssignor):
@@ -134,7 +136,7 @@ class Fetcher:
         except errors.OffsetOutOfRangeError:
             fetch.out_of_range = True
         except _REFUSALS as error:
-            fetch.error = f"Kafka refuses the ingest consumer: {error}"
+            fetch.error, fetch.refused = f"Kafka refuses the ingest consumer: {error}", True
             if not self._has_worked:
                 raise StreamRecError(fetch.error) from None
             await asyncio.sleep(0.1)

@@ -12,6 +12,16 @@ from stream_rec.settings import Settings
 
 log = logging.getLogger(__name__)
 
+_LOST_BY_COMPACTION = {
+    "events": "all but each user's last event",
+    "items": "the fields that an item's last update left out",
+    "users": "all but each user's last change, erasures and merges among them",
+}
+_LOST_BY_RETENTION = {
+    "items": "drops old records, so a rebuild would lack items",
+    "users": "can drop a record sooner than an events topic does, so a rebuild would bring erased users back",
+}
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -69,32 +79,21 @@ def check_topics(settings: Settings, admin: Admin | None = None) -> list[Finding
 
 
 def _retention(settings: Settings, configs: Mapping[str, Config]) -> Iterator[Finding]:
-    topics = settings.topics
-    lost_by_compaction = {
-        topics.events: "all but each user's last event",
-        topics.items: "the fields that an item's last update left out",
-        topics.users: "all but each user's last change, erasures and merges among them",
-    }
-    for name, loss in lost_by_compaction.items():
-        if "compact" in configs.get(name, {}).get("cleanup.policy", ""):
-            problem = f"{name} is compacted, which drops {loss}."
-            kept = {} if name == topics.events else FOR_EVER  # or the change itself would delete records
-            yield Finding(name, problem, _alter(name, {"cleanup.policy": "delete"} | kept), True)
-
     events = [configs[name] for name in events_topics(settings) if name in configs]
-    needs = {topics.items: (FOR_EVER, "drops old records, so a rebuild would lack items")}
-    if events:
-        needs[topics.users] = (
-            outliving(events),
-            "can drop a record sooner than an events topic does, so a rebuild would bring erased users back",
-        )
-    for name, (needed, harm) in needs.items():
-        if name in configs and kept_at_least(configs[name]) < kept_at_least(needed):
+    needs = {"items": FOR_EVER} | ({"users": outliving(events)} if events else {})
+    for name, config in configs.items():
+        if name in settings.sources or name in settings.events.topics:
+            continue  # how another system keeps its topic is that system's business
+        target = settings.target_of(name)
+        if "compact" in config.get("cleanup.policy", ""):
+            problem = f"{name} is compacted, which drops {_LOST_BY_COMPACTION[target]}."
+            kept = {} if target == "events" else FOR_EVER  # or the change itself would delete records
+            yield Finding(name, problem, _alter(name, {"cleanup.policy": "delete"} | kept), True)
+        if target in needs and kept_at_least(config) < kept_at_least(needs[target]):
             # Where only the limit on bytes is at fault, a longer time must stay as it is.
-            unlimited = {**configs[name], "retention.bytes": "-1"}
-            longer = max(needed, unlimited, key=kept_at_least)
+            longer = max(needs[target], {**config, "retention.bytes": "-1"}, key=kept_at_least)
             change = {key: longer[key] for key in FOR_EVER}
-            yield Finding(name, f"{name} {harm}.", _alter(name, change), True, change)
+            yield Finding(name, f"{name} {_LOST_BY_RETENTION[target]}.", _alter(name, change), True, change)
 
 
 def _durability(name: str, config: Config, replicas: int, wanted: int) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import msgpack
 import pytest
+from aiokafka.errors import KafkaError
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from stream_rec.kafka.dead_letters import MAX_VALUE_BYTES, read_letters, resend
@@ -218,4 +219,14 @@ def test_a_consumer_that_silently_stops_fetching_ends_the_worker(settings, monke
 
     monkeypatch.setattr(Fetcher, "_gather", hang)
     with pytest.raises(Stalled), in_thread("ingest", with_options(settings, stall_seconds=2)) as worker:
+        eventually(worker.done)
+
+
+def test_an_error_that_the_consumer_never_gets_past_is_named_as_it_ends_the_worker(settings, monkeypatch):
+    async def fail(self, fetch, positions):
+        raise KafkaError("Unexpected exception in heartbeat task")
+
+    monkeypatch.setattr(Fetcher, "_gather", fail)
+    impatient = with_options(settings, stall_seconds=5)
+    with pytest.raises(Stalled, match="in heartbeat task"), in_thread("ingest", impatient) as worker:
         eventually(worker.done)

@@ -41,6 +41,8 @@ class Holdups:
         now, self._in_group = time.monotonic(), fetch.assigned is not None
         if fetch.error:
             self._error, self._error_at = fetch.error, now
+        if fetch.refused:
+            self.refused_at = now
         if fetch.quiet or fetch.runs:
             places = ((one, positions.get(one)) for one in fetch.withheld)
             self._withheld_since = {place: self._withheld_since.get(place, now) for place in places}

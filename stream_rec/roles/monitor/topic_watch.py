@@ -23,6 +23,6 @@ class TopicWatch:
                 found = [one for one in check_topics(settings) if one.spoils_rebuild]
                 self._findings = {
                     ("topic_settings", name): " ".join(str(one) for one in found if one.topic == name)
-                    for name in settings.topics[:3]
+                    for name in settings.input_topics
                 }
         return self._findings

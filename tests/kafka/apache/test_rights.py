@@ -1,5 +1,6 @@
 """The least rights of docs/kafka.md suffice, and the lack of each is named."""
 
+import time
 from random import Random
 
 import pytest
@@ -129,11 +130,13 @@ def test_ingest_names_a_missing_right_at_its_start(settings, rights, right, name
 
 def test_a_right_taken_away_later_is_named_and_waited_for(guarded, settings, store, rights):
     publisher = Publisher(settings, store, 60)
-    with in_thread("ingest", settings):
+    impatient = settings.kafka_options.model_copy(update={"stall_seconds": 8})
+    with in_thread("ingest", settings.model_copy(update={"kafka_options": impatient})):
         publisher.publish(settings.topics.events, clicks(10), wait=True)
         lift = rights.deny("READ", "events")
         await_cause(store, f"TopicAuthorizationFailedError: {settings.topics.events}")
         produce(guarded.address, settings.topics.events, clicks(10, 10))
+        time.sleep(7)  # a new process would do no better, so this one must not end itself
         lift()
         await_outcomes(store, applied=20)
     rights.deny("WRITE", "events")

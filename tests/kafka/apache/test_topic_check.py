@@ -85,6 +85,16 @@ def test_the_users_topic_is_made_to_outlive_every_events_topic(
     ]
 
 
+def test_the_topics_of_an_inherited_namespace_are_kept_long_enough_too(apache_kafka, redis_url):
+    old, new = (settings_on(apache_kafka.address, redis_url) for _ in range(2))
+    for name in old.input_topics:
+        create(apache_kafka, name)
+    prepare_topics(
+        new.model_copy(update={"events": new.events.model_copy(update={"inherit": [old.namespace]})})
+    )
+    eventually(lambda: problems(old) == [])
+
+
 def test_compaction_is_found_and_left_to_the_operator(apache_kafka, redis_url):
     settings = settings_on(apache_kafka.address, redis_url)
     for name in settings.input_topics:
