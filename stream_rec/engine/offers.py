@@ -32,30 +32,30 @@ def by_score(slots: np.ndarray, scores: np.ndarray, starts: np.ndarray) -> Offer
 
     Only positive scores are offered, and they are sorted roughly, in bands of about 9%.
     """
-    return Offers(*_sort_roughly(slots, scores, starts))
+    return Offers(*_sort_roughly(slots, starts, scores, starts))
 
 
 def by_score_table(slots: np.ndarray, scores: np.ndarray) -> Offers:
     """The same for users who all score the same (n,) slots, with scores of (users, n)."""
     starts = np.arange(len(scores) + 1) * len(slots)
-    return by_score(slots[None].repeat(len(scores), 0).ravel(), scores.ravel(), starts)
+    return Offers(*_sort_roughly(slots, np.zeros(len(scores), np.int64), scores.ravel(), starts))
 
 
 @kernel
 def _sort_roughly(
-    slots: np.ndarray, scores: np.ndarray, starts: np.ndarray
+    slots: np.ndarray, slot_starts: np.ndarray, scores: np.ndarray, starts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """From the arguments of `by_score`, the fields of `Offers`.
+    """The fields of `Offers`. User u's scores begin at `starts[u]`, and their slots at `slot_starts[u]`.
 
     A counting sort: positive floats order as their bits do, so the bits give the band directly.
     """
     bits = scores.view(np.int32)
-    ordered, bands = np.empty(len(slots), np.int32), np.empty(len(slots), np.uint16)
+    ordered, bands = np.empty(starts[-1], np.int32), np.empty(len(slots), np.uint16)
     ends = np.empty(len(starts) - 1, np.int64)
     places = np.empty(_BANDS + 1, np.uint32)  # the extra band is for the scores that are not positive
     for user in range(len(ends)):
         begin, end = starts[user], starts[user + 1]
-        own_bits, own_bands, own_slots = bits[begin:end], bands[begin:end], slots[begin:end]
+        own_bits, own_bands, own_slots = bits[begin:end], bands[: end - begin], slots[slot_starts[user] :]
         top = np.int32(0)
         for at in range(len(own_bits)):
             top = max(top, own_bits[at])

@@ -26,12 +26,17 @@ def weighted_sums(vectors: np.ndarray, rows: np.ndarray, weights: np.ndarray) ->
 def dots(vectors: np.ndarray, rows: np.ndarray, sums: np.ndarray) -> np.ndarray:
     """(users, views, n): dot products, from rows (users, n) and sums (users, views, dimensions)."""
     products = np.zeros((len(rows), sums.shape[1], rows.shape[1]), np.float32)
+    wanted = np.empty(sums.shape[1], np.bool_)
     for user in range(len(rows)):
+        for view in range(len(wanted)):
+            wanted[view] = sums[user, view].any()  # many users have disliked nothing
         for c in range(rows.shape[1]):
             row = rows[user, c]
             if row < 0:
                 continue
             for view in range(sums.shape[1]):
+                if not wanted[view]:
+                    continue
                 total = np.float32(0)
                 for d in range(vectors.shape[1]):
                     total += sums[user, view, d] * vectors[row, d]
