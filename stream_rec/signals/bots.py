@@ -30,6 +30,12 @@ def without_bots(history: Profiles) -> Profiles:
     return history.only(~flags) if (flags := by_bots(history)).any() else history
 
 
+@kernel(inline="always")
+def may_be_a_bot(header: Any, length: int, table: SignalTable) -> bool:
+    """False if `flag_bots` would change nothing in a profile of this many records."""
+    return header["bot_until"] > 0 or length >= min(table.bot_even, table.bot_per_minute, table.bot_per_hour)
+
+
 @kernel
 def flag_bots(header: Any, records: np.ndarray, table: SignalTable) -> None:
     """Set BURST and BOT on one user's records, and the header's `bot_until`. Flags TOUCHED what changes.
@@ -37,11 +43,6 @@ def flag_bots(header: Any, records: np.ndarray, table: SignalTable) -> None:
     Impressions and replaced progress reports come from the app, and are not the user's acts. Nor is a run
     of evenly spaced events suspect if it is of progress reports, or stays on one item: that is a heartbeat.
     """
-    if (
-        len(records) < min(table.bot_even, table.bot_per_minute, table.bot_per_hour)
-        and not header["bot_until"]
-    ):
-        return
     acts, count = np.empty(len(records), np.int64), 0  # their times in ms
     even, gap, item, until = 1, 0, np.uint64(0), 0
     # What flagged the first records of a trimmed profile may be gone, so those keep their flags.

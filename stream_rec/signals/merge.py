@@ -7,10 +7,11 @@ import numpy as np
 
 from stream_rec.compiled import kernel
 from stream_rec.schema.profiles import BOT, GONE, TOUCHED
-from stream_rec.signals.bots import flag_bots
+from stream_rec.signals.bots import flag_bots, may_be_a_bot
 from stream_rec.signals.deltas import SplitDeltas, Tally, add_difference, new_tally
 from stream_rec.signals.records import (
     IMPRESSION,
+    MAX_MINOR_RECORDS,
     MAX_RECORDS,
     RECORD,
     VALUE_STEPS,
@@ -20,7 +21,7 @@ from stream_rec.signals.records import (
     millis,
     same_event,
 )
-from stream_rec.signals.upkeep import flag_item, link_touched, replaces, same_viewing, trim
+from stream_rec.signals.upkeep import Links, flag_item, link_touched, replaces, same_viewing, trim
 from stream_rec.signals.votes import cast_vote, note_newcomers
 from stream_rec.signals.weights import COMPLETE_SHARE, SignalTable, weight_of
 
@@ -55,7 +56,6 @@ class _Events(NamedTuple):
 class _Scratch(NamedTuple):
     """Each has an entry for each record of the user at hand."""
 
-    following: np.ndarray  # int32: the next record on the same item
     event_at: np.ndarray  # int32: the event that was just put here, or -1
     old_votes: np.ndarray
     new_votes: np.ndarray
@@ -73,10 +73,10 @@ def merge(profiles: Profiles, owners: np.ndarray, events: np.ndarray, table: Sig
     given = _Events(events, order, bounds, np.zeros(len(events), np.uint8))
     lengths = np.diff(profiles.starts) + np.minimum(np.diff(bounds), MAX_RECORDS + _SLICE)
     longest = int(lengths.max(initial=0))
-    scratch = _Scratch(*(np.empty(longest, dtype) for dtype in (np.int32, np.int32, np.uint16, np.uint16)))
+    scratch = _Scratch(*(np.empty(longest, dtype) for dtype in (np.int32, np.uint16, np.uint16)))
     headers = profiles.headers.copy()
     records, starts, changed, *deltas = _merge(
-        headers, profiles.records, profiles.starts, given, scratch, table
+        headers, profiles.records, profiles.starts, given, scratch, Links.of(longest), table
     )
     return Merged(Profiles(headers, records, starts), changed, given.outcomes, SplitDeltas(*deltas))
 
@@ -102,6 +102,7 @@ def _merge(
     starts: np.ndarray,
     events: _Events,
     scratch: _Scratch,
+    links: Links,
     table: SignalTable,
 ) -> tuple[np.ndarray, ...]:
     """The new records and starts, `Merged.changed`, and the fields of `SplitDeltas`. Changes `headers`."""
@@ -130,7 +131,7 @@ def _merge(
                 elif twin >= 0 and known[twin]["origin"] < record["origin"]:
                     known[twin]["origin"], changed[user] = record["origin"], True
             if touched:
-                tally, length = _settle(header, work[:length], events.outcomes, tally, scratch, table)
+                tally, length = _settle(header, work[:length], events.outcomes, tally, scratch, links, table)
                 changed[user] = True
             touched, begin = False, begin + _SLICE
         merged_starts[user + 1] = merged_starts[user] + length
@@ -188,30 +189,34 @@ def _insert(records: np.ndarray, record: Any, event: int, event_at: np.ndarray) 
     records[at]["flags"], records[at]["vote"] = TOUCHED, 0
 
 
-@kernel
+@kernel(inline="always")
 def _settle(
     header: Any,
     records: np.ndarray,
     outcomes: np.ndarray,
     tally: Tally,
     scratch: _Scratch,
+    links: Links,
     table: SignalTable,
 ) -> tuple[Tally, int]:
     """Bring one user's flags and votes up to date with the TOUCHED records, and close up those that are GONE.
 
     Adds the deltas to the tally, and FLAGGED to `outcomes`. Returns the tally and the number of records left.
     """
-    for first in link_touched(records, scratch.following):
-        flag_item(records, first, scratch.following, table)
-    flag_bots(header, records, table)
-    trim(header, records)
+    items = link_touched(records, links)
+    for number in range(items):
+        flag_item(records, links.firsts[number], links.following, table)
+    if may_be_a_bot(header, len(records), table) or len(records) > MAX_MINOR_RECORDS:
+        flag_bots(header, records, table)
+        trim(header, records)
+        items = link_touched(records, links)
 
     old, new = scratch.old_votes[: len(records)], scratch.new_votes[: len(records)]
     for at in range(len(records)):
         old[at] = new[at] = records[at]["vote"]
     begin: Int = np.int64(len(records))
-    for first in link_touched(records, scratch.following):
-        begin = min(begin, cast_vote(records, first, scratch.following, new, table))
+    for number in range(items):
+        begin = min(begin, cast_vote(records, links.firsts[number], links.following, new, table))
     note_newcomers(records, new, begin)
     tally = add_difference(tally, records, old, new, begin)
 

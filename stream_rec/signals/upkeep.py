@@ -1,6 +1,6 @@
 """What follows from a change to one user's records: which are undone or replaced, and which must go."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from stream_rec.compiled import kernel
 from stream_rec.schema.profiles import GONE, REPLACED, TOUCHED, UNDONE
 from stream_rec.signals.records import DWELL, IMPRESSION, MAX_MINOR_RECORDS, MAX_RECORDS, WATCH, Int, millis
 from stream_rec.signals.weights import SignalTable
+
+_UNLINKED = -2  # in `following`: the item's first record is not known yet
 
 
 @kernel
@@ -24,32 +26,57 @@ def replaces(a: Any, b: Any, table: SignalTable) -> bool:
     return (a["value"], millis(a), a["fingerprint"]) > (b["value"], millis(b), b["fingerprint"])
 
 
+class Links(NamedTuple):
+    """Room for `link_touched` to work in, for profiles of up to some length."""
+
+    following: np.ndarray  # int32, by record: the next record on the same item, or -1
+    firsts: np.ndarray  # int64: the first record of each item
+    places: np.ndarray  # int32: a hash table of positions in `firsts`
+
+    @classmethod
+    def of(cls, length: int) -> "Links":
+        return cls(
+            np.empty(length, np.int32), np.empty(length, np.int64), np.empty(8 * length + 16, np.int32)
+        )
+
+
 @kernel
-def link_touched(records: np.ndarray, following: np.ndarray) -> np.ndarray:
-    """The first position of each item that has a TOUCHED record. `following` leads on to its others."""
-    touched = 0
+def link_touched(records: np.ndarray, links: Links) -> int:
+    """Link the records of each item that has a TOUCHED one. Returns how many of `links.firsts` that fills."""
+    following, firsts, places = links
+    touched = count = 0
     for at in range(len(records)):
-        touched += records[at]["flags"] & TOUCHED != 0
+        if records[at]["flags"] & TOUCHED:
+            firsts[touched] = at
+            touched += 1
     size = 16
     while size < 4 * touched:
         size *= 2
-    # A hash table of the items, by number. Keys are hashes already, so their low bits serve as the place.
-    numbers = np.full(size, -1, np.int32)
-    items, firsts, count = np.empty(touched, np.uint64), np.full(touched, -1, np.int64), 0
-    for collecting in (True, False):
-        for at in range(len(records) - 1, -1, -1):
-            if collecting and not records[at]["flags"] & TOUCHED:
-                continue
-            item = records[at]["item"]
-            place = np.int64(item & np.uint64(size - 1))
-            while numbers[place] >= 0 and items[numbers[place]] != item:
-                place = (place + 1) & (size - 1)
-            if collecting and numbers[place] < 0:
-                numbers[place], items[count] = count, item
-                count += 1
-            elif not collecting and numbers[place] >= 0:
-                following[at], firsts[numbers[place]] = firsts[numbers[place]], at
-    return firsts[:count]
+    for place in range(size):
+        places[place] = -1
+    for number in range(touched):
+        place = _place_of(records[firsts[number]]["item"], records, links, size)
+        if places[place] < 0:
+            places[place], firsts[count] = count, firsts[number]
+            count += 1
+    for number in range(count):
+        following[firsts[number]] = _UNLINKED
+    for at in range(len(records) - 1, -1, -1):
+        number = places[_place_of(records[at]["item"], records, links, size)]
+        if number >= 0:
+            later = firsts[number]
+            following[at] = -1 if following[later] == _UNLINKED else later
+            firsts[number] = at
+    return count
+
+
+@kernel(inline="always")
+def _place_of(item: Any, records: np.ndarray, links: Links, size: int) -> Int:
+    """Where the item is in the hash table, or would go. Keys are hashes already, so their low bits serve."""
+    place = np.int64(item & np.uint64(size - 1))
+    while links.places[place] >= 0 and records[links.firsts[links.places[place]]]["item"] != item:
+        place = (place + 1) & (size - 1)
+    return place
 
 
 @kernel
@@ -71,12 +98,13 @@ def flag_item(records: np.ndarray, first: Int, following: np.ndarray, table: Sig
                 record["flags"] |= REPLACED
             reported = True
         at = following[at]
-    for undoing in table.undoing:
+    for number in range(len(table.undoing)):
+        undone, by = table.undoing[number, 0], table.undoing[number, 1]
         at, done = first, first  # those before `done` are flagged already
         while at >= 0:
-            if records[at]["kind"] == undoing.by and not records[at]["flags"] & GONE:
+            if records[at]["kind"] == by and not records[at]["flags"] & GONE:
                 while 0 <= done <= at:
-                    if records[done]["kind"] in (undoing.kind, undoing.by):
+                    if records[done]["kind"] in (undone, by):
                         records[done]["flags"] |= UNDONE
                     done = following[done]
             at = following[at]
@@ -97,8 +125,6 @@ def _is_replaced(
 @kernel
 def trim(header: Any, records: np.ndarray) -> None:
     """Flag GONE and TOUCHED the oldest impressions, replaced reports and then any records past their caps."""
-    if len(records) <= MAX_MINOR_RECORDS:
-        return
     shown = reports = kept = newest = 0
     for at in range(len(records) - 1, -1, -1):
         record = records[at]

@@ -34,13 +34,6 @@ DIGEST = np.dtype(
 )
 
 
-class Undoing(NamedTuple):
-    """Events of `kind` are taken back by a later one of the kind `by`, which is -1 if that has a weight."""
-
-    kind: int
-    by: int
-
-
 class SignalTable(NamedTuple):
     """The signal settings in the form that compiled code reads."""
 
@@ -49,7 +42,7 @@ class SignalTable(NamedTuple):
     bot_per_minute: int
     bot_per_hour: int
     bot_even: int
-    undoing: tuple[Undoing, ...]
+    undoing: np.ndarray  # (n, 2) int64: a kind, and the kind of the later event that takes it back
 
     @classmethod
     def of(cls, signals: SignalSettings) -> "SignalTable":
@@ -57,11 +50,8 @@ class SignalTable(NamedTuple):
         for name, weight in signals.weights.items():
             weights[kind_of(name)] = weight
         bots = signals.bot_events_per_minute, signals.bot_events_per_hour, signals.bot_even_events
-        undoing = tuple(
-            Undoing(kind_of(undone), -1 if signals.weights[by] else kind_of(by))
-            for by, undone in UNDOING.items()
-        )
-        return cls(weights, signals.viewing_seconds, *bots, undoing)
+        pairs = [(kind_of(undone), kind_of(by)) for by, undone in UNDOING.items() if not signals.weights[by]]
+        return cls(weights, signals.viewing_seconds, *bots, np.array(pairs, np.int64).reshape(-1, 2))
 
 
 @kernel
