@@ -12,7 +12,12 @@ from stream_rec.errors import StreamRecError
 # The help panel, and each command in it with its `module:function` in this package, or its group.
 _PANELS = {
     "Run": {"up": "run:up", "demo": "demo:demo", "worker": "run:worker", "serve": "run:serve"},
-    "Load": {"send": "load:send", "import": "load:import_log", "items": "load:items"},
+    "Load": {
+        "send": "load:send",
+        "import": "load:import_log",
+        "items": "load:items",
+        "inspect": "inspect:inspect",
+    },
     "Read": {"recommend": "lists:recommend", "similar": "lists:similar", "trending": "lists:trending"},
     "Operate": {
         "status": "status:status",

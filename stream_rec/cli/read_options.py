@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from stream_rec.sources.files.catalogue import ItemFile
     from stream_rec.sources.files.inputs import Paths
     from stream_rec.sources.files.log import EventLog
+    from stream_rec.sources.inspection.findings import Findings
 
 _SHOWN_LAYOUTS = 5
 
@@ -149,7 +150,7 @@ def read_catalogue(paths: "Paths", settings: Settings, options: ReadOptions) -> 
     return catalogue
 
 
-def report_lines(read: "EventLog | ItemFile") -> Iterator[str]:
+def report_lines(read: "EventLog | ItemFile | Findings") -> Iterator[str]:
     """Which columns were used and left, and why rows were rejected or ignored."""
     for usage, name in list(read.usages.items())[:_SHOWN_LAYOUTS]:
         yield from [f"In {name}:"] if len(read.usages) > 1 else []

@@ -1,7 +1,6 @@
 """One source's mapping: from a record in its shape to objects in ours. Topics and files both use it."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -47,7 +46,7 @@ class _Mapping:
 
 
 class EventMapping(_Mapping):
-    def __init__(self, source: SourceSettings, settings: Settings, also_ignore: Sequence[str] = ()) -> None:
+    def __init__(self, source: SourceSettings, settings: Settings) -> None:
         defaults: dict[str, list[str]] = {field: [path] for field, path in settings.events.fields.items()}
         if source.preset == "debezium":
             defaults.setdefault("timestamp", ["timestamp", "created_at", "__source_ts_ms"])
@@ -56,9 +55,13 @@ class EventMapping(_Mapping):
         self.each = source.each or preset.each
         self._each_steps = (self.each or "").split(".")
         self._default_event = source.event
-        # Each path is split once here, since this loop is most of what a mapped topic costs.
+        # Looking these up is most of what a mapped topic costs. So each path is split once, here, and a
+        # field's own name is left out where it comes last, since the record's keys are kept anyway.
         self._lookups = [
-            (field, [(path, *_first_and_rest(path)) for path in paths])
+            (
+                field,
+                [(path, *_first_and_rest(path)) for path in (paths[:-1] if paths[-1] == field else paths)],
+            )
             for field, paths in self.paths.items()
             if paths != [field]
         ]
@@ -69,7 +72,7 @@ class EventMapping(_Mapping):
             if source.ignore is None
             else {},
             source.names,
-            dict.fromkeys([*(source.ignore or ()), *also_ignore], IGNORED),
+            dict.fromkeys(source.ignore or (), IGNORED),
             dict.fromkeys(preset.merge_on if source.merge_on is None else source.merge_on, MERGE),
         )
         self._names = {theirs.lower(): ours for layer in layers for theirs, ours in layer.items()}
@@ -118,10 +121,16 @@ class EventMapping(_Mapping):
         event, get = record.copy(), record.get
         for field, paths in self._lookups:
             for path, first, rest in paths:
-                value = get(path)
-                if value is None and rest and (value := get(first)) is not None:
-                    value = follow(value, rest)
-                if value is not None and value is not ABSENT and value != "":
+                value = get(first)
+                if rest is None:
+                    pass
+                elif type(value) is dict and type(rest) is str:
+                    value = value.get(rest)
+                elif value is None:
+                    value = get(path)
+                elif (value := follow(value, [rest] if type(rest) is str else rest)) is ABSENT:
+                    continue
+                if value is not None and value != "":
                     event[field] = value
                     break
         if item_id is not None:
@@ -139,9 +148,10 @@ class EventMapping(_Mapping):
         return event
 
 
-def _first_and_rest(path: str) -> tuple[str, list[str]]:
+def _first_and_rest(path: str) -> tuple[str, Any]:
+    """The rest is None, a single step, or a list of steps."""
     first, *rest = path.split(".")
-    return first, rest
+    return first, rest if len(rest) > 1 else rest[0] if rest else None
 
 
 class EntryMapping(_Mapping):

@@ -33,7 +33,7 @@ def decoder(text: str, references: Mapping[str, str]) -> Callable[[bytes], Any]:
     # A record of one field is written as that field alone. fastavro keeps only a record's parsed form,
     # and a topic of several event types has a union at the top.
     field = {"name": "value", "type": json.loads(text, object_hook=_plain)}
-    schema = fastavro.parse_schema({"type": "record", "name": "stream_rec.Value", "fields": [field]}, named)
+    schema = fastavro.parse_schema({"type": "record", "name": "StreamRecValue", "fields": [field]}, named)
 
     def decode(payload: bytes) -> Any:
         buffer = BytesIO(payload)

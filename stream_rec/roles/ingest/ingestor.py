@@ -10,6 +10,7 @@ from operator import attrgetter
 import numpy as np
 
 from stream_rec.kafka.dead_letters import DeadLetter
+from stream_rec.kafka.schemas import unframer
 from stream_rec.live.catalogue import write_items
 from stream_rec.live.users import Users
 from stream_rec.live.writing.marks import Marks, Rewind
@@ -17,7 +18,7 @@ from stream_rec.live.writing.profiles import Origins, ProfileWriter
 from stream_rec.schema.events import BadRecord, EventBatch, Rejection
 from stream_rec.settings import Settings
 from stream_rec.sources.presets.cloudevents import Headers
-from stream_rec.sources.topics import EntryReader, EventReader, Records, Unframe
+from stream_rec.sources.topics import EntryReader, EventReader, Records
 from stream_rec.store import Store
 from stream_rec.store.retractions import TooManyRules
 
@@ -46,7 +47,7 @@ class Ingestor:
         self, settings: Settings, store: Store, dead_letter: Callable[[list[DeadLetter]], None]
     ) -> None:
         self._settings, self._store, self._dead_letter = settings, store, dead_letter
-        unframe = _unframe(settings)
+        unframe = unframer(settings.kafka_options)
         self._event_reader = cache(lambda topic: EventReader(settings, topic, unframe))
         self._entry_reader = cache(lambda topic: EntryReader(settings.sources.get(topic), unframe))
         self._marks = Marks(store)
@@ -165,11 +166,3 @@ def _ends(chunks: list[Chunk]) -> dict[str, int]:
 def _records(chunks: list[Chunk]) -> Records:
     columns = ((chunk.values, chunk.keys, chunk.times, chunk.headers) for chunk in chunks)
     return Records(*(list(chain.from_iterable(column)) for column in zip(*columns, strict=True)))
-
-
-def _unframe(settings: Settings) -> Unframe | None:
-    if not settings.kafka_options.schema_registry:
-        return None
-    from stream_rec.kafka.schemas.registry import Registry  # its client takes long to import
-
-    return Registry(settings.kafka_options).unframe

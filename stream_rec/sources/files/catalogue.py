@@ -1,30 +1,22 @@
 """Catalogue entries from files. Rows become wire objects, and `parse_item` alone judges them."""
 
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-import polars as pl
-
 from stream_rec.errors import StreamRecError
-from stream_rec.schema.events import RECORD_ERRORS, BadRecord, Rejection
+from stream_rec.schema.events import RECORD_ERRORS, Rejection
 from stream_rec.schema.items import Item, parse_item
 from stream_rec.settings import Settings
-from stream_rec.sources.files import item_cells
-from stream_rec.sources.files.cells import as_ids, as_numbers, as_text
-from stream_rec.sources.files.columns import ITEM_HEADERS, MORE_ITEM_HEADERS, TYPE_SUFFIX, Layout, plain
+from stream_rec.sources.files.columns import ITEM_HEADERS, MORE_ITEM_HEADERS, Layout
 from stream_rec.sources.files.formats import read_tables
 from stream_rec.sources.files.inputs import Paths, opened
+from stream_rec.sources.files.item_columns import ATTRIBUTE_PREFIX, ItemColumns
 from stream_rec.sources.files.options import ReadOptions
-from stream_rec.sources.files.questions import use_or_leave
 from stream_rec.sources.files.rejected import Rejected
-from stream_rec.sources.files.survey import has_path, matched
 from stream_rec.sources.files.table import BadRow, ObjectTable, Table, joined
-from stream_rec.sources.files.times import as_times
 from stream_rec.sources.files.usage import Usage
-from stream_rec.sources.mapping import EntryMapping, is_attribute
+from stream_rec.sources.mapping import EntryMapping
 
 MAX_ROWS = 5_000_000  # of one load, which is held in memory
 
@@ -41,13 +33,6 @@ ALIASES = {
     "deleted": ("isdeleted",),
     "attributes": (),
 }
-_FEATURE_HEADER = re.compile(r"features?[.:_ ](.+)", re.IGNORECASE)
-_SHOWING = re.compile(r"(is)?(published|visible|active|enabled|listed)|status|visibility")
-_HIDING = re.compile(r"(is)?(hidden|hide|disabled|archived|draft|discontinued|inactive|unlisted|removed)")
-_GONE_AT = re.compile(
-    r"(deleted|removed|archived|unpublished)(at|on)|(valid|available)(until|to)|expir.*(date|on)"
-)
-_ATTRIBUTE = "attributes."
 
 
 @dataclass(frozen=True)
@@ -77,7 +62,9 @@ def read_items(
     options = options or ReadOptions()
     source = options.source_for(settings or Settings(), "items")
     mapping = EntryMapping(source) if source.preset or source.fields or source.attributes else None
-    chosen = {field: header for field, header in options.columns.items() if not field.startswith(_ATTRIBUTE)}
+    chosen = {
+        field: header for field, header in options.columns.items() if not field.startswith(ATTRIBUTE_PREFIX)
+    }
     layout = Layout(ALIASES, ("item_id",), {} if mapping else chosen, left=options.leave)
     most, count = 1 if preview else None, 0
     with opened(paths) as inputs:
@@ -90,11 +77,14 @@ def read_items(
                     if (count := count + len(table) + len(table.faults)) > MAX_ROWS:
                         raise StreamRecError(f"a catalogue may have {MAX_ROWS:,} rows at a time. Split it.")
                 table = _mapped(joined(tables), mapping) if mapping else joined(tables)
-                columns = _Columns(table, layout, options, mapping)
+                columns = ItemColumns(table, layout, options, mapping)
                 read.usages.setdefault(columns.usage, one.name)
                 faults = list(table.faults)
                 for outcome in columns.rows():
-                    (faults if isinstance(outcome, BadRow) else read.objects).append(outcome)  # type: ignore[arg-type]
+                    if isinstance(outcome, BadRow):
+                        faults.append(outcome)
+                    else:
+                        read.objects.append(outcome)
                 read.rejected.add(number, faults)
     return read
 
@@ -105,7 +95,7 @@ def _mapped(table: Table, mapping: EntryMapping) -> Table:
         try:
             entry = mapping.entry(record)
             if table.is_text:  # so that each attribute is a column, whose kind all of its cells decide
-                entry |= {_ATTRIBUTE + name: cell for name, cell in entry.pop("attributes", {}).items()}
+                entry |= {ATTRIBUTE_PREFIX + name: cell for name, cell in entry.pop("attributes", {}).items()}
             rows.append(entry)
             lines.append(line)
         except RECORD_ERRORS as error:
@@ -113,182 +103,3 @@ def _mapped(table: Table, mapping: EntryMapping) -> Table:
     mapped = ObjectTable(rows, lines, faults)
     mapped.is_text = table.is_text
     return mapped
-
-
-class _Columns:
-    """One file's columns, each as a field, a feature or an attribute."""
-
-    def __init__(
-        self, table: Table, layout: Layout, options: ReadOptions, mapping: EntryMapping | None
-    ) -> None:
-        self._table, self._options = table, options
-        self._used: list[tuple[str, str]] = []
-        self._problems: dict[int, str] = {}  # by row
-        self._fields: dict[str, list[Any]] = {}
-        named = {
-            f.removeprefix(_ATTRIBUTE): h for f, h in options.columns.items() if f.startswith(_ATTRIBUTE)
-        }
-        self._read_fields(replace(layout, left=[*layout.left, *named.values()]))
-        taken = {
-            plain(header) for header in (*options.leave, *named.values(), *(h for _, h in self._used), "")
-        }
-        others = [header for header in table.headers if plain(header) not in taken]
-        self._features = {
-            found[1].lower(): self._numbers(f"features.{found[1].lower()}", header)
-            for header in others
-            if (found := _FEATURE_HEADER.fullmatch(header))
-        }
-        others = [h for h in others if not _FEATURE_HEADER.fullmatch(h) and not self._read_flag(h)]
-        self._attributes = self._read_attributes(named, others)
-        read = {plain(header) for _, header in self._used}
-        if mapping:
-            self._used = [(f, " or ".join(mapping.paths.get(f, [])[:-1]) or h) for f, h in self._used]
-        self.usage = Usage(tuple(self._used), tuple(h for h in table.headers if h and plain(h) not in read))
-
-    def _read_fields(self, layout: Layout) -> None:
-        table, lines = self._table, self._table.lines
-        headers = [
-            *table.headers,
-            *(path for path in layout.chosen.values() if "." in path and has_path(table, path)),
-        ]
-        if not len(table):
-            return
-        for field in ("features", "attributes"):  # shops use both words for lists of selling points
-            for header in next(iter(layout.groups(field, headers)), []):
-                given = [cell for cell in map(item_cells.features, table.column(header).to_list()) if cell]
-                if field not in layout.chosen and not any(isinstance(cell, dict) for cell in given):
-                    headers.remove(header)
-        for field, header in matched(layout, headers, table.records(100)).items():
-            column = table.column(header)
-            self._used.append((field, header))
-            if field == "item_id":
-                ids, bad = as_ids(column, self._options.keep_ids)
-                self._problems |= dict.fromkeys(
-                    bad.arg_true(), "`item_id` must be text or an exact whole number"
-                )
-                self._fields[field] = ids.to_list()
-            elif field == "expires_at":
-                times, bad = as_times(column, lines, self._options)
-                self._fields[field] = self._checked(header, column, times, bad, "a time")
-            elif field in ("title", "description"):
-                self._fields[field] = item_cells.texts(column)
-            elif field in ("hidden", "visible"):
-                self._hide(column, shows=field == "visible")
-            elif field == "deleted":
-                self._fields[field] = item_cells.flags(column)
-            elif field == "tags":
-                self._read_tags([header, *(g[0] for g in layout.groups(field, headers)[1:] if len(g) == 1)])
-            else:
-                read = {"features": item_cells.features, "embedding": item_cells.embedding}
-                self._fields[field] = list(map(read.get(field, item_cells.unpacked), column.to_list()))
-
-    def _read_tags(self, headers: list[str]) -> None:
-        """A row with nothing in the first column takes its tags from the next."""
-        tags = self._fields["tags"] = item_cells.tags(self._table.column(headers[0]), headers[0])
-        for header in headers[1:]:
-            others = item_cells.tags(self._table.column(header), header)
-            if rows := [row for row, cell in enumerate(others) if cell and not tags[row]]:
-                self._used.append(("tags", header))
-                for row in rows:
-                    tags[row] = others[row]
-
-    def _hide(self, column: pl.Series, shows: bool) -> None:
-        """An item is hidden if any column says so."""
-        cells = item_cells.flags(column, item_cells.SHOWN if shows else item_cells.TRUTH)
-        said = [not cell if shows and isinstance(cell, bool) else cell for cell in cells]
-        before = self._fields.get("hidden", said)
-        self._fields["hidden"] = [
-            old if old or new is None else new for old, new in zip(before, said, strict=True)
-        ]
-
-    def _read_flag(self, header: str) -> bool:
-        """Use a column that says whether items are shown, or ask about one that may. True if it is used."""
-        name = plain(header)
-        shows = bool(_SHOWING.fullmatch(name))
-        if not (shows or _HIDING.fullmatch(name) or _GONE_AT.fullmatch(name)):
-            return False
-        column = self._table.column(header)
-        words = set(as_text(column).drop_nulls().str.strip_chars().str.to_lowercase()) - {""}
-        if _GONE_AT.fullmatch(name):
-            if words and "expires_at" not in self._fields:
-                raise StreamRecError(use_or_leave(header, "expires_at", "may say when items go out of lists"))
-            return False
-        known = (item_cells.SHOWN if shows else item_cells.TRUTH).keys()
-        is_code = name in ("status", "visibility") and any(word.lstrip("-")[0:1].isdigit() for word in words)
-        if words and words <= known and not is_code:
-            self._used.append(("visible" if shows else "hidden", header))
-            self._hide(column, shows)
-            return True
-        if words & known:
-            raise StreamRecError(use_or_leave(header, "visible" if shows else "hidden", "may hide items"))
-        return False
-
-    def _numbers(self, field: str, header: str) -> list[Any]:
-        self._used.append((field, header))
-        column = self._table.column(header)
-        return self._checked(header, column, *as_numbers(column, self._table.lines), "a number")
-
-    def _checked(
-        self, header: str, column: pl.Series, values: pl.Series, bad: pl.Series, kind: str
-    ) -> list[Any]:
-        for row, text in zip(bad.arg_true(), as_text(column.filter(bad)), strict=True):
-            self._problems.setdefault(row, f"{text!r:.60} in the column {header!r} is not {kind}")
-        return values.to_list()
-
-    def _read_attributes(self, named: dict[str, str], others: list[str]) -> list[dict[str, Any]]:
-        """Each row's. A cell that no attribute can hold is left, and costs its row nothing."""
-        table, by_plain = self._table, {plain(header): header for header in self._table.headers}
-        if missing := [header for header in named.values() if plain(header) not in by_plain]:
-            raise StreamRecError(f"there is no column {missing[0]!r}, which --column names.")
-        names = {by_plain[plain(header)]: name for name, header in named.items()}
-        names |= {header: _attribute_name(header) if table.is_text else header for header in others}
-        rows: list[dict[str, Any]] = [{} for _ in range(len(table))]
-        kinds: dict[str, str] = {}
-
-        def keep(row: int, header: str, value: Any, kind: str) -> None:
-            if value is not None and is_attribute(names[header], value):
-                rows[row][names[header]], kinds[header] = value, kind
-
-        if table.is_text:
-            for header in names:
-                values, kind = item_cells.attributes(as_text(table.column(header)), table.lines)
-                for row, value in enumerate(values):
-                    keep(row, header, value, f" ({kind})")
-        elif names:  # row by row: objects may have thousands of keys between them, and a few each
-            for row, record in enumerate(table.records()):
-                for header in record:
-                    if header in names:
-                        keep(row, header, item_cells.typed_attribute(record[header]), "")
-        self._used += [(f"{_ATTRIBUTE}{names[h]}{kinds[h]}", h) for h in names if h in kinds]
-        return rows
-
-    def rows(self) -> Iterator[dict[str, Any] | BadRow]:
-        for row, line in enumerate(self._table.lines.tolist()):
-            item = {name: values[row] for name, values in self._fields.items() if values[row] is not None}
-            try:
-                if row in self._problems:
-                    raise BadRecord("bad_value", self._problems[row])
-                if given := {
-                    name: cells[row] for name, cells in self._features.items() if cells[row] is not None
-                }:
-                    item["features"] = item.get("features", {}) | given
-                if self._attributes[row]:
-                    item["attributes"] = self._attributes[row] | item.get("attributes", {})
-                if row == len(self._table) - 1 and _is_totals(item):
-                    raise BadRecord(
-                        "invalid", "this looks like a row of totals; if it is an item, give it a title"
-                    )
-                parse_item(item)
-            except RECORD_ERRORS as error:
-                yield BadRow(line, *Rejection.of(row, error)[1:3])
-            else:
-                yield item
-
-
-def _attribute_name(header: str) -> str:
-    """`Unit Price` is `unit_price`, which a condition can name."""
-    return re.sub(r"\W+", "_", TYPE_SUFFIX.sub("", header).removeprefix(_ATTRIBUTE).lower()).strip("_")
-
-
-def _is_totals(item: dict[str, Any]) -> bool:
-    return "title" not in item and item.get("item_id", "").lower() in ("total", "totals", "grand total")

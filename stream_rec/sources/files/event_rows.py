@@ -74,7 +74,7 @@ class EventRows:
     def __init__(self, settings: Settings, options: ReadOptions, parser: EventParser) -> None:
         self._settings, self._options, self._parser = settings, options, parser
         self.source = source = options.source_for(settings, "events")
-        self.mapping = EventMapping(source, settings, options.ignore)
+        self.mapping = EventMapping(source, settings)
         self.has_paths = bool(source.preset or source.fields)  # and so is read exactly as a topic would be
         self._is_mapped = self.has_paths or bool(source.each)
         if self.has_paths:
@@ -150,6 +150,10 @@ class EventRows:
             if name == "event":
                 typed[name] = as_text(column)
                 continue
+            if _FINDERS[name] is number_clues:
+                clues = clues.or_those_of(
+                    c for n, c in self._clues.items() if _FINDERS.get(n) is number_clues
+                )
             if name == "timestamp" and plan.time_of_day:
                 column = (
                     as_text(column).str.strip_suffix(" 00:00:00")

@@ -3,16 +3,17 @@
 import ast
 import re
 import unicodedata
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any
 
 import msgspec
-import numpy as np
 import polars as pl
 
 from stream_rec.errors import StreamRecError
-from stream_rec.sources.files.cells import as_numbers, as_text, no_value
+from stream_rec.sources.files.cells import as_text, no_value
 
 TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True)
 TRUTH |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], False)
@@ -23,6 +24,8 @@ SHOWN = TRUTH | dict.fromkeys(
     ["active", "published", "publish", "live", "visible", "public", "enabled"], True
 )
 SHOWN |= dict.fromkeys([*HIDING_WORDS, "-1"], False)
+# A cell that makes its column one of codes or phone numbers, though others in it may look like numbers.
+_CODE = r"^0\d|^\+|\d{16}|\d\s+(\d{1,2}\b|\d{4})|^[\w-]*(\d[a-zA-Z]|[a-zA-Z]-?\d)[\w-]*$"
 
 
 def flags(column: pl.Series, words: dict[str, bool] = TRUTH) -> list[Any]:
@@ -96,25 +99,31 @@ def _number(text: str) -> float | str:
         return text
 
 
-def attributes(column: pl.Series, lines: np.ndarray) -> tuple[list[Any], str]:
-    """A column of text as what all of its cells are, and the name of that kind."""
+def attributes(
+    column: pl.Series, read_numbers: Callable[[pl.Series], tuple[pl.Series, pl.Series]]
+) -> tuple[list[Any], str]:
+    """A column of text as what its cells are, and the name of that kind."""
     given = column.filter(~no_value(column))
     if not len(given):
         return column.to_list(), "text"
     if given.str.to_lowercase().is_in(["true", "false", "yes", "no"]).all():
         return [TRUTH.get((cell or "").lower()) for cell in column], "true or false"
-    if not given.str.contains(r"^0\d|^\+|\d{16}|\d\s+\d{1,2}\b|\d\s+\d{4}").any():  # codes and phone numbers
-        try:
-            numbers, unread = as_numbers(column, lines)
-            if not unread.any():
-                return [int(n) if n is not None and n.is_integer() else n for n in numbers], "numbers"
-        except StreamRecError:
-            pass  # such as 1,234 alone, which stays as it is written
+    if not given.str.contains(_CODE).any():
+        with suppress(StreamRecError):  # such as for 1,234 alone, which stays as it is written
+            signs = given.str.extract(r"(\p{Sc})").drop_nulls().n_unique()
+            numbers, unread = read_numbers(column.str.replace(r"\p{Sc}", "") if signs == 1 else column)
+            if unread.sum() * 2 < len(given):  # a few cells such as "on request" stay text
+                cells = zip(numbers, unread, column, strict=True)
+                return [text if bad else _whole(number) for number, bad, text in cells], "numbers"
     if given.str.starts_with("[").all():
         return [unpacked(cell) for cell in column], "lists"
     if given.str.contains(r"\S\|\S").any():
         return [cell and [part.strip() for part in cell.split("|")] for cell in column], "lists"
     return column.to_list(), "text"
+
+
+def _whole(number: float | None) -> float | None:
+    return int(number) if number is not None and number.is_integer() and abs(number) < 2**53 else number
 
 
 def typed_attribute(value: Any) -> Any:

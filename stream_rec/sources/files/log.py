@@ -5,27 +5,23 @@ are sorted on disk. So memory does not grow with the log, and nothing is loaded 
 """
 
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from itertools import count, islice, repeat
 from typing import Any
 
 import msgspec
-import numpy as np
 import polars as pl
 
 from stream_rec.errors import StreamRecError
 from stream_rec.schema.changes import Merge
-from stream_rec.schema.events import EventBatch, EventParser, WireEvent
+from stream_rec.schema.events import EventParser, WireEvent
 from stream_rec.settings import Settings
 from stream_rec.sources.files.columns import plain
+from stream_rec.sources.files.event_log import SPOOLED_FIELDS, EventLog, cells_of, given
 from stream_rec.sources.files.event_rows import FIELDS, EventRows, Plan
 from stream_rec.sources.files.inputs import Paths, opened
 from stream_rec.sources.files.options import ReadOptions
 from stream_rec.sources.files.questions import Questions
-from stream_rec.sources.files.rejected import Rejected
-from stream_rec.sources.files.spool import Spool
 from stream_rec.sources.files.table import BadRow, as_json
 from stream_rec.sources.files.timeless import REVERSIBLE, Timeless
 from stream_rec.sources.files.usage import Usage
@@ -36,63 +32,6 @@ OnProgress = Callable[[str, int, int | None], None]
 _UNHURRIED_MICROS = 11_000_000  # slower than any pace or rhythm that marks a bot
 _MOMENT_MICROS = 300_000  # too short for anyone's events to count as a bot's many acts
 _LARGE_SHARE = 2
-_SPOOLED = [name for name in FIELDS if name != "timestamp"]
-
-
-class EventLog:
-    """The valid rows in time order, ties in file order, and what became of the others."""
-
-    def __init__(self, names: list[str]) -> None:
-        self.rejected = Rejected(names)
-        self.usages: dict[Usage, str] = {}  # each with the first file that has it
-        self.questions: list[str] = []
-        self.unknown_names: Counter[str] = Counter()
-        self.advice: str | None = None  # on those names
-        self.valid, self._merges = Spool(), Spool()
-
-    def __len__(self) -> int:
-        """The rows that become Kafka records: the valid and the rejected."""
-        return len(self.valid) + len(self.rejected)
-
-    def batches(self) -> Iterator[EventBatch]:
-        """A few hundred thousand events at a time. Their positions count the rows of the load."""
-        for frame in self.valid:
-            lists = _cells(frame["list_id"]) if "list_id" in frame else [None] * frame.height
-            numbers = [
-                frame[name].to_numpy(writable=True) for name in ("kind", "key", "value", "amount", "hash")
-            ]
-            users, items, rows = _cells(frame["user_id"]), _cells(frame["item_id"]), frame["row"].to_numpy()
-            kinds, times, values, quantities, hashes = numbers
-            yield EventBatch(users, items, kinds, times, values, quantities, hashes, lists, rows)
-
-    @cached_property
-    def batch(self) -> EventBatch:
-        """All events at once, in memory."""
-        return EventBatch.joined(list(self.batches()))
-
-    @cached_property
-    def rejections(self) -> list[BadRow]:
-        """All rejected rows at once, by file and line."""
-        return list(self.rejected)
-
-    def payloads(self) -> Iterator[tuple[bytes | None, bytes]]:
-        """A Kafka key and JSON value for each row: those that parse back to `batch`, then the rejected."""
-        encode = msgspec.json.Encoder().encode
-        for frame in self.valid:
-            frame = frame.select(*(name for name in _SPOOLED if name in frame), timestamp="key")
-            names = frame.columns
-            for row in frame.iter_rows():
-                yield row[0].encode(), encode(_given(names, row))
-        for rejection in self.rejected:
-            yield None, rejection.record
-
-    def add_merges(self, merges: list[Merge]) -> None:
-        rows = [(merge.at, 0, merge.user, merge.anonymous) for merge in merges]
-        self._merges.add(pl.DataFrame(rows, ["key", "row", "user", "anonymous"], orient="row"))
-
-    def merges(self) -> Iterator[Merge]:
-        """Those that the records ask for, such as Segment's `identify`, in time order."""
-        return (Merge(user, at, anonymous) for f in self._merges for at, _, user, anonymous in f.iter_rows())
 
 
 def read_events(
@@ -204,20 +143,20 @@ class _Judge:
             frame["written"].is_not_null() | frame["user_id"].is_null() | frame["item_id"].is_null()
         ).arg_true()
         irregular = {
-            row: _given(wire.columns, cells) | msgspec.json.decode(written or "{}")
+            row: given(wire.columns, cells) | msgspec.json.decode(written or "{}")
             for row, cells, written in zip(odd, wire[odd].iter_rows(), frame["written"][odd], strict=True)
         }
-        columns = (_cells(wire[name]) if name in wire else repeat(None) for name in FIELDS)
+        columns = (cells_of(wire[name]) if name in wire else repeat(None) for name in FIELDS)
         batch, refused = self._parser.parse_objects(map(irregular.get, count(), map(WireEvent, *columns)))
         parsed = {"key": batch.times, "kind": batch.kinds, "value": batch.values, "amount": batch.quantities}
-        kept = frame[batch.positions].select("row", *(name for name in _SPOOLED if name in frame))
+        kept = frame[batch.positions].select("row", *(name for name in SPOOLED_FIELDS if name in frame))
         self._log.valid.add(kept.hstack(pl.DataFrame(parsed | {"hash": batch.id_hashes})))
 
         bad = [one.position for one in refused]
         by_file: dict[int, list[BadRow]] = {}
         places = frame[bad].select("file", "line").iter_rows()
         for one, cells, (file, line) in zip(refused, wire[bad].iter_rows(), places, strict=True):
-            record = irregular.get(one.position) or _given(wire.columns, cells)
+            record = irregular.get(one.position) or given(wire.columns, cells)
             by_file.setdefault(file, []).append(BadRow(line, one.code, one.reason, as_json(record)))
             if one.code == "unknown_event":
                 self._questions.note_unknown(record["event"])
@@ -237,16 +176,3 @@ class _Judge:
             note("large share", watches & (frame["watch_ratio"] > _LARGE_SHARE), frame, "watch_ratio")
         if "rating" in frame:
             note("off the scale", bad_ratings["rating"].is_not_null(), bad_ratings)
-
-
-def _cells(column: pl.Series) -> list[Any]:
-    """Equal texts share one object, which saves memory and later hashing."""
-    if column.dtype != pl.String:
-        return column.to_list()
-    distinct = column.drop_nulls().unique()
-    codes = column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1)
-    return np.array([*distinct.to_list(), None], object)[codes.to_numpy()].tolist()
-
-
-def _given(names: list[str], row: tuple[Any, ...]) -> dict[str, Any]:
-    return {name: value for name, value in zip(names, row, strict=True) if value is not None}

@@ -8,6 +8,7 @@ from typing import Any
 from stream_rec.errors import StreamRecError
 from stream_rec.settings import Settings, validated
 from stream_rec.settings.sources import SourceSettings, Target
+from stream_rec.sources.presets import PRESETS
 
 
 class DateOrder(StrEnum):
@@ -63,22 +64,32 @@ class ReadOptions:
         return ReadOptions(columns, **{name: getattr(self, name) for name in shared})
 
     def source_for(self, settings: Settings, target: Target) -> SourceSettings:
-        """The source that `--source` names, with the other options laid over it.
-
-        `--column` joins the source's paths where it has any. Otherwise it chooses among the headers.
-        """
-        if self.source and self.source not in settings.sources:
-            known = ", ".join(settings.sources) or "none"
-            raise StreamRecError(f"The settings have no source {self.source!r}. They have: {known}.")
-        base = settings.sources[self.source] if self.source else SourceSettings(into=target)
+        """The source that `--source` names, if it does, with the other options laid over it."""
+        base = self.named_source(settings) if self.source else SourceSettings(into=target)
         if base.target != target:
             raise StreamRecError(f"The source {self.source!r} is read into {base.target}, not {target}.")
-        values: dict[str, Any] = base.model_dump() | {"into": target, "preset": self.preset or base.preset}
-        if values["preset"] or base.fields:
+        return self.laid_over(
+            base, settings, columns_are_paths=bool(self.preset or base.preset or base.fields)
+        )
+
+    def named_source(self, settings: Settings) -> SourceSettings:
+        if self.source not in settings.sources:
+            known = ", ".join(settings.sources) or "none"
+            raise StreamRecError(f"The settings have no source {self.source!r}. They have: {known}.")
+        return settings.sources[self.source]
+
+    def laid_over(self, base: SourceSettings, settings: Settings, columns_are_paths: bool) -> SourceSettings:
+        """`--column` joins the source's paths, or else is left to choose among a file's headers."""
+        values: dict[str, Any] = base.model_dump() | {"preset": self.preset or base.preset}
+        values["into"] = base.target if self.preset else base.into
+        if columns_are_paths:
             values["fields"] |= {name: path for name, path in self.columns.items() if "." not in name}
-        if target == "events":
+        if base.target == "events":
             values["each"] = self.each or base.each
             values["names"] |= self.names
+            if self.ignore:
+                usual = PRESETS[values["preset"]].ignore if values["preset"] in PRESETS else ()
+                values["ignore"] = [*(usual if base.ignore is None else base.ignore), *self.ignore]
         checked = {"signals": settings.signals, "events": settings.events, "sources": {"options": values}}
         # The default event is judged like any row's, and so may have any spelling.
         return validated(checked).sources["options"].model_copy(update={"event": self.event or base.event})

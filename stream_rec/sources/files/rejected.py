@@ -16,8 +16,8 @@ _SCHEMA = {"row": pl.Int64, "code": pl.String, "reason": pl.String, "record": pl
 class Rejected:
     """Its length and its rows, by file and line, are those of the rejected. The ignored are only counted."""
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self._names, self._spool = names, Spool()
+    def __init__(self, names: Sequence[str], unit: str = "line") -> None:
+        self._names, self._unit, self._spool = names, unit, Spool()
         self.codes: Counter[str] = Counter()  # `ignored` among them
         self._reasons: dict[tuple[bool, str], tuple[tuple[int, int], int]] = {}  # the first place, the count
 
@@ -49,7 +49,7 @@ class Rejected:
             for (file, line), count, reason in sorted(mine)[:_SHOWN_REASONS]:
                 of_file = f" of {self._names[file]}" if len(self._names) > 1 else ""
                 more = f" and {count - 1:,} more" if count > 1 else ""
-                yield f"{outcome} line {line}{of_file}{more}: {reason}"
+                yield f"{outcome} {self._unit} {line}{of_file}{more}: {reason}"
                 total -= count
             if total:
                 yield f"{outcome} {total:,} more rows for other reasons."

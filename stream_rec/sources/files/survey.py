@@ -29,11 +29,15 @@ class Clues:
 
     def learn(self, column: pl.Series, lines: np.ndarray, find: FindClues) -> None:
         if column.dtype in (pl.String, pl.Object):
-            distinct = as_text(column)
-            for kind, mask in enumerate(find(distinct)):
+            text = as_text(column)
+            for kind, mask in enumerate(find(text)):
                 if kind not in self.cells and mask.any():
                     row = mask.fill_null(False).arg_true()[0]
-                    self.cells[kind] = distinct[row], int(lines[row])
+                    self.cells[kind] = text[row], int(lines[row])
+
+    def or_those_of(self, others: Iterable["Clues"]) -> "Clues":
+        """A column of numbers that shows nothing itself is written like the file's others."""
+        return self if self.cells else Clues({k: cell for other in others for k, cell in other.cells.items()})
 
     def read(self, column: pl.Series, lines: np.ndarray, read: Read) -> tuple[pl.Series, pl.Series]:
         """Read a part of the column as if these cells stood above it."""

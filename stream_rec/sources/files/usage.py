@@ -13,10 +13,13 @@ class Usage:
     left: tuple[str, ...]
 
     def lines(self) -> list[str]:
-        used = [field if field == header else f"{field} from {header}" for field, header in self.used]
-        return [
-            f"{title}: {_listed(names)}." for title, names in (("Used", used), ("Left", self.left)) if names
-        ]
+        used, attributes = list[str](), list[str]()
+        for field, header in self.used:
+            name = field.removeprefix("attributes.")
+            is_plain = name.partition(" (")[0] == header
+            (used if name == field else attributes).append(name if is_plain else f"{name} from {header}")
+        parts = ("Used", used), ("Attributes", attributes), ("Left", self.left)
+        return [f"{title}: {_listed(names)}." for title, names in parts if names]
 
 
 def _listed(names: list[str] | tuple[str, ...]) -> str:

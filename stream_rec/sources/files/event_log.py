@@ -1,0 +1,97 @@
+"""A log that has been read and judged, kept on disk until it is loaded."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from stream_rec.schema.changes import Merge
+from stream_rec.schema.events import EventBatch
+from stream_rec.sources.files.event_rows import FIELDS
+from stream_rec.sources.files.rejected import Rejected
+from stream_rec.sources.files.spool import Spool
+from stream_rec.sources.files.table import BadRow
+from stream_rec.sources.files.usage import Usage
+
+SPOOLED_FIELDS = [name for name in FIELDS if name != "timestamp"]
+
+
+class EventLog:
+    """The valid rows in time order, ties in file order, and what became of the others.
+
+    A frame in `valid` has the wire fields, and what the parser made of them: the time in `key`, and `kind`,
+    `value`, `amount` and `hash` for the batch's other columns.
+    """
+
+    def __init__(self, names: list[str]) -> None:
+        self.rejected = Rejected(names)
+        self.usages: dict[Usage, str] = {}  # each with the first file that has it
+        self.questions: list[str] = []
+        self.unknown_names: Counter[str] = Counter()
+        self.advice: str | None = None  # on those names
+        self.valid, self._merges = Spool(), Spool()
+
+    def __len__(self) -> int:
+        """The rows that become Kafka records: the valid and the rejected."""
+        return len(self.valid) + len(self.rejected)
+
+    def batches(self) -> Iterator[EventBatch]:
+        """A few hundred thousand events at a time. Their positions count the rows of the load."""
+        for frame in self.valid:
+            lists = cells_of(frame["list_id"]) if "list_id" in frame else [None] * frame.height
+            numbers = [
+                frame[name].to_numpy(writable=True) for name in ("kind", "key", "value", "amount", "hash")
+            ]
+            users, items, rows = (
+                cells_of(frame["user_id"]),
+                cells_of(frame["item_id"]),
+                frame["row"].to_numpy(),
+            )
+            kinds, times, values, quantities, hashes = numbers
+            yield EventBatch(users, items, kinds, times, values, quantities, hashes, lists, rows)
+
+    @cached_property
+    def batch(self) -> EventBatch:
+        """All events at once, in memory."""
+        return EventBatch.joined(list(self.batches()))
+
+    @cached_property
+    def rejections(self) -> list[BadRow]:
+        """All rejected rows at once, by file and line."""
+        return list(self.rejected)
+
+    def payloads(self) -> Iterator[tuple[bytes | None, bytes]]:
+        """A Kafka key and JSON value for each row: those that parse back to `batch`, then the rejected."""
+        encode = msgspec.json.Encoder().encode
+        for frame in self.valid:
+            frame = frame.select(*(name for name in SPOOLED_FIELDS if name in frame), timestamp="key")
+            names = frame.columns
+            for row in frame.iter_rows():
+                yield row[0].encode(), encode(given(names, row))
+        for rejection in self.rejected:
+            yield None, rejection.record
+
+    def add_merges(self, merges: list[Merge]) -> None:
+        rows = [(merge.at, 0, merge.user, merge.anonymous) for merge in merges]
+        self._merges.add(pl.DataFrame(rows, ["key", "row", "user", "anonymous"], orient="row"))
+
+    def merges(self) -> Iterator[Merge]:
+        """Those that the records ask for, such as Segment's `identify`, in time order."""
+        return (Merge(user, at, anonymous) for f in self._merges for at, _, user, anonymous in f.iter_rows())
+
+
+def cells_of(column: pl.Series) -> list[Any]:
+    """Equal texts share one object, which saves memory and later hashing."""
+    if column.dtype != pl.String:
+        return column.to_list()
+    distinct = column.drop_nulls().unique()
+    codes = column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1)
+    return np.array([*distinct.to_list(), None], object)[codes.to_numpy()].tolist()
+
+
+def given(names: list[str], row: tuple[Any, ...]) -> dict[str, Any]:
+    return {name: value for name, value in zip(names, row, strict=True) if value is not None}
