@@ -62,12 +62,13 @@ class Stack:
 
     def __exit__(self, *_error: object) -> None:
         with self._cleanup:
-            valkey = self._servers.get("Valkey")
-            fault = isinstance(valkey, Valkey) and valkey.cannot_write()
-        if fault:
+            self._require_disk()
+
+    def _require_disk(self) -> None:
+        if isinstance(valkey := self._servers.get("Valkey"), Valkey) and (fault := valkey.cannot_write()):
             raise StreamRecError(
-                f"Valkey could not write to {self.settings.data_dir}: {fault}. What it could not keep is "
-                "read again from Kafka or the embedded broker at the next start. Make room before that."
+                f"Valkey cannot write to {self.settings.data_dir}: {fault}. Make room and start again: "
+                "the records that it could not keep are then applied again."
             )
 
     def _start(self, cleanup: ExitStack) -> None:
@@ -137,5 +138,6 @@ class Stack:
 
     def _wait_until(self, done: Callable[[], bool]) -> None:
         while not done():
+            self._require_disk()
             if self._stop.wait(0.05):
                 raise Interrupted("Stopped before it was ready.")

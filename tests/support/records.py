@@ -16,11 +16,11 @@ def clicks(count, first=0, users=50):
     return [(event["user_id"].encode(), json.dumps(event).encode()) for event in events]
 
 
-def batch_of(*values, producer=-1, sequence=-1):
+def batch_of(*values, producer=-1, sequence=-1, millis=1000):
     """A record batch as it is on the wire, from an idempotent producer if one is named."""
     builder = DefaultRecordBatchBuilder(2, 0, 0, producer, -1 if producer < 0 else 0, sequence, 2**23)
     for offset, value in enumerate(values):
-        builder.append(offset, 1000, None, value, [])
+        builder.append(offset, millis, None, value, [])
     return bytes(builder.build())
 
 

@@ -28,9 +28,14 @@ def producer(batch: bytes) -> bytes | None:
     return batch[_PRODUCER] if batch[_PRODUCER.start] < 0x80 else None
 
 
-def fingerprint(batch: bytes) -> bytes:
-    """The times, producer, sequence number and count: equal only if an idempotent producer sent it again."""
-    return batch[_LAST_DELTA.stop : _HEADER_BYTES]
+def fingerprint(batch: bytes) -> int:
+    """Within this process, equal for two sound batches of one producer if the second is the first sent again.
+
+    Times are left out, since kafkajs stamps each attempt anew. The first record is in, since the mock may
+    give two producers one id.
+    """
+    first = next(iter(DefaultRecordBatch(batch)))
+    return hash((batch[_PRODUCER.stop : _COUNT.stop], first.key, first.value))
 
 
 def is_transactional(batch: bytes) -> bool:

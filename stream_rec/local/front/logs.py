@@ -20,7 +20,6 @@ MAX_BATCH_BYTES = 4 * 2**20
 _REMEMBERED_PRODUCERS = 1000
 _REMEMBERED_BATCHES = 16  # of each producer, which may have 5 unanswered
 
-
 _disk_warning, _full_warning = Every(10), Every(10)
 
 
@@ -48,7 +47,7 @@ class Log:
         self.applied: int | None = None  # the offset up to which Redis has everything, once that is known
         self.fetches: set[asyncio.Event] = set()  # each is set at the next batch
         self._turn, self._moved = asyncio.Lock(), asyncio.Event()
-        self._sent: dict[bytes, deque[tuple[bytes, int]]] = {}  # by producer: fingerprints and offsets
+        self._sent: dict[bytes, deque[tuple[int, int]]] = {}  # by producer: fingerprints and offsets
         # For the batches that the mock may hold: their first offsets, and the bytes taken before each.
         self._offsets: list[int] = []
         self._bytes_before: list[int] = []

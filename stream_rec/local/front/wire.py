@@ -53,7 +53,7 @@ class Reader:
         return int.from_bytes(self.take(size), signed=True)
 
     def text(self) -> str:
-        return self.take(max(0, self.number(2))).decode(errors="replace")
+        return self.take(max(0, self.number(2))).decode(errors="ignore")
 
     def compact_size(self) -> int:
         """A size in the protocol's later versions: one more than it, seven bits a byte, with 0 for null."""

@@ -146,7 +146,8 @@ def test_bursts_are_held_back_and_survive_kills_and_each_event_counts_once(rig):
 
 def test_a_restart_keeps_the_ids_the_offsets_and_the_memory_of_what_was_sent(rig):
     first, second = batch_of(b"a", None, producer=7, sequence=0), batch_of(b"c", producer=7, sequence=2)
-    assert [rig.produce(one) for one in (first, second, first)] == [(0, 0), (0, 2), (0, 0)]
+    restamped = batch_of(b"a", None, producer=7, sequence=0, millis=2000)
+    assert [rig.produce(one) for one in (first, second, restamped)] == [(0, 0), (0, 2), (0, 0)]
     Sender(rig.settings, 60).send(rig.settings.topics.dead_letters, [(None, b"letter")])
     other = rig.client(Producer)
     other.produce("another-topic", b"other", partition=0)
@@ -160,7 +161,8 @@ def test_a_restart_keeps_the_ids_the_offsets_and_the_memory_of_what_was_sent(rig
     admin = Admin(rig.settings, 60)
     assert admin.in_memory and admin.describe(topics) == described
     assert [rig.produce(one) for one in (second, batch_of(b"d"), batch_of(b"d"))] == [(0, 2), (0, 3), (0, 4)]
-    assert rig.values() == [b"a", None, b"c", b"d", b"d"]
+    assert rig.produce(batch_of(b"e", producer=7, sequence=2)) == (0, 5)  # another producer, with the same id
+    assert rig.values() == [b"a", None, b"c", b"d", b"d", b"e"]
     assert rig.values(rig.settings.topics.dead_letters) == [b"letter"]
     assert rig.values("another-topic") == [b"other"]
 
