@@ -4,7 +4,7 @@ import logging
 import socket
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,7 +19,8 @@ from stream_rec.local.supervisor import Supervisor
 from stream_rec.local.valkey import Valkey
 from stream_rec.roles.launch import ROLES
 from stream_rec.settings import Settings
-from stream_rec.store import Store
+from stream_rec.store import Store, Unavailable, server
+from stream_rec.store.connection import CannotWrite
 
 log = logging.getLogger(__name__)
 
@@ -65,11 +66,16 @@ class Stack:
             self._require_disk()
 
     def _require_disk(self) -> None:
-        if isinstance(valkey := self._servers.get("Valkey"), Valkey) and (fault := valkey.cannot_write()):
-            raise StreamRecError(
-                f"Valkey cannot write to {self.settings.data_dir}: {fault}. Make room and start again: "
-                "the records that it could not keep are then applied again."
-            )
+        """An embedded Valkey that cannot write loses its last writes when it stops."""
+        if "Valkey" in self._servers:
+            with suppress(Unavailable):
+                try:
+                    server.require_writable(self._store.connection)
+                except CannotWrite as error:
+                    raise StreamRecError(
+                        f"{error}. Make room for {self.settings.data_dir} and start again: "
+                        "the records that it could not keep are then applied again."
+                    ) from None
 
     def _start(self, cleanup: ExitStack) -> None:
         cleanup.enter_context(data_dir.claimed(self.settings.data_dir))
@@ -80,7 +86,7 @@ class Stack:
             self._servers["Valkey"] = valkey = Valkey(self.settings.data_dir / "valkey", group)
             cleanup.callback(valkey.stop)
             self._set(redis=valkey.url)
-        store = cleanup.enter_context(closing(Store(self.settings))).open()
+        self._store = store = cleanup.enter_context(closing(Store(self.settings))).open()
         if self.settings.kafka is None:
             broker = BrokerProcess(self.settings.data_dir / "broker", group, self.settings, output)
             cleanup.callback(broker.stop)

@@ -65,7 +65,7 @@ class Valkey:
     def _load(self) -> bool:
         with exclusive(self.folder, _NAME) as held, self.log.open("wb") as log:
             self.process = self._group.spawn(self._command, stdout=log, stderr=log, pass_fds=[held.fileno()])
-        with self._client() as client:
+        with redis.Redis(LOOPBACK, self.port, socket_timeout=1, retry=Retry(NoBackoff(), 0)) as client:
             while self.process.poll() is None:
                 try:
                     # The process id tells this server from a stranger that took the port first.
@@ -76,19 +76,6 @@ class Valkey:
                     pass  # not listening yet
                 time.sleep(0.01)
         return False
-
-    def _client(self) -> redis.Redis:
-        return redis.Redis(LOOPBACK, self.port, socket_timeout=1, retry=Retry(NoBackoff(), 0))
-
-    def cannot_write(self) -> str | None:
-        """The server's own words, if it is running and its disk refuses writes."""
-        try:
-            with self._client() as client:
-                client.ping()
-        except redis.RedisError as error:
-            if str(error).startswith("MISCONF"):
-                return str(error).removeprefix("MISCONF ")
-        return None
 
     def stop(self) -> None:
         stop([self.process], grace_seconds=30)

@@ -40,6 +40,10 @@ class Forbidden(Unavailable):
     """The Redis user lacks a right."""
 
 
+class CannotWrite(Unavailable):
+    """Redis's disk is full or failing."""
+
+
 FAILURES = (RedisError, RedisClusterException)
 
 
@@ -50,7 +54,7 @@ def unavailable(error: Exception) -> Unavailable:
         cause = re.sub(r"'.*' key", "namespace's keys", cause, flags=re.DOTALL)
         return Forbidden(f"Redis refuses this user: {cause}")
     if cause.startswith("MISCONF"):
-        return Unavailable(f"Redis cannot write to its disk, and takes no writes until it can: {cause}")
+        return CannotWrite(f"Redis cannot write to its disk, and takes no writes until it can: {cause}")
     return Unavailable(f"Redis is unavailable ({type(error).__name__}): {cause}")
 
 

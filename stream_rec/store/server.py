@@ -77,7 +77,7 @@ def all_written(connection: Connection) -> bool:
 
 
 def require_writable(connection: Connection) -> None:
-    """Raise Unavailable, with Redis's own reason, while it cannot write to its disk."""
+    """Raise CannotWrite, with Redis's own reason, while it cannot write to its disk."""
     with connection.attempt():
         for node in connection.nodes():
             node.ping()  # Redis refuses this along with the writes
