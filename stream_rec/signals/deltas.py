@@ -1,11 +1,12 @@
 """Anonymous descriptions of how the shared counts change: the difference between two sets of votes."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stream_rec.compiled import kernel
+from stream_rec.schema.profiles import BOT
 from stream_rec.signals.records import Int, Profiles
 from stream_rec.signals.votes import FAN, GAIN_STEPS, VOTE_BITS
 
@@ -20,6 +21,7 @@ HIT = np.dtype(
         ("voter", "u1"),  # 8 bits of a hash of the user: enough to tell one user from a crowd, not who
     ]
 )
+# A hit that changes nothing is a tick: it only tells the stream's clock of an event that cast no new vote.
 ADDED_BITS = (1 << VOTE_BITS) - 1
 
 # A chain is runs of items, each run from one user's sequence of FAN votes. START opens a run.
@@ -98,6 +100,21 @@ def add_difference(tally: Tally, records: np.ndarray, old: np.ndarray, new: np.n
     return tally
 
 
+@kernel(inline="always")
+def add_tick(tally: Tally, record: Any) -> None:
+    """Add a tick for this record, unless it is a bot's. `add_difference` leaves room for one."""
+    if not record["flags"] & BOT:
+        hit = tally.hits[tally.used[0]]
+        hit["item"], hit["second"] = record["item"], record["second"]
+        hit["gain"], hit["flags"], hit["voter"] = 0, 0, 0
+        tally.used[0] += 1
+
+
+def timely(hits: np.ndarray) -> np.ndarray:
+    """The hits that bear an event's time: new votes and ticks. The others are of earlier votes."""
+    return hits[(hits["flags"] & ADDED_BITS != 0) | ((hits["flags"] == 0) & (hits["gain"] == 0))]
+
+
 @kernel
 def _add_runs(
     tally: Tally, records: np.ndarray, own: np.ndarray, other: np.ndarray, begin: Int, op: Int
@@ -149,5 +166,7 @@ def _all_votes(records: np.ndarray, starts: np.ndarray, votes: np.ndarray) -> tu
     for user in range(len(starts) - 1):
         own = slice(starts[user], starts[user + 1])
         tally = add_difference(tally, records[own], none[own], votes[own], np.int64(0))
+        if own.stop > own.start and not votes[own.stop - 1]:
+            add_tick(tally, records[own.stop - 1])
         ends[user + 1, 0], ends[user + 1, 1] = tally.used[0], tally.used[1]
     return tally.hits[: tally.used[0]], tally.chain[: tally.used[1]], ends

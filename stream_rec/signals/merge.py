@@ -8,7 +8,7 @@ import numpy as np
 from stream_rec.compiled import kernel
 from stream_rec.schema.profiles import BOT, GONE, TOUCHED
 from stream_rec.signals.bots import flag_bots, may_be_a_bot
-from stream_rec.signals.deltas import SplitDeltas, Tally, add_difference, new_tally
+from stream_rec.signals.deltas import SplitDeltas, Tally, add_difference, add_tick, new_tally
 from stream_rec.signals.records import (
     IMPRESSION,
     MAX_MINOR_RECORDS,
@@ -220,15 +220,18 @@ def _settle(
     note_newcomers(records, new, begin)
     tally = add_difference(tally, records, old, new, begin)
 
-    kept = 0
+    kept, latest = 0, -1
     for at in range(len(records)):
         record = records[at]
-        if scratch.event_at[at] >= 0 and record["flags"] & BOT:
+        is_new = scratch.event_at[at] >= 0
+        if is_new and record["flags"] & BOT:
             outcomes[scratch.event_at[at]] = outcomes[scratch.event_at[at]] & ~DISCOVERED | FLAGGED
         scratch.event_at[at] = -1
         if not record["flags"] & GONE:
             record["flags"] &= ~TOUCHED
             record["vote"] = new[at]
             records[kept] = record
-            kept += 1
+            kept, latest = kept + 1, kept if is_new else latest
+    if latest >= 0 and not records[latest]["vote"]:
+        add_tick(tally, records[latest])
     return tally, kept

@@ -25,7 +25,7 @@ from stream_rec.engine.state.table import (
     ItemTable,
 )
 from stream_rec.signals import votes
-from stream_rec.signals.deltas import ADDED_BITS, HIT
+from stream_rec.signals.deltas import ADDED_BITS, HIT, timely
 
 SPANS = ("15m", "2h", "1d", "1w", "60d")
 HALF_LIVES = np.array([900.0, 7200.0, 86400.0, 7 * 86400.0, 60 * 86400.0])
@@ -60,13 +60,15 @@ class Trends:
 
     def fold(self, slots: np.ndarray, hits: np.ndarray) -> None:
         """Count these hits, whose items are in these slots."""
-        before, casting = self.clock.now, hits[hits["flags"] & ADDED_BITS != 0]
+        before, casting = self.clock.now, timely(hits)
         self.clock.advance(casting["voter"], casting["second"])
         if self.clock.now != before:
             self._follow_clock(before)
         _count(self.table.stats, slots, hits, self._totals)
         _weigh(self.table.stats, slots, hits, _Moment(self.clock.now, self.landmark, 1.0))
-        self.ahead = np.concatenate([self.ahead, hits[hits["second"] > self.clock.now]])[-_MAX_AHEAD:]
+        self.ahead = np.concatenate(
+            [self.ahead, hits[(hits["second"] > self.clock.now) & (hits["flags"] != 0)]]
+        )[-_MAX_AHEAD:]
         self.hits += len(hits)
         self._withdrawals += int(np.count_nonzero(hits["flags"] & votes.FAN << votes.VOTE_BITS))
         self._touched.append(slots)

@@ -1,10 +1,11 @@
 """Ingest: from fetched Kafka records to Redis, each exactly once."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import chain, groupby
+from itertools import accumulate, chain, groupby
 from operator import attrgetter
 
 import numpy as np
@@ -143,10 +144,11 @@ class Ingestor:
         faults = {one.position: one for one in reversed(rejections) if _outcome(one) == "rejected"}
         if not faults:
             return
-        places = [(chunk, at) for chunk in chunks for at in range(len(chunk.offsets))]
+        starts = list(accumulate((len(chunk.offsets) for chunk in chunks), initial=0))
         letters = []
         for position, code, reason, _ in reversed(faults.values()):
-            c, at = places[position]
+            number = bisect_right(starts, position) - 1
+            c, at = chunks[number], position - starts[number]
             letters.append(
                 DeadLetter(
                     c.topic, c.partition, c.offsets[at], c.keys[at], c.values[at], reason, code, c.times[at]

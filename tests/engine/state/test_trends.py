@@ -128,3 +128,11 @@ def test_accounts_with_no_history_count_for_less():
     world.send([(user, item) for user in fresh for item in ("seed", "pushed")])
     for listed in (trending(world), world.engine.similar("seed", Query(), NOW).items):
         assert listed.index("liked") < listed.index("pushed")
+
+
+def test_repeats_move_the_clock_too():
+    regulars = [(f"u{n}", "bread", "purchase") for n in range(9)]
+    world = World().send(regulars)
+    for week in (1, 2, 3):
+        world.send([(*purchase, {"timestamp": START + week * 7 * DAY}) for purchase in regulars])
+        assert world.engine.clock == START + week * 7 * DAY
