@@ -15,7 +15,10 @@ from stream_rec.errors import StreamRecError
 from stream_rec.kafka.clients import KafkaUnavailable
 from stream_rec.kafka.json_topics import JsonTail, JsonWriter
 from stream_rec.kafka.publisher import Publisher
+from stream_rec.kafka.schemas import unframer
 from stream_rec.settings import Settings
+from stream_rec.sources.restating import restated
+from stream_rec.sources.topics import Records
 from stream_rec.store import Store, Unavailable
 from stream_rec.store.letters import HeldLetters
 
@@ -160,10 +163,19 @@ def resend(settings: Settings, publisher: Publisher, letters: Iterable[Letter]) 
     """Publish the original records again, with their own times. Returns how many, once they are processed.
 
     Left out: truncated letters, those from a topic that is no longer read, and further copies of a
-    record, which an earlier resend leaves if it is rejected again.
+    record, which an earlier resend leaves if it is rejected again. Letters from a source are mapped, and go
+    to our own topics: other consumers of the source must not see its records twice.
     """
     by_topic: dict[str, dict[tuple[bytes | None, bytes | None, float], None]] = {}
     for letter in letters:
         if not letter.truncated and letter.topic in settings.input_topics:
             by_topic.setdefault(letter.topic, {})[letter.key, letter.value, letter.timestamp] = None
-    return sum(publisher.publish(topic, records, wait=True) for topic, records in by_topic.items())
+    sent = 0
+    for topic, records in by_topic.items():
+        if topic in settings.sources:
+            keys, values, times = zip(*records, strict=True)
+            ours = restated(settings, topic, Records(values, keys, times), unframer(settings.kafka_options))
+            sent += publisher.publish(getattr(settings.topics, settings.target_of(topic)), ours, wait=True)
+        else:
+            sent += publisher.publish(topic, records, wait=True)
+    return sent

@@ -75,6 +75,7 @@ def _system(status: Status) -> Iterator[Metric]:
     yield _gauge("kafka_up", "Whether Kafka answers.", reading.lag is not None)
     yield _counter("events", "Valid events taken in.", events, "event", "outcome")
     yield _counter("rejected_events", "Events sent to the dead-letter topic.", report["rejections"], "code")
+    yield _counter("ignored_events", "Records that their source passes over.", counters["ignored"])
     yield _counter("bot_events", "Applied events that came from bots.", counters["bot"])
     yield _counter("lost_events", "Records that retention removed unread.", counters["lost"])
     yield _counter("items", "Catalogue records taken in.", report["items"], "outcome")

@@ -50,11 +50,12 @@ class Reading:
         """The part that the status and the records of the metrics topic have in common."""
         counters, model = self.counters, self.model
         applied, duplicate = family(counters, "applied"), family(counters, "duplicate")
+        outcomes = (*OUTCOMES, "ignored") if settings.sources or counters["ignored"] else OUTCOMES
         return {
             "at": round(self.at, 3),
             "label": settings.monitoring.label,
             "lag": self.lag,
-            "events": {outcome: counters[outcome] for outcome in OUTCOMES},
+            "events": {outcome: counters[outcome] for outcome in outcomes},
             "events_by_type": {
                 name: {"applied": applied.get(name, 0), "duplicate": duplicate.get(name, 0)}
                 for name in sorted(applied | duplicate)

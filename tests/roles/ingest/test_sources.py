@@ -1,5 +1,7 @@
+from stream_rec.kafka.dead_letters import Letter, resend
 from stream_rec.live.catalogue import read_items
 from stream_rec.live.export import export_user
+from stream_rec.settings.shared import with_shared
 from tests.support.inline import T0, Inline, event
 
 SOURCES = {
@@ -63,3 +65,32 @@ def test_sources_of_all_kinds_in_one_batch_count_once_when_it_is_read_again(make
 
     system.send([{"op": "d", "before": {"id": "ann"}}], "members")
     assert not exported()["events"]
+
+
+def test_letters_of_a_source_are_resent_to_our_own_topics(make_settings):
+    system = Inline(make_settings(sources=SOURCES))
+    saved = call(
+        "track", 1, "ann", event="Saved", properties={"products": [{"product_id": 1}, {"product_id": 2}]}
+    )
+    system.send([saved, b"?"], "tracks")
+    system.send([{"op": "c", "after": {"code": 7, "name": "Mug"}}], "products")
+    mended = {
+        "tracks": {"preset": "segment", "names": {"Saved": "bookmark"}},
+        "products": {"preset": "debezium", "fields": {"item_id": "code"}},
+    }
+    settings = with_shared(system.settings, {"sources": mended})
+
+    class Publisher:
+        def publish(self, topic, records, wait):
+            assert topic in (settings.topics.events, settings.topics.items)
+            return len(system.send([value for _, value, _ in records], topic).values)
+
+    letters = [
+        Letter(at=0, timestamp=one.time, **{k: v for k, v in vars(one).items() if k != "time"})
+        for one in system.letters
+    ]
+    assert resend(settings, Publisher(), letters) == 3
+    assert (system.store.counters()["applied:bookmark"], read_items(system.store, ["7"])[0].title) == (
+        2,
+        "Mug",
+    )
