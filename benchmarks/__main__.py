@@ -17,7 +17,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import http_api, live, logs, refit, throughput
+from benchmarks import http_api, live, logs, refit, sources, throughput
 from benchmarks.brokers import on_apache_kafka
 from benchmarks.monitoring_cost import monitoring_cost
 from benchmarks.rig import Figures, Rig
@@ -27,7 +27,7 @@ from stream_rec.settings import Settings
 from stream_rec.sources.files import read_events
 
 LOGS = ("ml-1m", "kuairand-pure", "1000000x100000x7000000")
-PARTS = ("peers", "import", "refit", "live", "calls", "monitoring")
+PARTS = ("peers", "import", "sources", "refit", "live", "calls", "monitoring")
 PEERS = Path(__file__).parent / "peers"
 PEER_PYTHON = Path(__file__).parent.parent / ".venv-peers" / "bin" / "python"
 
@@ -38,6 +38,9 @@ ROWS: dict[str, Callable[[Figures], str]] = {
     "  with folding and checkpoints": lambda f: f"{f['ingest_folded']:,.0f}",
     "  plain Faust agent": lambda f: _beside(f["ingest"], f["plain_ingest"]),
     "  rtrec, online fit": lambda f: _beside(f["ingest"], f["rtrec_events_per_cpu_second"]),
+    "  mapped JSON / Segment / Avro, % of plain JSON": lambda f: " / ".join(
+        f"{100 * f[f'{shape}_rate'] / f['plain_rate']:.0f}" for shape in ("mapped", "segment", "avro")
+    ),
     "Lists a CPU-second": lambda f: f"{f['lists']:,.0f}",
     "  implicit ALS, batched fold-in": lambda f: _beside(f["lists"], f["implicit_lists_per_cpu_second"]),
     "  rtrec": lambda f: _beside(f["lists"], f["rtrec_lists_per_cpu_second"]),
@@ -100,6 +103,8 @@ def measure(name: str, parts: list[str], seconds: float, scratch: Path) -> Itera
     if "peers" in parts:
         yield throughput.plain_ingest(scratch / "plain", log)
         yield peers(path)
+    if "sources" in parts:
+        yield sources.rates(scratch / "sources", log)
     if "import" in parts:
         yield throughput.importing(scratch / "import", path, len(log))
     if "monitoring" in parts and len(log) < 2_000_000:  # a share, which needs no larger log
