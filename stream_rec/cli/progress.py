@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _LOG_SECONDS = 5
 
 
-class Report:
+class Gauge:
     """Call it with the amount done, or with the name of a new step."""
 
     def __init__(self, bar: "Progress", doing: str, total: int | None) -> None:
@@ -39,7 +39,7 @@ class Report:
 
 
 @contextmanager
-def progress(doing: str, total: int | None = None) -> Iterator[Report]:
+def progress(doing: str, total: int | None = None) -> Iterator[Gauge]:
     """A terminal shows a bar that vanishes at the end. A log gets a line every few seconds."""
     from rich.console import Console
     from rich.progress import Progress, TimeElapsedColumn
@@ -47,4 +47,4 @@ def progress(doing: str, total: int | None = None) -> Iterator[Report]:
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        yield Report(bar, doing, total)
+        yield Gauge(bar, doing, total)

@@ -21,7 +21,7 @@ from stream_rec.settings import Settings
 from stream_rec.settings.ranking import RankingSettings
 from stream_rec.signals.records import Profiles
 
-Progress = Callable[[str, float], None]  # what is being done, and the share of it that is finished
+OnProgress = Callable[[str, float], None]  # what is being done, and the share of it that is finished
 
 _AT_ONCE = 512
 _NEVER_EXPIRED = -math.inf  # what is hidden or expired today was there to be chosen then
@@ -51,7 +51,7 @@ class Player:
         self._classic: dict[str, ClassicModel] = {}
 
     def play(
-        self, askings: Sequence[Asking], fit_places: Sequence[int], k: int, progress: Progress
+        self, askings: Sequence[Asking], fit_places: Sequence[int], k: int, progress: OnProgress
     ) -> list[np.ndarray]:
         """For each asking, item keys of shape (questions, k), with 0 where a list is short.
 

@@ -11,7 +11,7 @@ from stream_rec.evaluation.estimates import mean
 from stream_rec.evaluation.history import History
 from stream_rec.evaluation.measures import Judge
 from stream_rec.evaluation.plan import ENGINE_MODELS, Plan
-from stream_rec.evaluation.player import Asking, Player, Progress
+from stream_rec.evaluation.player import Asking, OnProgress, Player
 from stream_rec.evaluation.ratings import rating_errors
 from stream_rec.evaluation.report import Report, Row
 from stream_rec.evaluation.splits import Split, make_split
@@ -24,7 +24,11 @@ def quietly(activity: str, finished: float) -> None:
 
 
 def evaluate(
-    history: History, catalogue: Sequence[Item], settings: Settings, plan: Plan, progress: Progress = quietly
+    history: History,
+    catalogue: Sequence[Item],
+    settings: Settings,
+    plan: Plan,
+    progress: OnProgress = quietly,
 ) -> Report:
     """The same input gives the same report."""
     contenders = plan.contenders(settings.ranking, bool(catalogue))

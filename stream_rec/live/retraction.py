@@ -16,7 +16,7 @@ from stream_rec.signals.records import Profiles
 from stream_rec.signals.weights import SignalTable
 from stream_rec.store import Store
 
-Progress = Callable[[int], None]  # is given the number of profiles searched so far
+OnSearched = Callable[[int], None]  # is given the number of profiles searched so far
 
 
 def millis_at(seconds: float) -> int:
@@ -41,7 +41,7 @@ class Retractor:
         self._store, self._table = store, table
         self._editor = Editor(store)
 
-    def count(self, rule: Rule, user: str | None, on_progress: Progress) -> int:
+    def count(self, rule: Rule, user: str | None, on_progress: OnSearched) -> int:
         """The stored events that the rule covers, of one stored id or of all."""
         if user:
             profile = Profiles.unpack_whole([self._store.shards.user(user)[0]])
@@ -49,7 +49,7 @@ class Retractor:
         pages = self._scan(rule, list(range(len(self._store.shards))), on_progress)
         return sum(sum(covered.values()) for _, covered in pages)
 
-    def retract(self, rule: Rule, on_progress: Progress) -> tuple[int, tuple[int, ...]]:
+    def retract(self, rule: Rule, on_progress: OnSearched) -> tuple[int, tuple[int, ...]]:
         """Returns the number of events removed, and the fingerprints of those that were dated later.
 
         Shards that an earlier run of the same rule has cleared are skipped.
@@ -72,7 +72,7 @@ class Retractor:
         return removed, ahead
 
     def _scan(
-        self, rule: Rule, shards: list[int], on_progress: Progress
+        self, rule: Rule, shards: list[int], on_progress: OnSearched
     ) -> Iterator[tuple[int | None, dict[str, int]]]:
         """For each page, None and the covered events by user. After a shard's last page, that shard."""
         done = 0

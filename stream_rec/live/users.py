@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from stream_rec.live.identities import Identities
 from stream_rec.live.reranking import request_reranking
-from stream_rec.live.retraction import Progress, Retractor, millis_at, rule_of
+from stream_rec.live.retraction import OnSearched, Retractor, millis_at, rule_of
 from stream_rec.live.stated import with_attributes, with_interests
 from stream_rec.live.writing.editor import Editor
 from stream_rec.schema.accounts import Account
@@ -48,7 +48,7 @@ class Users:
         profile = Profiles.unpack_whole([self._store.shards.user(self._settings.stored_id(user_id))[0]])
         return float(np.max(times_of(profile.records) + 0.0005, initial=time.time()))
 
-    def apply(self, change: UserChange, on_progress: Progress = lambda done: None) -> Applied:
+    def apply(self, change: UserChange, on_progress: OnSearched = lambda done: None) -> Applied:
         """Raises BadRecord for attributes past their limits, and TooManyRules."""
         stored = with_stored_ids(change, self._settings.stored_id)
         identities, removed = self._identities(), 0
@@ -68,7 +68,7 @@ class Users:
             self._note_removed(removed, by_retraction=isinstance(stored, Retract), wide=not stored.user)
         return Applied(replace(change, ahead=ahead), removed)
 
-    def count(self, change: Retract, on_progress: Progress = lambda done: None) -> int:
+    def count(self, change: Retract, on_progress: OnSearched = lambda done: None) -> int:
         """How many events the retraction would take back."""
         user, retractor = (
             change.user and self._settings.stored_id(change.user),

@@ -37,7 +37,7 @@ class Malformed(Exception):
     """The peer does not speak Kafka's protocol, or not a version that it was offered."""
 
 
-class Reader:
+class FieldReader:
     """Reads a frame's fields in order. Raises Malformed past its end."""
 
     def __init__(self, frame: bytes, at: int = 0) -> None:
@@ -77,7 +77,7 @@ class Reader:
         return found
 
 
-class Request(Reader):
+class Request(FieldReader):
     """A frame, with its header read."""
 
     def __init__(self, frame: bytes) -> None:
@@ -121,7 +121,7 @@ def produce_request(*batches: tuple[Partition, bytes]) -> bytes:
 
 def read_produce_answer(frame: bytes) -> list[tuple[int, int]]:
     """Each batch's error code and first offset, in the answer to `produce_request`."""
-    answer, outcomes = Reader(frame, 4), []
+    answer, outcomes = FieldReader(frame, 4), []
     for _ in range(answer.number(4)):
         answer.take(answer.number(2))
         outcomes.append(struct.unpack(">8xhq8x", answer.take(26)))
@@ -143,7 +143,9 @@ def metadata_request(topic: str) -> bytes:
 
 def read_metadata_answer(frame: bytes) -> Metadata | None:
     """The answer to `metadata_request`, from a cluster of one broker. None if there is no such topic."""
-    answer = Reader(frame, 14)  # past the header, the throttling, the number of brokers and the broker's id
+    answer = FieldReader(
+        frame, 14
+    )  # past the header, the throttling, the number of brokers and the broker's id
     answer.take(answer.compact_size() + 4)  # its host and port
     answer.take(answer.compact_size() + 1)  # its rack and tags
     cluster_id = answer.take(answer.compact_size()).decode()
@@ -155,13 +157,13 @@ def read_metadata_answer(frame: bytes) -> Metadata | None:
     return Metadata(cluster_id, topic_id, answer.compact_size())
 
 
-class Fetch(NamedTuple):
+class FetchRequest(NamedTuple):
     wait_seconds: float
     offsets: dict[Partition, int]
     without_wait: bytes  # the same frame, asking to be answered at once
 
 
-def read_fetch(request: Request) -> Fetch:
+def read_fetch(request: Request) -> FetchRequest:
     version = request.version
     request.take(4)  # the replica
     before, wait = request.frame[: request.at], request.number(4)
@@ -174,7 +176,7 @@ def read_fetch(request: Request) -> Fetch:
         request.take(8 * (version >= 5) + 4)  # the start of the log, and a size
         return position
 
-    return Fetch(wait / 1000, request.partitions(offset), without_wait)
+    return FetchRequest(wait / 1000, request.partitions(offset), without_wait)
 
 
 def read_producer(request: Request) -> tuple[str, bytes]:

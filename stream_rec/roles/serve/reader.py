@@ -22,7 +22,7 @@ from stream_rec.schema.accounts import Account
 from stream_rec.schema.lists import CachedList, decode_list
 from stream_rec.schema.profiles import revision_of
 from stream_rec.signals.records import Profiles
-from stream_rec.store.lookups import Found, look_up
+from stream_rec.store.lookups import LookedUp, look_up
 
 # A shared list is stamped when it is written, by a worker that may not have heard of a change this recent.
 _HEARING_SECONDS = 1
@@ -91,7 +91,7 @@ class Reader:
         self._live.counts["ranked_on_read"] += not cached
         return answer
 
-    def _look_up(self, keys: list[str | None], users: list[str | None]) -> Found:
+    def _look_up(self, keys: list[str | None], users: list[str | None]) -> LookedUp:
         # Any user may turn out to be unknown, so the trending list comes along.
         wanted = [self._store.keys.trending, *filter(None, keys)] if any(keys) else []
         found = look_up(self._store, wanted, filter(None, users))
@@ -107,7 +107,7 @@ class Reader:
             return keys.users.of(ask.viewer.user) if ask.viewer.user and not request.context else None
         return keys.similar.of(request.item_id) if type(request) is SimilarRequest else keys.trending
 
-    def _from_cache(self, ask: Ask, found: Found, now: float) -> ListAnswer | None:
+    def _from_cache(self, ask: Ask, found: LookedUp, now: float) -> ListAnswer | None:
         key, profile = self._own_key(ask), found.heads.get(ask.viewer.user or "")
         if type(ask.request) is not PersonalRequest:
             key = None if profile else key  # a shared list has what this user consumed
@@ -143,7 +143,7 @@ class Reader:
             and cached.list_id.partition(".")[0] == ask.viewer.variant
         )
 
-    def _rank(self, asks: list[Ask], found: Found, now: float) -> dict[Ask, Listing]:
+    def _rank(self, asks: list[Ask], found: LookedUp, now: float) -> dict[Ask, Listing]:
         """Plain personal lists of one variant are ranked together, which is several times cheaper."""
         engine, listings, together = self._live.engine, {}, defaultdict(list)
         heads = {user: head for ask in asks if (user := ask.viewer.user) and (head := found.heads[user])}

@@ -7,7 +7,7 @@ from typing import Any
 from stream_rec.ids import MAX_ID_BYTES
 from stream_rec.kafka.clients import KafkaUnavailable
 from stream_rec.kafka.publisher import NotApplied, Publisher
-from stream_rec.live.retraction import Progress
+from stream_rec.live.retraction import OnSearched
 from stream_rec.live.users import Users
 from stream_rec.roles.serve.answers import Receipt
 from stream_rec.roles.serve.records import Checked, EventChecker, check_items
@@ -63,7 +63,7 @@ class Writer:
     def erase(self, user_id: str) -> None:
         self._change(Erase(user_id, self._users.now_for(user_id)))
 
-    def retract(self, request: RetractRequest, on_progress: Progress = lambda done: None) -> int:
+    def retract(self, request: RetractRequest, on_progress: OnSearched = lambda done: None) -> int:
         """Returns how many events were taken back, or in a dry run would be. Raises BadRecord."""
         at = self._users.now_for(request.user_id) if request.user_id else time.time()
         change = request.change(self._settings, at)
@@ -71,7 +71,7 @@ class Writer:
             self._users.count(change, on_progress) if request.dry_run else self._change(change, on_progress)
         )
 
-    def _change(self, change: UserChange, on_progress: Progress = lambda done: None) -> int:
+    def _change(self, change: UserChange, on_progress: OnSearched = lambda done: None) -> int:
         """Returns the number of events that it removed."""
         change, removed = self._users.apply(change, on_progress)
         users = [change.user, change.anonymous] if isinstance(change, Merge) else [change.user]

@@ -13,7 +13,7 @@ from stream_rec.sources.files.formats import read_tables
 from stream_rec.sources.files.inputs import Paths, opened
 from stream_rec.sources.files.item_columns import ATTRIBUTE_PREFIX, ItemColumns
 from stream_rec.sources.files.options import ReadOptions
-from stream_rec.sources.files.rejected import Rejected
+from stream_rec.sources.files.rejected import RejectedRows
 from stream_rec.sources.files.table import BadRow, ObjectTable, Table, joined
 from stream_rec.sources.files.usage import Usage
 from stream_rec.sources.mapping import EntryMapping
@@ -40,7 +40,7 @@ class ItemFile:
     """`objects` are the valid rows in file order, each with only the fields that it gives."""
 
     objects: list[dict[str, Any]]
-    rejected: Rejected
+    rejected: RejectedRows
     usages: dict[Usage, str]  # each with the first file that has it
 
     @property
@@ -68,7 +68,7 @@ def read_items(
     layout = Layout(ALIASES, ("item_id",), {} if mapping else chosen, left=options.leave)
     most, count = 1 if preview else None, 0
     with opened(paths) as inputs:
-        read = ItemFile([], Rejected([one.name for one in inputs[:most]]), {})
+        read = ItemFile([], RejectedRows([one.name for one in inputs[:most]]), {})
         for number, one in enumerate(inputs[:most]):
             with one.naming():
                 tables = []

@@ -12,8 +12,8 @@ import polars as pl
 from stream_rec.schema.changes import Merge
 from stream_rec.schema.events import EventBatch
 from stream_rec.sources.files.event_rows import FIELDS
-from stream_rec.sources.files.rejected import Rejected
-from stream_rec.sources.files.spool import Spool
+from stream_rec.sources.files.rejected import RejectedRows
+from stream_rec.sources.files.spool import SpilledFrames
 from stream_rec.sources.files.table import BadRow
 from stream_rec.sources.files.usage import Usage
 
@@ -28,12 +28,12 @@ class EventLog:
     """
 
     def __init__(self, names: list[str]) -> None:
-        self.rejected = Rejected(names)
+        self.rejected = RejectedRows(names)
         self.usages: dict[Usage, str] = {}  # each with the first file that has it
         self.questions: list[str] = []
         self.unknown_names: Counter[str] = Counter()
         self.advice: str | None = None  # on those names
-        self.valid, self._merges = Spool(), Spool()
+        self.valid, self._merges = SpilledFrames(), SpilledFrames()
 
     def __len__(self) -> int:
         """The rows that become Kafka records: the valid and the rejected."""

@@ -19,7 +19,7 @@ from stream_rec.sources.files.columns import ITEM_HEADERS, MORE_ITEM_HEADERS, La
 from stream_rec.sources.files.formats import read_tables
 from stream_rec.sources.files.inputs import Input
 from stream_rec.sources.files.options import ReadOptions, WatchUnit
-from stream_rec.sources.files.survey import Clues, FindClues, Survey, matched
+from stream_rec.sources.files.survey import FindClues, Signs, Survey, matched
 from stream_rec.sources.files.table import BadRow, ObjectTable, Table, as_json, unusable
 from stream_rec.sources.files.times import as_times, time_clues
 from stream_rec.sources.mapping import IGNORED, MERGE, EventMapping
@@ -55,7 +55,7 @@ _FINDERS: dict[str, FindClues] = {
 
 
 @dataclass(frozen=True)
-class Plan:
+class ReadingPlan:
     """How one file is read. `time_of_day` is a second column to join to the dates in `timestamp`."""
 
     input: Input
@@ -82,7 +82,7 @@ class EventRows:
         else:
             preferred: dict[str, str] = dict(settings.events.fields.items())
             self.layout = Layout(ALIASES, IDS[:2], options.columns, preferred, options.leave)
-        self._clues: dict[str, Clues] = {}
+        self._clues: dict[str, Signs] = {}
 
     def tables(self, one: Input, merges: list[Merge] | None = None) -> Iterator[Table]:
         """The file's rows or, with a mapping, their events. The merges that they ask for go to `merges`."""
@@ -108,13 +108,13 @@ class EventRows:
                 faults.append(unusable(line, reason, as_json(record).decode())._replace(code=code))
         return ObjectTable(rows, lines, faults)
 
-    def plan(self, one: Input, tables: Iterator[Table]) -> Plan:
+    def plan(self, one: Input, tables: Iterator[Table]) -> ReadingPlan:
         layout = self.layout
         vague = replace(layout, aliases={**layout.aliases, "event": (*ALIASES["event"], VAGUE_EVENT_HEADERS)})
         survey = Survey(tables, layout, _FINDERS)
         headers = survey.headers
         if not survey.first_rows and self._is_mapped:  # all were ignored, so there is nothing to match
-            return Plan(one, survey, {}, None)
+            return ReadingPlan(one, survey, {}, None)
         if not (self.source.event or self.has_paths or layout.groups("rating", headers)):
             layout = vague
         times = next(iter(layout.groups("timestamp", headers)), [])
@@ -132,11 +132,11 @@ class EventRows:
         ):
             clock = None
         for name, header in found.items():
-            known = self._clues.setdefault(name, Clues())
-            known.cells = survey.clues.get(header, Clues()).cells | known.cells
-        return Plan(one, survey, found, clock)
+            known = self._clues.setdefault(name, Signs())
+            known.cells = survey.clues.get(header, Signs()).cells | known.cells
+        return ReadingPlan(one, survey, found, clock)
 
-    def frame(self, table: Table, plan: Plan) -> tuple[pl.DataFrame, list[BadRow]]:
+    def frame(self, table: Table, plan: ReadingPlan) -> tuple[pl.DataFrame, list[BadRow]]:
         """The rows in their wire types, and those that are left out.
 
         The frame also has each row's `line`, and in `written` the cells that have no wire form, as JSON.
@@ -191,7 +191,7 @@ class EventRows:
             column = as_text(column).str.strip_chars_end("% ")  # or it would be divided twice
         return as_numbers(column, lines)
 
-    def _events(self, column: pl.Series | None, plan: Plan, count: int) -> pl.Series:
+    def _events(self, column: pl.Series | None, plan: ReadingPlan, count: int) -> pl.Series:
         default = self.source.event or ("rating" if "rating" in plan.headers and column is None else None)
         column = pl.Series(dtype=pl.String).extend_constant(None, count) if column is None else column
         if self._is_mapped and plan.headers.get("event") == "event":  # the mapping has named them

@@ -17,7 +17,7 @@ from stream_rec.sources.files.cells import as_ids, as_numbers, as_text, number_c
 from stream_rec.sources.files.columns import TYPE_SUFFIX, Layout, plain
 from stream_rec.sources.files.options import ReadOptions
 from stream_rec.sources.files.questions import use_or_leave
-from stream_rec.sources.files.survey import Clues, has_path, matched
+from stream_rec.sources.files.survey import Signs, has_path, matched
 from stream_rec.sources.files.table import BadRow, Table
 from stream_rec.sources.files.times import as_times
 from stream_rec.sources.files.usage import Usage
@@ -148,14 +148,14 @@ class ItemColumns:
         return self._checked(header, column, *self._read_numbers(column), "a number")
 
     def _read_numbers(self, column: pl.Series) -> tuple[pl.Series, pl.Series]:
-        own = Clues()
+        own = Signs()
         own.learn(column, self._table.lines, number_clues)
         return own.or_those_of([self._number_clues]).read(column, self._table.lines, as_numbers)
 
     @cached_property
-    def _number_clues(self) -> Clues:
+    def _number_clues(self) -> Signs:
         """From the columns of a text file that hold nothing but numbers."""
-        clues, table = Clues(), self._table
+        clues, table = Signs(), self._table
         for column in (as_text(table.column(header)) for header in table.headers if table.is_text):
             if column.str.contains(r"^[+-]?\d{1,3}([.,]?\d{3})*([.,]\d+)?$").all():
                 clues.learn(column, table.lines, number_clues)

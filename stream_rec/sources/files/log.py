@@ -18,7 +18,7 @@ from stream_rec.schema.events import EventParser, WireEvent
 from stream_rec.settings import Settings
 from stream_rec.sources.files.columns import plain
 from stream_rec.sources.files.event_log import SPOOLED_FIELDS, EventLog, cells_of, given
-from stream_rec.sources.files.event_rows import FIELDS, EventRows, Plan
+from stream_rec.sources.files.event_rows import FIELDS, EventRows, ReadingPlan
 from stream_rec.sources.files.inputs import Paths, opened
 from stream_rec.sources.files.options import ReadOptions
 from stream_rec.sources.files.questions import Questions
@@ -57,7 +57,7 @@ def read_events(
     most_tables = 1 if preview else None
     with opened(paths) as inputs:
         inputs = inputs[:most_tables]
-        log, plans, done = EventLog([one.name for one in inputs]), list[Plan](), 0
+        log, plans, done = EventLog([one.name for one in inputs]), list[ReadingPlan](), 0
         for one in inputs:
             with one.naming():
                 tables = _counted(islice(rows.tables(one), most_tables), done, on_progress)
@@ -109,13 +109,13 @@ def _counted(tables: Iterator[Any], done: int, on_progress: OnProgress) -> Itera
         on_progress("Checking", done, None)
 
 
-def _check_alike(plans: list[Plan]) -> None:
+def _check_alike(plans: list[ReadingPlan]) -> None:
     kinds = {plan.is_timed: plan.input.name for plan in plans if plan.survey.first_rows}
     if len(kinds) > 1:
         raise StreamRecError(f"{kinds[True]} has times and {kinds[False]} has none. Load them apart.")
 
 
-def _usage(plan: Plan, rows: EventRows) -> Usage:
+def _usage(plan: ReadingPlan, rows: EventRows) -> Usage:
     used = dict(plan.headers)
     taken = {plain(header) for header in (*used.values(), plan.time_of_day or "")}
     if plan.time_of_day:

@@ -12,7 +12,7 @@ import polars as pl
 from stream_rec.schema.events import EventParser
 from stream_rec.settings import Settings
 from stream_rec.sources.files.columns import plain
-from stream_rec.sources.files.event_rows import Plan
+from stream_rec.sources.files.event_rows import ReadingPlan
 from stream_rec.sources.files.options import ReadOptions
 
 _SHOWN_NAMES = 20
@@ -72,7 +72,7 @@ class Questions:
         is_counted = name in self.unknown_names or len(self.unknown_names) < _COUNTED_NAMES
         self.unknown_names[name if is_counted else "..."] += 1
 
-    def about_columns(self, plan: Plan, default_event: str | None) -> Iterator[str]:
+    def about_columns(self, plan: ReadingPlan, default_event: str | None) -> Iterator[str]:
         """Those that need only the first pass."""
         headers, unused = plan.headers, self._unused(plan)
         if not plan.is_timed:
@@ -105,7 +105,7 @@ class Questions:
                 f"Give --each {headers['item_id']} for an event from each, or --keep-ids if that is one id."
             )
 
-    def about_rows(self, plans: list[Plan], rows: int) -> Iterator[str]:
+    def about_rows(self, plans: list[ReadingPlan], rows: int) -> Iterator[str]:
         counts, first, options = self._counts, self._first, self._options
         for plan in plans:
             unused, fields = self._unused(plan), plan.headers.keys()
@@ -150,7 +150,7 @@ class Questions:
             f"signals.weights. --ignore {shlex.quote(name)} passes over one."
         )
 
-    def _unused(self, plan: Plan) -> dict[str, list[Any]]:
+    def _unused(self, plan: ReadingPlan) -> dict[str, list[Any]]:
         taken = {
             plain(header) for header in (*plan.headers.values(), plan.time_of_day or "", *self._options.leave)
         }

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from stream_rec.sources.files.spool import Spool
+from stream_rec.sources.files.spool import SpilledFrames
 from stream_rec.sources.files.table import BadRow
 
 _COUNTED_REASONS = 200
@@ -13,11 +13,11 @@ _SHOWN_REASONS = 5
 _SCHEMA = {"row": pl.Int64, "code": pl.String, "reason": pl.String, "record": pl.Binary}
 
 
-class Rejected:
+class RejectedRows:
     """Its length and its rows, by file and line, are those of the rejected. The ignored are only counted."""
 
     def __init__(self, names: Sequence[str], unit: str = "line") -> None:
-        self._names, self._unit, self._spool = names, unit, Spool()
+        self._names, self._unit, self._spool = names, unit, SpilledFrames()
         self.codes: Counter[str] = Counter()  # `ignored` among them
         self._reasons: dict[tuple[bool, str], tuple[tuple[int, int], int]] = {}  # the first place, the count
 

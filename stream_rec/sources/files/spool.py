@@ -15,7 +15,7 @@ BLOCKS_AT_ONCE = 48
 _IN_MEMORY_BYTES = 32 * 2**20
 
 
-class Spool:
+class SpilledFrames:
     """Takes frames, and gives their rows back in order of the columns `key` and `row`, a part at a time.
 
     Each frame is sorted and cut into blocks, which go to a temporary file. Reading takes the blocks in order

@@ -22,7 +22,7 @@ Read = Callable[[pl.Series, np.ndarray], tuple[pl.Series, pl.Series]]
 
 
 @dataclass
-class Clues:
+class Signs:
     """The first cell of a column to show each thing about it, with its line."""
 
     cells: dict[int, tuple[str, int]] = field(default_factory=dict)
@@ -35,9 +35,9 @@ class Clues:
                     row = mask.fill_null(False).arg_true()[0]
                     self.cells[kind] = text[row], int(lines[row])
 
-    def or_those_of(self, others: Iterable["Clues"]) -> "Clues":
+    def or_those_of(self, others: Iterable["Signs"]) -> "Signs":
         """A column of numbers that shows nothing itself is written like the file's others."""
-        return self if self.cells else Clues({k: cell for other in others for k, cell in other.cells.items()})
+        return self if self.cells else Signs({k: cell for other in others for k, cell in other.cells.items()})
 
     def read(self, column: pl.Series, lines: np.ndarray, read: Read) -> tuple[pl.Series, pl.Series]:
         """Read a part of the column as if these cells stood above it."""
@@ -53,7 +53,7 @@ class Survey:
 
     def __init__(self, tables: Iterable[Table], layout: Layout, finders: dict[str, FindClues]) -> None:
         self.rows, self.headers, self.first_rows = 0, list[str](), list[dict[str, Any]]()
-        self.clues: dict[str, Clues] = {}
+        self.clues: dict[str, Signs] = {}
         self.filled: set[str] = set()
         digest, is_timed = xxh3_64(), False
         paths = [path for path in (*layout.chosen.values(), *layout.preferred.values()) if "." in path]
@@ -70,7 +70,7 @@ class Survey:
                         self.filled.add(header)
                         is_timed |= name == "timestamp"
                     if name in finders:
-                        self.clues.setdefault(header, Clues()).learn(column, table.lines, finders[name])
+                        self.clues.setdefault(header, Signs()).learn(column, table.lines, finders[name])
             if not is_timed:
                 digest.update(table.content())
         self.digest = digest.hexdigest()  # of all cells, in a file that has no times

@@ -6,7 +6,7 @@ import polars as pl
 
 from stream_rec.schema.events import WireEvent
 from stream_rec.settings.events import UNDOING
-from stream_rec.sources.files.spool import Spool
+from stream_rec.sources.files.spool import SpilledFrames
 
 # Of these the latest decides, so the same row in another file is news: a like after a dislike after a like.
 REVERSIBLE = ("like", "dislike", "rating", *UNDOING, *UNDOING.values())
@@ -23,7 +23,7 @@ class Timeless:
     """A row is known by its content and by how many equal rows of its user come before it in the load."""
 
     def __init__(self) -> None:
-        self._spool = Spool()
+        self._spool = SpilledFrames()
 
     def add(self, frame: pl.DataFrame, reversible: pl.Series, file_digest: str) -> None:
         content = pl.concat_str(

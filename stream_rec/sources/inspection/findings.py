@@ -21,7 +21,7 @@ from stream_rec.sources.files.formats import read_tables
 from stream_rec.sources.files.inputs import opened
 from stream_rec.sources.files.log import read_events
 from stream_rec.sources.files.options import ReadOptions
-from stream_rec.sources.files.rejected import Rejected
+from stream_rec.sources.files.rejected import RejectedRows
 from stream_rec.sources.files.table import BadRow
 from stream_rec.sources.files.usage import Usage
 from stream_rec.sources.inspection.guess import guess
@@ -40,7 +40,7 @@ class Findings:
     source: SourceSettings
     is_guess: bool
     read: list[dict[str, Any]] = field(default_factory=list)
-    rejected: Rejected = field(default_factory=lambda: Rejected([""]))
+    rejected: RejectedRows = field(default_factory=lambda: RejectedRows([""]))
     usages: dict[Usage, str] = field(default_factory=dict)
     unknown_names: list[str] = field(default_factory=list)
     questions: list[str] = field(default_factory=list)  # that would stop a load
@@ -64,7 +64,7 @@ def inspect_topic(
     else:
         base = guess(_decoded(records, unframe), into) if is_guess else _chosen(settings, options, into)
         source = options.laid_over(base, settings, columns_are_paths=True)
-    found = Findings(topic, source, is_guess, rejected=Rejected([topic], "record"))
+    found = Findings(topic, source, is_guess, rejected=RejectedRows([topic], "record"))
     rejections: Iterable[Rejection]
     if source.target == "events":
         reader = EventReader(settings, topic, unframe, None if is_ours else source)

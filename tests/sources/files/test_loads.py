@@ -92,7 +92,7 @@ def test_a_log_read_in_many_parts_is_the_same_as_in_one(write, monkeypatch, time
 
 def test_a_spool_sorts_any_frames(monkeypatch):
     tiny_parts(monkeypatch)
-    rng, sorter, rows = random.Random(1), spool.Spool(), []
+    rng, sorter, rows = random.Random(1), spool.SpilledFrames(), []
     for _ in range(12):
         part = [(rng.randrange(9), len(rows) + n) for n in range(rng.randrange(1, 30))]
         sorter.add(pl.DataFrame(part, ["key", "row"], orient="row"))
