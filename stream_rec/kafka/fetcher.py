@@ -79,7 +79,7 @@ class Fetcher:
     def __init__(self, settings: Settings, in_memory: bool) -> None:
         options = settings.kafka_options
         session = options.session_timeout_seconds or (4 if in_memory else 10)
-        self._in_memory, self._limit = in_memory, options.batch_records
+        self._limit = options.batch_records
         self.consumer = AIOKafkaConsumer(
             bootstrap_servers=servers(settings).replace(" ", "").split(","),
             client_id="stream-rec",
@@ -156,9 +156,6 @@ class Fetcher:
         idle = time.monotonic() - self._busy_at
         if idle < _CYCLE_SECONDS:
             await asyncio.sleep(_CYCLE_SECONDS - idle)
-        if self._in_memory:
-            # This broker lets an empty fetch wait out its whole time, so the wait is added latency.
-            self.consumer._fetcher._fetch_max_wait_ms = int(min(50, 4 + 12 * idle))
 
         wait, count, deadline = _IDLE_SECONDS, 0, None
         while True:
