@@ -12,7 +12,7 @@ from stream_rec.settings import Settings
 
 Client = TypeVar("Client")
 
-_DENIALS = {
+DENIALS = {
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
     KafkaError.GROUP_AUTHORIZATION_FAILED,
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
@@ -41,7 +41,7 @@ class ConnectionErrors:
 
     def unavailable(self, action: str, error: KafkaError) -> KafkaUnavailable:
         failure = f"Kafka at {self._servers}: could not {action}. {error.str()}"
-        if error.code() in _DENIALS:
+        if error.code() in DENIALS:
             return KafkaDenied(f"{failure}. Grant this user that right.")
         if self._tokens and self._tokens.failure:
             return KafkaUnavailable(f"{failure} ({self._tokens.failure})")

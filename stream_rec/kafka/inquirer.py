@@ -1,7 +1,7 @@
 """Put admin requests to a cluster in which any one broker may be dead."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
-from stream_rec.kafka.clients import ConnectionErrors, new_client
+from stream_rec.kafka.clients import DENIALS, ConnectionErrors, new_client
 from stream_rec.settings import Settings
 
 Key = TypeVar("Key")
@@ -24,8 +24,6 @@ _PASSING = {
     KafkaError.BROKER_NOT_AVAILABLE,
     KafkaError.LEADER_NOT_AVAILABLE,
     KafkaError.NOT_CONTROLLER,
-    KafkaError.NOT_LEADER_FOR_PARTITION,
-    KafkaError.OFFSET_NOT_AVAILABLE,
     KafkaError.REQUEST_TIMED_OUT,
 }
 
@@ -45,12 +43,18 @@ class Inquirer:
         self._has_answered = False
 
     def ask(
-        self, action: str, request: Callable[..., Mapping[Key, Future[Any]]], *arguments: Any, **options: Any
+        self,
+        action: str,
+        request: Callable[..., Mapping[Key, Future[Any]]],
+        *arguments: Any,
+        known: Collection[str] = (),
+        **options: Any,
     ) -> dict[Key, Any]:
         """Call `request`, a method of AdminClient that is safe to repeat. `action` names it in errors.
 
         Gives each key's result, or the KafkaError that is the cluster's last word on it. Raises
-        KafkaUnavailable if there is no such answer in time.
+        KafkaUnavailable if there is no such answer in time. `known` are the topics concerned, if they
+        have been seen to exist.
         """
         if (client := self._client) is None:
             client = self._client = new_client(AdminClient, self._settings, self.errors)
@@ -66,13 +70,14 @@ class Inquirer:
                 copies.remove(copy)
                 answers = {key: _outcome(future) for key, future in copy.items()}
                 errors = (one for one in answers.values() if isinstance(one, KafkaError))
-                if not (passing := [error for error in errors if error.code() in _PASSING]):
+                if not (passing := [error for error in errors if _may_pass(error, bool(known))]):
                     self._has_answered = True
                     return answers
                 trouble = passing[0]
                 time.sleep(_PAUSE_SECONDS)
             with suppress(KafkaException):
-                client.list_topics(self._settings.topics.events, min(left, _REPEAT_SECONDS))
+                for topic in known or [self._settings.topics.events]:
+                    client.list_topics(topic, min(left, _REPEAT_SECONDS))
         client.poll(0)  # delivers the connection errors, which say more than a timeout does
         if self._has_answered:
             # A host that vanishes closes no connection, and the client would go on asking it.
@@ -88,6 +93,11 @@ class Inquirer:
             if isinstance(answer, KafkaError):
                 raise self.errors.unavailable(action, answer)
         return answers
+
+
+def _may_pass(error: KafkaError, topics_exist: bool) -> bool:
+    """Brokers hear of a new topic or leader at different moments, and say so with many different errors."""
+    return error.code() not in DENIALS if topics_exist else error.code() in _PASSING
 
 
 def _outcome(future: Future[Any]) -> Any:

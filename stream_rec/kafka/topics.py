@@ -136,7 +136,9 @@ class Admin:
         """A topic's settings in Kafka, with those that it takes from the broker."""
         resources = [ConfigResource(ResourceType.TOPIC, name)]
         action = f"read the settings of {name}"
-        (entries,) = self._inquirer.results(action, AdminClient.describe_configs, resources).values()
+        (entries,) = self._inquirer.results(
+            action, AdminClient.describe_configs, resources, known=[name]
+        ).values()
         return {key: entry.value for key, entry in entries.items() if entry.value is not None}
 
     def configure(self, name: str, change: Mapping[str, str]) -> bool:
@@ -158,7 +160,7 @@ class Admin:
                 "Create them, or switch kafka_options.create_topics on."
             )
         for done, name in enumerate(missing):
-            if refusal := self._create(name):
+            if refusal := self._create(name, found):
                 left = ", ".join(missing[done:])
                 raise StreamRecError(f"Missing Kafka topics: {left}. Kafka refused {name}: {refusal.str()}")
             found |= self._await(name)
@@ -179,8 +181,11 @@ class Admin:
         request = {TopicPartition(*partition): which for partition in partitions}
         if not request:
             return {}
-        action = f"read the offsets of {', '.join(sorted({one.topic for one in request}))}"
-        answers = self._inquirer.results(action, AdminClient.list_offsets, request, isolation_level=isolation)
+        topics = sorted({one.topic for one in request})
+        action = f"read the offsets of {', '.join(topics)}"
+        answers = self._inquirer.results(
+            action, AdminClient.list_offsets, request, known=topics, isolation_level=isolation
+        )
         return {Partition(key.topic, key.partition): one.offset for key, one in answers.items()}
 
     def _descriptions(self, names: Iterable[str]) -> dict[str, Any]:
@@ -200,13 +205,13 @@ class Admin:
     def _describe_cluster(self) -> Any:
         return self._inquirer.results("connect", lambda client, **how: {0: client.describe_cluster(**how)})[0]
 
-    def _create(self, name: str) -> KafkaError | None:
+    def _create(self, name: str, known: Iterable[str]) -> KafkaError | None:
         """Returns Kafka's refusal, if any."""
         if self.in_memory:
             return self._create_by_asking(name)
         spec = (topic_specs(self.settings) | optional_topic_specs(self.settings))[name]
         asked = self.settings.kafka_options.replication
-        config = spec.config | (self._outliving_events() if name == self.settings.topics.users else {})
+        config = spec.config | (self._outliving_events(known) if name == self.settings.topics.users else {})
         # Kafka is asked, not the brokers counted, because it also places replicas on one that is down.
         for replicas in [asked] if asked else range(REPLICAS, 0, -1):
             in_sync = {"min.insync.replicas": "2"} if replicas >= REPLICAS else {}
@@ -218,9 +223,12 @@ class Admin:
                 break
         return refusal
 
-    def _outliving_events(self) -> dict[str, str]:
+    def _outliving_events(self, known: Iterable[str]) -> dict[str, str]:
+        """`known` topics exist, though some brokers may not have heard of them yet."""
         with suppress(KafkaDenied):
-            return outliving([self.config(name) for name in self.describe(events_topics(self.settings))])
+            events = events_topics(self.settings)
+            existing = {*known, *self.describe(events)}
+            return outliving([self.config(name) for name in events if name in existing])
         return FOR_EVER
 
     def _create_by_asking(self, name: str) -> KafkaError | None:

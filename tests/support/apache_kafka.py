@@ -9,7 +9,7 @@ import subprocess
 import uuid
 from contextlib import suppress
 
-from confluent_kafka import KafkaException
+from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka.admin import AdminClient
 
 from stream_rec.local.processes import stop
@@ -217,7 +217,8 @@ class ApacheKafka:
         admin = self.admin
         if names := [name for name in admin.list_topics(timeout=30).topics if not name.startswith("__")]:
             for answer in admin.delete_topics(names).values():
-                answer.result()
+                if (error := answer.exception()) and error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                    raise error
 
     def close(self):
         for node in self.nodes.values():

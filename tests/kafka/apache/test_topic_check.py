@@ -5,7 +5,7 @@ import pytest
 from stream_rec.errors import StreamRecError
 from stream_rec.kafka.retention import DAY_MS
 from stream_rec.kafka.topic_check import check_topics, prepare_topics
-from stream_rec.kafka.topics import Admin
+from stream_rec.kafka.topics import Admin, topic_specs
 from tests.support.kafka_scenes import configs, create, settings_on
 from tests.support.polling import eventually
 
@@ -16,8 +16,8 @@ def problems(settings):
 
 def test_new_topics_on_one_broker_leave_nothing_to_find(apache_kafka, redis_url):
     settings = settings_on(apache_kafka.address, redis_url)
-    found = Admin(settings).ensure(settings.topics)
-    assert [found[name].partition_count for name in settings.topics] == [4, 1, 1, 1, 1, 1]
+    found = Admin(settings).ensure(topic_specs(settings))
+    assert [topic.partition_count for topic in found.values()] == [4, 1, 1, 1, 1, 1]
     kept = [int(config["retention.ms"]) / DAY_MS for config in configs(settings).values()]
     assert kept == [7, -1 / DAY_MS, 7 + 7 + 1, 1, 7, 7]
     assert problems(settings) == []
@@ -27,8 +27,18 @@ def test_new_topics_have_three_replicas_even_while_a_broker_is_down(three_broker
     settings = settings_on(three_brokers.address, redis_url)
     three_brokers.nodes[2].stop()
     prepare_topics(settings)
-    assert set(Admin(settings).replicas(settings.topics).values()) == {3}
+    assert set(Admin(settings).replicas(topic_specs(settings)).values()) == {3}
     assert {config["min.insync.replicas"] for config in configs(settings).values()} == {"2"}
+
+
+def test_a_topic_can_be_used_the_moment_it_is_created(three_brokers, redis_url):
+    """The broker that is asked next has often not heard of it yet."""
+    for _ in range(3):
+        settings = settings_on(three_brokers.address, redis_url)
+        admin = Admin(settings, timeout=30)
+        for name in topic_specs(settings):
+            assert set(admin.ends(admin.ensure([name])[name].partitions).values()) == {0}
+            assert admin.config(name)["min.insync.replicas"] == "2"
 
 
 def test_topics_that_a_broker_failure_would_hurt_are_found(three_brokers, redis_url):
