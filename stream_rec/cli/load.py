@@ -11,6 +11,7 @@ from stream_rec.cli.options import AsJson, Config, DataDir
 from stream_rec.cli.output import finish
 from stream_rec.cli.progress import progress
 from stream_rec.cli.read_options import read_catalogue, read_log, with_read_options
+from stream_rec.errors import StreamRecError
 from stream_rec.sources.files.options import ReadOptions
 
 Files = Annotated[
@@ -84,6 +85,8 @@ def items(
     began, (settings, store) = time.monotonic(), connect(config, data_dir, FILE_LAYOUT)
     writer = Writer(settings, store, patience=PATIENCE_SECONDS)
     catalogue = read_catalogue(files, settings, read_options)
+    if catalogue.not_found:
+        raise StreamRecError(f"There is no column {catalogue.not_found[0]!r}, which --leave names.")
     with progress("Sending", len(catalogue.objects)) as report:
         receipt = writer.items(catalogue.objects, True, report)
     if refused := receipt["rejected"]:

@@ -8,7 +8,7 @@ from stream_rec.errors import StreamRecError
 from stream_rec.schema.events import RECORD_ERRORS, Rejection
 from stream_rec.schema.items import Item, parse_item
 from stream_rec.settings import Settings
-from stream_rec.sources.files.columns import ITEM_HEADERS, MORE_ITEM_HEADERS, Layout
+from stream_rec.sources.files.columns import ITEM_HEADERS, MORE_ITEM_HEADERS, Layout, plain
 from stream_rec.sources.files.formats import read_tables
 from stream_rec.sources.files.inputs import Paths, opened
 from stream_rec.sources.files.item_columns import ATTRIBUTE_PREFIX, ItemColumns
@@ -42,6 +42,7 @@ class ItemFile:
     objects: list[dict[str, Any]]
     rejected: RejectedRows
     usages: dict[Usage, str]  # each with the first file that has it
+    not_found: list[str]  # of the columns to leave: a misspelt one would be published as an attribute
 
     @property
     def rejections(self) -> list[BadRow]:
@@ -68,7 +69,7 @@ def read_items(
     layout = Layout(ALIASES, ("item_id",), {} if mapping else chosen, left=options.leave)
     most, count = 1 if preview else None, 0
     with opened(paths) as inputs:
-        read = ItemFile([], RejectedRows([one.name for one in inputs[:most]]), {})
+        read = ItemFile([], RejectedRows([one.name for one in inputs[:most]]), {}, list(options.leave))
         for number, one in enumerate(inputs[:most]):
             with one.naming():
                 tables = []
@@ -76,7 +77,11 @@ def read_items(
                     tables.append(table)
                     if (count := count + len(table) + len(table.faults)) > MAX_ROWS:
                         raise StreamRecError(f"a catalogue may have {MAX_ROWS:,} rows at a time. Split it.")
-                table = _mapped(joined(tables), mapping) if mapping else joined(tables)
+                table = joined(tables)
+                seen = set(map(plain, table.headers))
+                if mapping:
+                    table = _mapped(table, mapping, set(map(plain, options.leave)), seen)
+                read.not_found[:] = [header for header in read.not_found if plain(header) not in seen]
                 columns = ItemColumns(table, layout, options, mapping)
                 read.usages.setdefault(columns.usage, one.name)
                 faults = list(table.faults)
@@ -89,11 +94,15 @@ def read_items(
     return read
 
 
-def _mapped(table: Table, mapping: EntryMapping) -> Table:
+def _mapped(table: Table, mapping: EntryMapping, left: set[str], seen: set[str]) -> Table:
+    """Attributes whose plain names are in `left` are dropped, and those names added to `seen`."""
     rows, lines, faults = [], [], table.faults
     for line, record in zip(table.lines.tolist(), table.records(), strict=True):
         try:
             entry = mapping.entry(record)
+            if left and type(attributes := entry.get("attributes")) is dict:
+                seen |= left & set(map(plain, attributes))
+                entry["attributes"] = {name: v for name, v in attributes.items() if plain(name) not in left}
             if table.is_text:  # so that each attribute is a column, whose kind all of its cells decide
                 entry |= {ATTRIBUTE_PREFIX + name: cell for name, cell in entry.pop("attributes", {}).items()}
             rows.append(entry)

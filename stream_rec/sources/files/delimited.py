@@ -48,6 +48,9 @@ def read_delimited(blocks: Iterator[str], layout: Layout, options: ReadOptions) 
         separator, len(headers), Quotes.NONE if separator == _UNIT else options.quotes, skipped + 1
     )
     for block in chain([first[sum(len(line) + 1 for line in top[:skipped]) :]], blocks):
+        if block.isspace() and splitter.line > skipped + 1 and not splitter.unfinished:
+            splitter.line += block.count("\n")
+            continue
         for part in _parts(block, _TABLE_CELLS // len(headers)):
             yield _table(headers, *splitter.split(part, is_last=False))
     if splitter.unfinished:

@@ -170,7 +170,7 @@ def _object_lines(blocks: Iterator[str], decode: Callable[[str], Any], expected:
     first_line, has_rows = 1, False
     for block in blocks:
         rows, lines, faults = [], [], []
-        for number, line in enumerate(block.split("\n"), first_line):
+        for number, line in enumerate([] if block.isspace() else block.split("\n"), first_line):
             try:
                 if line and not line.isspace():
                     rows.append(decode(line))

@@ -157,7 +157,13 @@ class _Judge:
         places = frame[bad].select("file", "line").iter_rows()
         for one, cells, (file, line) in zip(refused, wire[bad].iter_rows(), places, strict=True):
             record = irregular.get(one.position) or given(wire.columns, cells)
-            by_file.setdefault(file, []).append(BadRow(line, one.code, one.reason, as_json(record)))
+            field = one.reason.rpartition("`$.")[2].removesuffix("`")  # where the parser met a wrong type
+            reason = (
+                f"`{field}` is {record[field]!r:.60}, which is not a number"
+                if field in record
+                else one.reason
+            )
+            by_file.setdefault(file, []).append(BadRow(line, one.code, reason, as_json(record)))
             if one.code == "unknown_event":
                 self._questions.note_unknown(record["event"])
         for file, rows in by_file.items():

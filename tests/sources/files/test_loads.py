@@ -225,3 +225,15 @@ def test_a_number_is_written_like_those_of_the_other_columns(write):
     items = read_items(write(rows)).catalogue()
     assert items[0].attributes == {"price": 4.5, "stock": 1200, "code": "1"}
     assert items[1].attributes["price"] == "on request"
+
+
+def test_a_column_to_leave_stays_out_under_a_mapping_and_a_misspelt_one_is_noticed(write):
+    path = write('{"op": "c", "after": {"id": 1, "price": 2, "cost": 1}}')
+    items = read_items(path, ReadOptions(preset="debezium", leave=["Cost", "margin"]))
+    assert (items.objects[0]["attributes"], items.not_found) == ({"price": 2}, ["margin"])
+
+
+def test_lines_are_counted_through_blank_parts_and_a_bad_number_is_quoted(write, monkeypatch):
+    tiny_parts(monkeypatch)
+    [row] = read(write("user_id,item_id,event,qty\n" + "\n" * 1000 + "u,a,click,2 kg")).rejections
+    assert (row.line, row.reason) == (1002, "`quantity` is '2 kg', which is not a number")
