@@ -33,6 +33,7 @@ class _Mapping:
 
     def __init__(self, source: SourceSettings, defaults: dict[str, list[str]]) -> None:
         self._preset = PRESETS[source.preset] if source.preset else Preset()
+        self._of_changes = source.preset == "debezium"
         self.paths: dict[str, list[str]] = {}
         for field in FIELDS[source.target]:
             chosen = _listed(source.fields[field]) if field in source.fields else None
@@ -87,7 +88,7 @@ class EventMapping(_Mapping):
         One that is to be passed over has the `event` IGNORED or MERGE, and says why in `reason`.
         """
         record = self._unwrapped(record)
-        if record.get(debezium.DELETED):
+        if self._of_changes and record[debezium.DELETED]:
             raise Ignored("a deleted row")
         elements = self._elements(record) if self.each else None
         if not elements:
@@ -170,7 +171,7 @@ class EntryMapping(_Mapping):
         record = self._unwrapped(record)
         found = ((field, first_value(record, paths)) for field, paths in self.paths.items())
         entry = {field: value for field, value in found if value is not ABSENT}
-        if record.get(debezium.DELETED):
+        if self._of_changes and record[debezium.DELETED]:
             if entry.get(self.id_field) is None:
                 raise BadRecord(
                     "invalid",
@@ -178,7 +179,7 @@ class EntryMapping(_Mapping):
                     "or have the database log whole rows (REPLICA IDENTITY FULL)",
                 )
             return {self.id_field: entry[self.id_field], "timestamp": entry.get("timestamp"), "deleted": True}
-        if debezium.DELETED in record:
+        if self._of_changes:
             entry["deleted"] = entry.get("deleted") or False
             entry |= {field: debezium.as_time(entry[field]) for field in _ITEM_TIMES if field in entry}
         if (visible := entry.pop("visible", None)) is not None:

@@ -250,6 +250,11 @@ def test_debezium_decimals_and_a_deletion_that_lacks_the_id():
     assert rejections == [(1, "invalid"), (2, "ignored")]
 
 
+def test_debeziums_marker_means_nothing_without_its_preset():
+    row = {"id": 1, "item_id": 1, "user_id": 1, "event": "click", "__deleted": "false"}
+    assert (len(Read({}, row).events), catalogue({"into": "items"}, row)[0][0].deleted) == (1, False)
+
+
 def test_a_users_table_gives_facts_and_keeps_contact_details_out():
     row = {"id": 1, "country": "FR", "kids": None, "email": "e", "password_hash": "h", "last_name": "n"}
 
