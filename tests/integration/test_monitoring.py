@@ -201,7 +201,7 @@ def test_dead_letters_raise_an_alert_are_listed_and_count_once_when_resent_after
     settings = make_settings(monitoring=QUICK | {"workers": NO_WORKERS, "window_seconds": 30})
     store = Store(settings)
     assert cli(settings, "dead-letters") == "No dead letters.\n"
-    plays = [json.dumps({"user_id": n, "item_id": "[red]x", "event": "play"}).encode() for n in range(60)]
+    plays = [json.dumps({"user_id": n, "item_id": "[red]x", "event": "replay"}).encode() for n in range(60)]
     with in_thread("monitor", settings), in_thread("ingest", settings):
         eventually(lambda: store.note("monitor"))
         records = [(None, value) for value in [*plays, b"\x1b[2J\xff"]]
@@ -211,7 +211,7 @@ def test_dead_letters_raise_an_alert_are_listed_and_count_once_when_resent_after
         assert json.loads(cli(settings, "top", "--json"))["events"]["rejected"] == 61
 
     letters = json.loads(cli(settings, "dead-letters", "--json"))
-    code = next(letter["code"] for letter in letters if "play" in letter["reason"])
+    code = next(letter["code"] for letter in letters if "replay" in letter["reason"])
     assert "[red]x" in cli(settings, "dead-letters", "--code", code)
     broken = cli(
         settings, "dead-letters", "--code", next(one["code"] for one in letters if one["code"] != code)
@@ -219,7 +219,7 @@ def test_dead_letters_raise_an_alert_are_listed_and_count_once_when_resent_after
     assert r"\x1b[2J" in broken and "1 in all" in broken
 
     fixed = settings.model_copy(
-        update={"events": settings.events.model_copy(update={"names": {"play": "click"}})}
+        update={"events": settings.events.model_copy(update={"names": {"replay": "click"}})}
     )
     with in_thread("ingest", fixed):
         for _ in range(2):
