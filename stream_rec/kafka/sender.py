@@ -39,6 +39,8 @@ class Sender:
             # `send` ends with a flush, so this delay only serves to fill batches.
             "linger.ms": 50,
             "message.timeout.ms": max(100, int(timeout * 1000)),
+            # A write to a silent broker holds up its partition, new leader or not, until it is given up.
+            "socket.timeout.ms": max(1000, int(settings.kafka_options.timeout_seconds * 1000)),
             "queue.buffering.max.messages": 0,
         }
         self._new_producer = partial(new_client, Producer, settings, self._errors, config)

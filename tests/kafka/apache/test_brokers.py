@@ -1,5 +1,6 @@
 """Ingest on three brokers that die, go silent, restart and lose records."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -61,9 +62,11 @@ def test_ingest_resumes_promptly_when_a_leader_goes_silent(three_brokers, settin
         publish()
         assert lag.total() == 0
         three_brokers.leader(settings.topics.events).freeze()
-        three_brokers.wait_for_leaders()
-        with promptly("resuming beside a silent broker"):
-            publish()
+        with ThreadPoolExecutor(1) as pool:
+            under_way = pool.submit(publish)  # it goes to the silent broker, which still leads
+            three_brokers.wait_for_leaders()
+            with promptly("resuming beside a silent broker"):
+                under_way.result()
         eventually(lambda: answers(lag.total), 20)
         three_brokers.heal()
         publish()
