@@ -7,6 +7,7 @@ that is cut short is finished when it is applied again, and events that come lat
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
@@ -17,7 +18,17 @@ from stream_rec.live.writing.adding import Adder
 from stream_rec.live.writing.editor import Editor, Opened
 from stream_rec.schema.accounts import Account
 from stream_rec.schema.windows import Login, Rule
-from stream_rec.signals.facts import KEPT, dated_after, fates_of, joined, next_user, refused_by, with_login
+from stream_rec.signals.facts import (
+    KEPT,
+    RECENT_LOGINS,
+    REFUSED,
+    dated_after,
+    fates_of,
+    joined,
+    next_user,
+    refused_by,
+    with_login,
+)
 from stream_rec.signals.merge import Merged, remove
 from stream_rec.signals.records import fingerprints_of, millis_of
 from stream_rec.signals.weights import SignalTable
@@ -69,18 +80,20 @@ class Identities:
         taker = name if at > self._edit(name, add_alias).horizon else None
         for alias in dropped:
             self._forget_logins(alias, name, at)
+            self._release_aliases(alias)
 
         def add_login(device: _User) -> None:
             logins = device.account.logins
             if not logins and device.horizon:
-                logins = (Login(device.horizon, None),)
+                ends = sorted({*device.account.erased_logins, device.horizon})
+                logins = tuple(Login(until, None) for until in ends)
             login = Login(at, taker, joined(ahead, dated_after(at, device.records)))
-            device.account = replace(device.account, logins=with_login(logins, login))
+            device.account = replace(device.account, logins=with_login(logins, login), erased_logins=())
 
         logins = self._edit(anonymous, add_login).account.logins
         self.settle(anonymous)
-        if (later := next_user(logins, at)) and taker and not self._leads_to(name, later):
-            self._recall(later, anonymous, at)
+        if (later := next_user(logins, at)) and not self._leads_to(name, later):
+            self._recall(later, anonymous, at, taker)
         return next((login.ahead for login in logins if login.until == at), ahead)
 
     def erase(self, name: str, at: int, ahead: Ahead) -> tuple[int, Ahead]:
@@ -88,12 +101,21 @@ class Identities:
 
         Returns the number of events removed, and the fingerprints of those that were dated later.
         """
+        self._cut_circles(name, self._read(name).account)
+        names, found = [name], {name}
+        for one in names:  # which grows, since merges of merges can be any number deep
+            for alias in self._read(one).account.aliases:
+                logins = [login for login in self._read(alias).account.logins if login.until <= at]
+                if logins and logins[-1].user == one and alias not in found:
+                    names.append(alias)
+                    found.add(alias)
         removed = 0
-        for alias in self._read(name).account.aliases:
-            logins = [login for login in self._read(alias).account.logins if login.until <= at]
-            if logins and logins[-1].user == name:
-                count, ahead = self.erase(alias, at, ahead)
-                removed += count
+        for one in reversed(names):  # the user last, so that a second try finds the rest through them
+            count, ahead = self._erase_one(one, at, ahead)
+            removed += count
+        return removed, ahead
+
+    def _erase_one(self, name: str, at: int, ahead: Ahead) -> tuple[int, Ahead]:
         if self._read(name).account.logins:
             self.settle(name)  # what belongs to others must reach them first
 
@@ -111,7 +133,7 @@ class Identities:
         erased = self._edit(name, erase)
         self._release_aliases(name)
         self._store.lists.delete_users([name])
-        return removed + int(erased.unwanted.sum()), joined(ahead, dated_after(at, erased.records))
+        return int(erased.unwanted.sum()), joined(ahead, dated_after(at, erased.records))
 
     def retract(self, name: str, rule: Rule) -> tuple[int, Ahead]:
         """Returns the number of events removed, and the fingerprints of those that were dated later."""
@@ -135,14 +157,10 @@ class Identities:
     def settle(self, name: str) -> None:
         """Hand on or remove all that the id's log-ins cover."""
         device = self._read(name)
-        # Two merges at one moment, or those of format 1, can make a circle, in which nobody would keep them.
-        if circling := self._leading_back(name, device.account):
-
-            def cut(user: _User) -> None:
-                logins = tuple(login for login in user.account.logins if login.user not in circling)
-                user.account = replace(user.account, logins=logins)
-
-            device = self._edit(name, cut)
+        if not _has_unsettled(device):
+            return
+        if self._cut_circles(name, device.account):
+            device = self._read(name)
         logins, fates = device.account.logins, fates_of(device.account, device.records)
         if not logins:
             return
@@ -157,8 +175,7 @@ class Identities:
             user.unwanted = np.isin(fingerprints_of(user.records), moved)
             user.account = stated_after(user.account, logins[-1].until)
 
-        if len(moved) or left != device.account:
-            self._edit(name, clear)
+        self._edit(name, clear, moving=not (fates == REFUSED).any())
 
     def _hand_on(self, name: str, logins: tuple[Login, ...], records: np.ndarray, fates: np.ndarray) -> None:
         if len(leaving := records[fates >= 0]):
@@ -173,31 +190,41 @@ class Identities:
         if login.user and anything and self._edit(login.user, edit).account.logins:
             self.settle(login.user)
 
-    def _recall(self, name: str, anonymous: str, at: int) -> None:
-        """Take from a user the events that belong to an earlier log-in, which was heard of late."""
+    def _recall(self, name: str, anonymous: str, at: int, taker: str | None) -> None:
+        """Take from a user the events that belong to an earlier log-in, which was heard of late.
+
+        With no `taker`, whoever logged in then has been erased since, and so the events go to nobody.
+        """
         account, records = self._read(anonymous).account, self._read(name).records
         records = records[records["origin"] == origin_of(anonymous)]
-        fates = fates_of(replace(account, rules=()), records)
-        others = np.isin(fates, [number for number, login in enumerate(account.logins) if login.until == at])
-        self._hand_on(anonymous, account.logins, records[others], fates[others])
+        logins = account.logins
+        if not taker:  # an erased log-in has no number among the fates, so it is given a user to find it by
+            logins = tuple(replace(login, user=login.user or anonymous) for login in logins)
+        fates = fates_of(replace(account, rules=(), logins=logins), records)
+        others = np.isin(fates, [number for number, login in enumerate(logins) if login.until == at])
+        if taker:
+            self._hand_on(anonymous, logins, records[others], fates[others])
 
         def clear(user: _User) -> None:
             user.unwanted = np.isin(fingerprints_of(user.records), fingerprints_of(records[others]))
 
-        self._edit(name, clear)
+        self._edit(name, clear, moving=bool(taker))
 
     def _release_aliases(self, name: str) -> None:
         """Take an erased user's id out of the log-ins, unless their events go on to yet another user."""
-        user = self._read(name)
-        if user.account.logins:
-            return
-        released = {alias for alias in user.account.aliases if self._forget_logins(alias, name, user.horizon)}
+        released, waiting = dict[str, set[str]](), [name]
+        for one in waiting:  # which grows: an alias that is left with no log-ins releases its own in turn
+            if one not in released and not (user := self._read(one)).account.logins:
+                aliases = user.account.aliases
+                released[one] = {alias for alias in aliases if self._forget_logins(alias, one, user.horizon)}
+                waiting += aliases
 
-        def drop(user: _User) -> None:
-            kept = tuple(alias for alias in user.account.aliases if alias not in released)
+        def drop(aliases: set[str], user: _User) -> None:
+            kept = tuple(alias for alias in user.account.aliases if alias not in aliases)
             user.account = replace(user.account, aliases=kept)
 
-        self._edit(name, drop)
+        for one in reversed(released):
+            self._edit(one, partial(drop, released[one]))
 
     def _forget_logins(self, alias: str, name: str, until: int) -> bool:
         """Erase this user's log-ins on the alias up to a time. Returns whether they have no others there."""
@@ -211,14 +238,24 @@ class Identities:
 
         logins = self._edit(alias, forget).account.logins
         self.settle(alias)
-        self._release_aliases(alias)
         return all(login.user != name for login in logins)
 
-    def _leading_back(self, name: str, account: Account) -> set[str]:
-        """The users of this id's log-ins who hand events on to it in turn."""
+    def _cut_circles(self, name: str, account: Account) -> bool:
+        """Drop this id's log-ins of users who hand events on to it in turn. Returns whether there were any.
+
+        Two merges at one moment, or those of format 1, can make a circle, in which nobody would keep them.
+        """
         accounts = self._store.shards.accounts({login.user for login in account.logins if login.user})
         merged = (user for user, packed in accounts.items() if Account.unpack(packed).logins)
-        return {user for user in merged if self._leads_to(user, name)}
+        circling = {user for user in merged if self._leads_to(user, name)}
+
+        def cut(user: _User) -> None:
+            logins = tuple(login for login in user.account.logins if login.user not in circling)
+            user.account = replace(user.account, logins=logins)
+
+        if circling:
+            self._edit(name, cut)
+        return bool(circling)
 
     def _leads_to(self, name: str, other: str) -> bool:
         """Whether one id is the other, or hands events on to it in any number of steps."""
@@ -232,7 +269,7 @@ class Identities:
     def _read(self, name: str) -> _User:
         return _user_of(self._editor.open({self._store.shards.of(name): [name]}, all_accounts=True))
 
-    def _edit(self, name: str, edit: Callable[[_User], None]) -> _User:
+    def _edit(self, name: str, edit: Callable[[_User], None], moving: bool = False) -> _User:
         """Read, change and commit one user. Returns them as edited, with the records that they had before."""
         users = []
 
@@ -245,7 +282,7 @@ class Identities:
                 headers["horizon"] = user.horizon
                 opened.edited.add(0)
             opened.set_account(0, user.account)
-            opened.removing = bool(user.unwanted.any())
+            opened.removing, opened.moving = bool(user.unwanted.any()), moving
             return remove(opened.profiles, user.unwanted, self._table)
 
         self._editor.edit([name], change)
@@ -257,6 +294,15 @@ def _user_of(opened: Opened) -> _User:
     return _User(records, opened.accounts[0], horizon, np.zeros(len(records), bool))
 
 
+def _has_unsettled(user: _User) -> bool:
+    """Whether the id still holds events or statements that its log-ins cover."""
+    account = user.account
+    return bool(account.logins) and (
+        stated_after(account, account.logins[-1].until) != account
+        or bool((fates_of(account, user.records) != KEPT).any())
+    )
+
+
 def _fold_erased_logins(user: _User) -> None:
     """Once no log-in names a user, the horizon does their work, and that of the rules which it covers."""
     account = user.account
@@ -265,7 +311,8 @@ def _fold_erased_logins(user: _User) -> None:
     if account.logins:
         user.unwanted |= fates_of(account, user.records) != KEPT
         user.horizon = max(user.horizon, account.logins[-1].until)
-        account = stated_after(account, user.horizon)
+        ends = tuple(login.until for login in account.logins[-RECENT_LOGINS:])
+        account = replace(stated_after(account, user.horizon), erased_logins=ends)
     covered = [rule for rule in account.rules if rule.at <= user.horizon]
     ahead = joined(
         account.erased_ahead, *(one.ahead for one in account.logins), *(one.ahead for one in covered)

@@ -15,6 +15,8 @@ class Account(msgspec.Struct, frozen=True, omit_defaults=True):
     logins: tuple[Login, ...] = ()  # in time order
     rules: tuple[Rule, ...] = ()
     erased_ahead: tuple[int, ...] = ()  # the fingerprints of erased events that were dated after the erasure
+    # When the last log-ins were, in ms, once all are erased. One that is heard of late stops at these.
+    erased_logins: tuple[int, ...] = ()
 
     @property
     def attributes(self) -> Attributes:
@@ -28,7 +30,7 @@ class Account(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def is_blank(self) -> bool:
         """Whether it says nothing about its user."""
-        return self == Account(erased_ahead=self.erased_ahead)
+        return self == Account(erased_ahead=self.erased_ahead, erased_logins=self.erased_logins)
 
     def pack(self) -> bytes:
         return msgspec.msgpack.encode(self)

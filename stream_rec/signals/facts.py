@@ -13,7 +13,7 @@ from stream_rec.signals.records import LEAD_SECONDS, fingerprints_of, millis_of
 
 KEPT, REFUSED = -1, -2  # fates beside the number of a log-in
 MAX_LOGINS = 1000
-_RECENT_LOGINS = 8  # are kept apart even if they are one user's, since another may be heard of late
+RECENT_LOGINS = 8  # are kept apart even if they are one user's, since another may be heard of late
 
 
 def refused_by(rules: Iterable[Rule], records: np.ndarray) -> np.ndarray:
@@ -66,7 +66,7 @@ def with_login(logins: tuple[Login, ...], login: Login) -> tuple[Login, ...]:
         return logins
     ordered = sorted([*logins, login], key=lambda one: one.until)
     excess = len(ordered) - MAX_LOGINS
-    for at in range(len(ordered) - _RECENT_LOGINS - 1, -1, -1):
+    for at in range(len(ordered) - RECENT_LOGINS - 1, -1, -1):
         earlier, later = ordered[at : at + 2]
         if earlier.user == later.user or (at == 0 and excess > 0):
             user = later.user if earlier.user == later.user else None

@@ -42,7 +42,7 @@ class ShardKeys(LedgerKeys):
         )  # for a recount; minutes
         self.accounts = self.prefix + "accounts"  # hash of all else on a user; goes with the profile
         self.erased = self.prefix + "erased"  # sorted set of hashed ids by time; privacy.idle_days
-        self.erased_ahead = self.prefix + "erased-ahead"  # hash of fingerprints for some of those
+        self.erased_ahead = self.prefix + "erased-ahead"  # hash of fingerprints and log-in times for some
         self.retracted = self.prefix + "retracted"  # set of the `Keys.retractions` that are carried out here
         self.changed = self.prefix + "changed"  # sorted set of users by oldest event not in their list
         self.stale = (

@@ -19,7 +19,7 @@ class Erasure(NamedTuple):
     """All that is left of an erased user, under a hash of the id."""
 
     horizon: int  # ms
-    account: bytes | None  # if some of the events were dated ahead
+    account: bytes | None  # if some of the events were dated ahead, or the id had log-ins
 
 
 @dataclass

@@ -1,4 +1,6 @@
+import inspect
 import itertools
+import sys
 import time
 from dataclasses import replace
 
@@ -237,3 +239,49 @@ def test_an_erasure_that_format_1_published_under_a_pseudonym_still_applies(make
     old = [{"op": "erase", "user": user, "at": T0 + 1} for user in (pseudonym("ana", "pepper"), "bo")]
     system.send(old, system.settings.topics.users)
     assert system.profiles() == {}
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)
+@pytest.mark.parametrize("events_first", [False, True])
+def test_an_erased_users_events_reach_nobody_who_logs_in_after_them(system, order, events_first):
+    """A source's merges are in its events topic, so a rebuild reads them in any order with the erasure."""
+    changes = [Merge("ana", T0 + 10, "device"), Merge("bo", T0 + 20, "device"), Erase("ana", T0 + 30)]
+    events = [event("device", "ana's", at=5), event("device", "bo's", at=15)]
+    system.send(events * events_first)
+    for number in order:
+        system.users.apply(changes[number])
+    system.send(events)
+    assert (items_of(system, "ana"), items_of(system, "bo")) == (None, ["bo's"])
+
+
+def test_an_erasure_follows_merges_of_merges_to_any_depth(system):
+    system.send([event("secret-0", "a")])
+    for number in range(60):
+        system.users.apply(Merge(f"secret-{number + 1}", T0 + 1 + number, f"secret-{number}"))
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(len(inspect.stack(0)) + 50)  # so that a short chain stands for a long one
+    try:
+        assert system.users.apply(Erase("secret-60", time.time())).removed == 1
+    finally:
+        sys.setrecursionlimit(limit)
+    system.rank()
+    assert mentions(system, "secret-") == []
+
+
+def test_ids_that_were_merged_into_each_other_in_turn_are_erased(system):
+    system.users.apply(Merge("secret-a", T0 + 1, "secret-b"))
+    keys = system.store.shards.keys[system.store.shards.of("secret-b")]
+    system.store.connection.run([("HDEL", key, "secret-b") for key in (keys.entries, keys.accounts)])  # idle
+    system.send([event("secret-a", "a")])
+    system.users.apply(Merge("secret-b", T0 + 2, "secret-a"))
+    assert system.users.apply(Erase("secret-b", time.time())).removed == 1
+    system.rank()
+    assert mentions(system, "secret-") == []
+
+
+def test_a_merge_is_no_erasure_to_other_writers_and_readers(system):
+    """An erasure fails the shard's commits that are on their way, and drops every classic model."""
+    system.send([event("device", "a")])
+    system.users.apply(Merge("ana", T0 + 1, "device"))
+    assert items_of(system, "ana") == ["a"]
+    assert not any(view.erasures for view in system.store.views([]))

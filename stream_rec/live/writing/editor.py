@@ -34,6 +34,7 @@ class Opened:
     unsaved: set[int] = field(default_factory=set)  # users whose account is to be stored with the profile
     edited: set[int] = field(default_factory=set)  # users to store even if their events did not change
     removing: bool = False  # whether events are taken out, so that no trace of them may stay
+    moving: bool = False  # whether all of those live on with another user, so that readers need not be told
 
     def set_account(self, user: int, account: Account) -> None:
         if account != self.accounts[user]:
@@ -125,7 +126,7 @@ class Editor:
                 commit.set_account(opened.users[user], None if account == Account() else account.pack())
             if removed:
                 self._remove(commit, opened, headers, removed, [view.heads[user - begin] for user in removed])
-            if removed or (names and opened.removing):
+            if removed or (names and opened.removing and not opened.moving):
                 commit.note_removal()
             # Removed users too: should this process die now, a rank worker deletes their lists.
             commit.queue(names + [opened.users[user] for user in removed], produced)
@@ -184,7 +185,7 @@ class Editor:
         for user in users:
             if horizon := int(headers["horizon"][user]):
                 account = opened.accounts[user]
-                erasure = Erasure(horizon, account.pack() if account.erased_ahead else None)
+                erasure = Erasure(horizon, None if account == Account() else account.pack())
                 commit.remember_erasure(opened.users[user], erasure)
 
 
