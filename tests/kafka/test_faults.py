@@ -45,6 +45,7 @@ def test_a_write_that_only_the_next_one_confirms_is_answered(settings, broker):
         second = pool.submit(sender.send, topic, clicks(1, 2))
         ends = [first.result(30), second.result(30)]
     broker.control("broker_set_rtt", 1, 0)
+    assert "_admin" in vars(sender)  # the first was confirmed with no offset, so the end was asked for
     (end,) = Admin(settings).ends([Partition(topic, 0)]).values()
     assert ends[1] == {0: end} and 1 < ends[0][0] <= end
 
