@@ -40,7 +40,7 @@ class EventLog:
         return len(self.valid) + len(self.rejected)
 
     def batches(self) -> Iterator[EventBatch]:
-        """A few hundred thousand events at a time. Their positions count the rows of the load."""
+        """A hundred thousand events or so at a time. Their positions count the rows of the load."""
         for frame in self.valid:
             lists = cells_of(frame["list_id"]) if "list_id" in frame else [None] * frame.height
             numbers = [

@@ -10,16 +10,18 @@ import polars as pl
 
 from stream_rec.errors import StreamRecError
 
+RUN_BYTES = 48 * 2**20
 BLOCK_ROWS = 4096
-BLOCKS_AT_ONCE = 48
+BLOCKS_AT_ONCE = 32
 _IN_MEMORY_BYTES = 32 * 2**20
 
 
 class SpilledFrames:
     """Takes frames, and gives their rows back in order of the columns `key` and `row`, a part at a time.
 
-    Each frame is sorted and cut into blocks, which go to a temporary file. Reading takes the blocks in order
-    of their first rows, and holds back only what a later block could precede: at most a block of each frame.
+    Frames are gathered into runs, which are sorted and cut into blocks for a temporary file. Reading takes
+    the blocks in order of their first rows, and holds back only what a later block could precede: at most a
+    block of each run.
     """
 
     def __init__(self) -> None:
@@ -27,14 +29,24 @@ class SpilledFrames:
         weakref.finalize(self, self._file.close)
         self._lock = threading.Lock()
         self._blocks: list[tuple[float, int, int, int]] = []  # first key, first row, offset and size
-        self._count = 0
+        self._run: list[pl.DataFrame] = []
+        self._count = self._run_bytes = 0
 
     def __len__(self) -> int:
         return self._count
 
     def add(self, frame: pl.DataFrame) -> None:
-        self._count += frame.height
-        for block in frame.sort("key", "row").iter_slices(BLOCK_ROWS):
+        if frame.height:
+            self._run.append(frame)
+            self._count += frame.height
+            self._run_bytes += int(frame.estimated_size())
+        if self._run_bytes >= RUN_BYTES:
+            self._write_run()
+
+    def _write_run(self) -> None:
+        run = pl.concat(self._run, how="diagonal").sort("key", "row", maintain_order=True)
+        self._run, self._run_bytes = [], 0
+        for block in run.iter_slices(BLOCK_ROWS):
             packed = io.BytesIO()
             block.write_ipc(packed, compression="lz4", compat_level=pl.CompatLevel.oldest())
             try:
@@ -49,6 +61,9 @@ class SpilledFrames:
             self._blocks.append((block["key"][0], block["row"][0], offset, size))
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
+        with self._lock:
+            if self._run:
+                self._write_run()
         blocks, held = sorted(self._blocks), list[pl.DataFrame]()
         for start in range(0, len(blocks), BLOCKS_AT_ONCE):
             end = start + BLOCKS_AT_ONCE

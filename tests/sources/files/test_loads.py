@@ -37,6 +37,7 @@ def read(paths, offline=False, **options):
 
 def tiny_parts(monkeypatch):
     monkeypatch.setattr(formats, "BLOCK_BYTES", 300)
+    monkeypatch.setattr(spool, "RUN_BYTES", 400)
     monkeypatch.setattr(spool, "BLOCK_ROWS", 3)
     monkeypatch.setattr(spool, "BLOCKS_AT_ONCE", 4)
 
