@@ -136,7 +136,7 @@ class Questions:
                 "signals.rating_min and rating_max. --partial loads the other rows."
             )
         unknown = self.unknown_names.total()
-        if unknown > rows * _STRAY_SHARE and (unknown > 1 or rows == 1):
+        if unknown > rows * _STRAY_SHARE and unknown > 1:
             yield f"{self.about_names()} --partial rejects their rows and loads the others."
 
     def about_names(self) -> str | None:
