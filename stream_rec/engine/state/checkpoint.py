@@ -60,7 +60,8 @@ def load(trends: Trends, pairs: PairRows, arrays: Mapping[str, np.ndarray]) -> N
 
 def _from_format_1(stats: np.ndarray) -> np.ndarray:
     """Near enough to serve until the recount. In place of SQUARES it had all fans but the newest."""
-    stats = np.column_stack([stats, np.maximum(stats[:, FANS] + stats[:, CRITICS], 1), np.zeros(len(stats))])
+    seen = np.maximum(stats[:, FANS] + stats[:, CRITICS], 1)
+    stats = np.column_stack([stats, seen, np.zeros(len(stats)), stats[:, TREND:SQUARES]])
     stats[:, SQUARES:PASSED] = (stats[:, TREND:SQUARES] - stats[:, SQUARES:PASSED]) ** 2
     return stats
 

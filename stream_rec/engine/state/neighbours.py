@@ -112,14 +112,15 @@ def _score(graph: _Graph, seeds: np.ndarray, weights: np.ndarray, candidates: np
     scores = np.zeros((len(seeds), views, len(RELATIONS) * width), np.float32)
     found = np.empty(MAX_WIDTH + 1, np.uint32)
     flat, scale = np.empty(len(RELATIONS) * width, np.float32), np.empty(width, np.float32)
+    lone = np.empty(width, np.float32)
     said = flat.reshape(len(RELATIONS), width)  # by one seed
     for user in range(len(seeds)):
         for c in range(width):
             places[candidates[user, c]] = c + 1
             fans = stats[candidates[user, c], FANS]
-            scale[c] = standing(stats, candidates[user, c], usual_weight) / np.sqrt(
-                np.float32(fans + SHRINKAGE)
-            )
+            worth = standing(stats, candidates[user, c], usual_weight)
+            scale[c] = worth / np.sqrt(np.float32(fans + SHRINKAGE))
+            lone[c] = LONE_USER / min(worth, 1)  # so four newcomers are as one user with a history
         for age in range(seeds.shape[1]):
             seed = seeds[user, age]
             if rows[seed, LENGTH] == 0:
@@ -138,9 +139,8 @@ def _score(graph: _Graph, seeds: np.ndarray, weights: np.ndarray, candidates: np
                 place = np.uint32(places[np.uint32(neighbours[entry])] - 1)
                 said[_AFTER, place] = np.float32(counts[entry, AFTER]) * per_user
                 said[_BEFORE, place] = np.float32(counts[entry, BEFORE]) * per_user
-                said[TOGETHER, place] = (
-                    (np.float32(counts[entry, USERS]) - np.float32(LONE_USER)) * root * scale[place]
-                )
+                users = max(np.float32(counts[entry, USERS]) - lone[place], np.float32(1 - LONE_USER))
+                said[TOGETHER, place] = users * root * scale[place]
             for view in range(views):
                 weight, sums = weights[user, view, age], scores[user, view]
                 if weight:

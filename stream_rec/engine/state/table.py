@@ -9,6 +9,8 @@ from stream_rec.compiled import kernel
 TREND, SQUARES, PASSED = 0, 5, 10
 # Then plain counts of votes and the fans' summed strength, and the times of the first vote and the last fan.
 FANS, CRITICS, GAIN, BORN, NEWEST, SEEN, NEWCOMERS = range(13, 20)
+# Last, the decayed fans again with newcomers at their lower weight, which SQUARES also uses.
+WEIGHED, COLUMNS = 20, 25
 
 
 class ItemTable:
@@ -27,7 +29,7 @@ class ItemTable:
         self.size = 0
         self.keys = np.zeros(0, np.uint64)
         self.names = np.zeros(0, object)
-        self.stats = np.zeros((0, NEWCOMERS + 1))
+        self.stats = np.zeros((0, COLUMNS))
         self.blocked_from = np.zeros(0)  # wall time
         self.listed = np.zeros(0, bool)  # whether it has a catalogue entry, other than a deleted one
         self.model_rows = np.zeros(0, np.int32)

@@ -22,6 +22,7 @@ from stream_rec.engine.state.table import (
     SEEN,
     SQUARES,
     TREND,
+    WEIGHED,
     ItemTable,
 )
 from stream_rec.signals import votes
@@ -30,7 +31,7 @@ from stream_rec.signals.deltas import ADDED_BITS, HIT, timely
 SPANS = ("15m", "2h", "1d", "1w", "60d")
 HALF_LIVES = np.array([900.0, 7200.0, 86400.0, 7 * 86400.0, 60 * 86400.0])
 PASSED_SPANS = FANS - PASSED
-NEWCOMER_WEIGHT = 0.25  # of a fan with no history, in an item's `standing`
+NEWCOMER_WEIGHT = 0.25  # of a fan with no history, in `trending` and in an item's `standing`
 LEADERS = 128
 
 # How much each half-life counts in `trending`: mostly the last hours, with the long ones for quiet times.
@@ -84,9 +85,11 @@ class Trends:
         if not self.landmark:
             self.landmark = now
         elif now - self.landmark > _MAX_LANDMARK_AGE:
-            decayed, fading = stats[: self.table.size, :FANS], self.fading()
-            decayed *= np.concatenate([fading, fading**2, fading[:PASSED_SPANS]])
-            decayed[decayed < 1e-200] = 0  # denormal numbers are slow
+            used, fading = stats[: self.table.size], self.fading()
+            used[:, :FANS] *= np.concatenate([fading, fading**2, fading[:PASSED_SPANS]])
+            used[:, WEIGHED:] *= fading
+            for decayed in (used[:, :FANS], used[:, WEIGHED:]):
+                decayed[decayed < 1e-200] = 0  # denormal numbers are slow
             self.landmark = now
         _weigh(stats, slots, ahead, _Moment(now, self.landmark, 1.0))
         self.ahead = ahead[ahead["second"] > now]
@@ -102,13 +105,13 @@ class Trends:
         return np.exp2((self.landmark - self.clock.now) / HALF_LIVES)
 
     def trending(self, slots: np.ndarray) -> np.ndarray:
-        """Recent fans, times their `standing` and the root of the mean signal. Same shape as `slots`.
+        """Recent fans, newcomers for less, times the root of the mean signal. Same shape as `slots`.
 
         With decayed weights w, the fans count as sum(w) - sqrt(sum(w^2)), which is 0 for a single one. An
         item with one fan therefore scores below any with two, yet above one with none.
         """
-        mix = _MIX * self.fading()
-        return _trending(self.table.stats, slots.ravel(), mix, self.usual_weight).reshape(slots.shape)
+        mix = _MIX * self.fading() / self.usual_weight
+        return _trending(self.table.stats, slots.ravel(), mix).reshape(slots.shape)
 
     def leaders(self) -> np.ndarray:
         """(places, boards) slots: the LEADERS best by `trending`, at each half-life, and by users."""
@@ -178,11 +181,13 @@ def _weigh(stats: np.ndarray, slots: np.ndarray, hits: np.ndarray, moment: _Mome
         hit, item = hits[at], stats[slots[at]]
         second = min(float(hit["second"]), moment.now)
         fans, critics = _change(hit, votes.FAN) * moment.sign, _change(hit, votes.CRITIC) * moment.sign
-        if fans or critics:
+        newcomers = _change(hit, votes.NEWCOMER) * moment.sign
+        if fans or critics or newcomers:
             for span in range(len(HALF_LIVES)):
                 weight = np.exp2((second - moment.landmark) / HALF_LIVES[span])
                 item[TREND + span] += fans * weight
-                item[SQUARES + span] += fans * weight * weight
+                item[WEIGHED + span] += (fans - newcomers * (1 - NEWCOMER_WEIGHT)) * weight
+                item[SQUARES + span] += (fans - newcomers * (1 - NEWCOMER_WEIGHT**2)) * weight * weight
                 if span < PASSED_SPANS:
                     item[PASSED + span] += critics * weight
         if moment.sign < 0:
@@ -205,7 +210,7 @@ def standing(stats: np.ndarray, slot: int, usual_weight: float) -> float:
 
 
 @kernel
-def _trending(stats: np.ndarray, slots: np.ndarray, mix: np.ndarray, usual_weight: float) -> np.ndarray:
+def _trending(stats: np.ndarray, slots: np.ndarray, mix: np.ndarray) -> np.ndarray:
     """`Trends.trending` for slots of (n,). `mix` is each half-life's weight times its fading."""
     scores = np.empty(len(slots), np.float32)
     for at in range(len(slots)):
@@ -214,10 +219,8 @@ def _trending(stats: np.ndarray, slots: np.ndarray, mix: np.ndarray, usual_weigh
         if fans > 1:
             for span in range(len(mix)):
                 lone = np.sqrt(max(stats[slot, SQUARES + span], 0))
-                recent += mix[span] * max(stats[slot, TREND + span] - lone, 0)
+                recent += mix[span] * max(stats[slot, WEIGHED + span] - lone, 0)
         signal = (stats[slot, GAIN] + 0.6) / (fans + stats[slot, CRITICS] + 2)
         # The floor keeps an order, by users, after a long silence has faded everything.
-        scores[at] = recent * standing(stats, slot, usual_weight) * np.sqrt(signal) + 1e-5 * np.sqrt(
-            max(fans - 0.99, 0.0)
-        )
+        scores[at] = recent * np.sqrt(signal) + 1e-5 * np.sqrt(max(fans - 0.99, 0.0))
     return scores

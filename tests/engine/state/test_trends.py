@@ -130,6 +130,16 @@ def test_accounts_with_no_history_count_for_less():
         assert listed.index("liked") < listed.index("pushed")
 
 
+def test_accounts_with_no_history_count_for_less_on_an_item_with_many_users_too():
+    world = World().send(taste_events())
+    world.time += DAY
+    world.send([(f"{group}{n}", "known") for group in "ab" for n in range(9)])
+    world.time += 300 * DAY
+    world.send([(f"b{n}", "b0") for n in range(9)])
+    world.send([(f"a{n}", "liked") for n in range(4)] + [(f"fresh{n}", "known") for n in range(5)])
+    assert trending(world).index("liked") < trending(world).index("known")
+
+
 def test_repeats_move_the_clock_too():
     regulars = [(f"u{n}", "bread", "purchase") for n in range(9)]
     world = World().send(regulars)
