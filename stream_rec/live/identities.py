@@ -13,7 +13,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from stream_rec.ids import origin_of
-from stream_rec.live.stated import inherited, stated_after
+from stream_rec.live.stated import inherited, stated_after, stated_when
 from stream_rec.live.writing.adding import Adder
 from stream_rec.live.writing.editor import Editor, Opened
 from stream_rec.schema.accounts import Account
@@ -30,7 +30,7 @@ from stream_rec.signals.facts import (
     with_login,
 )
 from stream_rec.signals.merge import Merged, remove
-from stream_rec.signals.records import fingerprints_of, millis_of
+from stream_rec.signals.records import MAX_RECORDS, fingerprints_of, millis_of
 from stream_rec.signals.weights import SignalTable
 from stream_rec.store import Store
 from stream_rec.store.retractions import MAX_RULES, TooManyRules
@@ -49,6 +49,11 @@ class _User:
     horizon: int
     unwanted: np.ndarray
 
+    @property
+    def erased_until(self) -> int:
+        """A full profile has its horizon from trimming, which is no bar to log-ins and statements."""
+        return 0 if len(self.records) >= MAX_RECORDS else self.horizon
+
 
 class Identities:
     def __init__(self, store: Store, editor: Editor, table: SignalTable) -> None:
@@ -59,7 +64,7 @@ class Identities:
         """Change what is stated about a user, as of a time in seconds, unless they were erased since."""
 
         def edit(user: _User) -> None:
-            if at * 1000 >= user.horizon + 1 or user.account.logins:
+            if at * 1000 >= user.erased_until + 1 or user.account.logins:
                 user.account = change(user.account)
 
         if self._edit(name, edit).account.logins:
@@ -72,19 +77,19 @@ class Identities:
         dropped: list[str] = []
 
         def add_alias(user: _User) -> None:
-            if at > user.horizon and anonymous not in user.account.aliases:
+            if at > user.erased_until and anonymous not in user.account.aliases:
                 aliases = (*user.account.aliases, anonymous)
                 dropped[:] = aliases[:-MAX_ALIASES]
                 user.account = replace(user.account, aliases=aliases[-MAX_ALIASES:])
 
-        taker = name if at > self._edit(name, add_alias).horizon else None
+        taker = name if at > self._edit(name, add_alias).erased_until else None
         for alias in dropped:
             self._forget_logins(alias, name, at)
             self._release_aliases(alias)
 
         def add_login(device: _User) -> None:
             logins = device.account.logins
-            if not logins and device.horizon:
+            if not logins and device.erased_until:
                 ends = sorted({*device.account.erased_logins, device.horizon})
                 logins = tuple(Login(until, None) for until in ends)
             login = Login(at, taker, joined(ahead, dated_after(at, device.records)))
@@ -168,7 +173,7 @@ class Identities:
         left = stated_after(device.account, logins[-1].until)
         if left != device.account:
             for since, login in zip((0, *(one.until for one in logins)), logins, strict=False):
-                self._inherit(login, device.account, since)
+                self._inherit(login, name, device.account, since)
         moved = fingerprints_of(device.records)[fates != KEPT]
 
         def clear(user: _User) -> None:
@@ -182,31 +187,36 @@ class Identities:
             leaving["origin"] = np.where(leaving["origin"], leaving["origin"], origin_of(name))
             self._adder.adopt([logins[fate].user or "" for fate in fates[fates >= 0].tolist()], leaving, {})
 
-    def _inherit(self, login: Login, anonymous: Account, since: int) -> None:
+    def _inherit(self, login: Login, name: str, anonymous: Account, since: int) -> None:
         def edit(user: _User) -> None:
-            user.account = inherited(user.account, anonymous, max(since, user.horizon), login.until)
+            start = max(since, user.erased_until)
+            user.account = inherited(user.account, anonymous, origin_of(name), start, login.until)
 
         anything = stated_after(anonymous, since) != stated_after(anonymous, login.until)
         if login.user and anything and self._edit(login.user, edit).account.logins:
             self.settle(login.user)
 
     def _recall(self, name: str, anonymous: str, at: int, taker: str | None) -> None:
-        """Take from a user the events that belong to an earlier log-in, which was heard of late.
+        """Take from a user the events and statements of an earlier log-in, which was heard of late.
 
-        With no `taker`, whoever logged in then has been erased since, and so the events go to nobody.
+        With no `taker`, whoever logged in then has been erased since, and so they go to nobody.
         """
-        account, records = self._read(anonymous).account, self._read(name).records
-        records = records[records["origin"] == origin_of(anonymous)]
-        logins = account.logins
+        account, holder, origin = self._read(anonymous).account, self._read(name), origin_of(anonymous)
+        records, logins = holder.records[holder.records["origin"] == origin], account.logins
+        since = max((login.until for login in logins if login.until < at), default=0)
+        origins = holder.account.inherited
+        times = {time for time in origins if origins[time] == origin and since + 1 <= time * 1000 < at + 1}
         if not taker:  # an erased log-in has no number among the fates, so it is given a user to find it by
             logins = tuple(replace(login, user=login.user or anonymous) for login in logins)
         fates = fates_of(replace(account, rules=(), logins=logins), records)
         others = np.isin(fates, [number for number, login in enumerate(logins) if login.until == at])
         if taker:
             self._hand_on(anonymous, logins, records[others], fates[others])
+            self._inherit(Login(at, taker), anonymous, stated_when(holder.account, times.__contains__), since)
 
         def clear(user: _User) -> None:
             user.unwanted = np.isin(fingerprints_of(user.records), fingerprints_of(records[others]))
+            user.account = stated_when(user.account, lambda time: time not in times)
 
         self._edit(name, clear, moving=bool(taker))
 

@@ -11,6 +11,7 @@ class Account(msgspec.Struct, frozen=True, omit_defaults=True):
     interests: Interests | None = None
     interests_at: float = 0.0  # epoch seconds
     stated: dict[str, tuple[float, Attribute | None]] = {}  # each attribute, with when it was set or cleared
+    inherited: dict[float, int] = {}  # the time of each statement that came from an alias, and its origin
     aliases: tuple[str, ...] = ()  # the anonymous ids merged into this user, oldest first
     logins: tuple[Login, ...] = ()  # in time order
     rules: tuple[Rule, ...] = ()

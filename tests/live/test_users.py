@@ -14,6 +14,7 @@ from stream_rec.live.users import Users
 from stream_rec.roles.train.expiry import expire
 from stream_rec.schema.changes import Erase, Merge, SetAttributes, SetInterests
 from stream_rec.schema.items import Interests
+from stream_rec.signals.records import MAX_RECORDS
 from tests.support.counts import assert_same_counts
 from tests.support.inline import T0, Inline, event, taste_groups
 
@@ -172,6 +173,30 @@ def test_a_log_in_that_is_heard_of_late_gets_its_events(system):
     system.users.apply(Merge("bo", T0 + 30, "device"))
     system.users.apply(Merge("ana", T0 + 10, "device"))
     assert (items_of(system, "ana"), items_of(system, "bo")) == (["first"], ["second"])
+
+
+def test_a_log_in_that_is_heard_of_late_gets_what_was_stated_before_it(system):
+    for change in [
+        SetAttributes("device", T0 + 5, {"city": "Oslo"}),
+        SetInterests("device", T0 + 6, Interests(("drama",))),
+        SetAttributes("bo", T0 + 7, {"plan": "free"}),
+        SetAttributes("device", T0 + 20, {"age": 50}),
+        Merge("bo", T0 + 30, "device"),
+        Merge("ana", T0 + 10, "device"),
+    ]:
+        system.users.apply(change)
+    ana, bo = (system.users.read(user)[1] for user in ("ana", "bo"))
+    assert (ana.attributes, ana.interests) == ({"city": "Oslo"}, Interests(("drama",)))
+    assert (bo.attributes, bo.interests) == ({"plan": "free", "age": 50}, None)
+
+
+def test_a_rebuild_that_reads_a_long_history_first_keeps_earlier_statements_and_log_ins(system):
+    system.send([event("ana", f"i{n}", at=600 * n + 100) for n in range(MAX_RECORDS + 50)])
+    system.users.apply(SetAttributes("ana", T0, {"city": "Oslo"}))
+    system.users.apply(Merge("ana", T0 + 1, "device"))
+    profile, account = system.users.read("ana")
+    assert profile.headers["horizon"][0] > (T0 + 1) * 1000
+    assert (account.attributes, account.aliases) == ({"city": "Oslo"}, ("device",))
 
 
 def test_merging_back_is_ignored(system):

@@ -113,7 +113,7 @@ def test_files_are_loaded_once_and_awkward_ids_survive(run, planted, tmp_path):
     eventually(lambda: run("recommend", AWKWARD[2], "--json")["source"] == "trending")
 
     log.write_text(json.dumps(events[0] | {"event": "teleport"}))
-    assert "1 rejected" in run("import", log, status=1)
+    assert "1 rejected" in run("import", log, "--partial", status=1)
 
 
 def test_the_key_comes_from_a_variable_or_the_settings_file(run, start, tmp_path, monkeypatch):
