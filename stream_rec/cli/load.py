@@ -57,7 +57,7 @@ def import_log(
 ) -> None:
     """Backfill history straight into Redis, without Kafka. Follow it with `train`."""
     from stream_rec.live.shared_settings.recounting import recount_if_overtaken
-    from stream_rec.live.users import Users
+    from stream_rec.live.users.changes import Users
     from stream_rec.live.writing.backfill import backfill
 
     began, (settings, store) = time.monotonic(), connect(config, data_dir, FILE_LAYOUT)

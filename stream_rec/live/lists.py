@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from stream_rec.engine.query import Listing
 from stream_rec.live.follower import Follower
-from stream_rec.live.users import Users
+from stream_rec.live.users.changes import Users
 from stream_rec.schema.accounts import Account
 from stream_rec.schema.latency import LATENCY_MILLIS
 from stream_rec.schema.list_ids import make_list_id

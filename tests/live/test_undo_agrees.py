@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from stream_rec.live.users import Users
+from stream_rec.live.users.changes import Users
 from stream_rec.roles.train.recount import recount_if_requested
 from stream_rec.schema.changes import Erase, Merge, Retract
 from tests.support.counts import assert_same_counts

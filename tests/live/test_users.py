@@ -7,10 +7,10 @@ from dataclasses import replace
 import pytest
 
 from stream_rec.ids import pseudonym
-from stream_rec.live.export import export_user
 from stream_rec.live.history import load_history
 from stream_rec.live.lists import ListWriter
-from stream_rec.live.users import Users
+from stream_rec.live.users.changes import Users
+from stream_rec.live.users.export import export_user
 from stream_rec.roles.train.expiry import expire
 from stream_rec.schema.changes import Erase, Merge, SetAttributes, SetInterests
 from stream_rec.schema.items import Interests

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgpack
 
 from stream_rec.live.checkpoints import Checkpoints
-from stream_rec.live.users import Users
+from stream_rec.live.users.changes import Users
 from stream_rec.local.processes import ProcessGroup
 from stream_rec.local.valkey import Valkey
 from stream_rec.roles.train.fitting import train_now

@@ -19,7 +19,7 @@ from stream_rec import Client
 from stream_rec.engine.query import Query
 from stream_rec.errors import StreamRecError
 from stream_rec.ids import shard_of
-from stream_rec.live.export import export_user
+from stream_rec.live.users.export import export_user
 from stream_rec.roles.train.recount import recount_if_requested
 from stream_rec.schema.items import Item
 from stream_rec.store import Store, Unavailable, migration

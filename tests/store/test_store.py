@@ -7,7 +7,7 @@ import pytest
 
 from stream_rec.errors import StreamRecError
 from stream_rec.live.checkpoints import Checkpoints
-from stream_rec.live.users import Users
+from stream_rec.live.users.changes import Users
 from stream_rec.local.valkey import Valkey
 from stream_rec.roles.train.fitting import train_now
 from stream_rec.schema.changes import Erase, SetInterests

@@ -13,7 +13,7 @@ import numpy as np
 from stream_rec.kafka.dead_letters import DeadLetter
 from stream_rec.kafka.schemas import unframer
 from stream_rec.live.catalogue import write_items
-from stream_rec.live.users import Users
+from stream_rec.live.users.changes import Users
 from stream_rec.live.writing.marks import Marks, Rewind
 from stream_rec.live.writing.profiles import Origins, ProfileWriter
 from stream_rec.schema.events import BadRecord, EventBatch, Rejection

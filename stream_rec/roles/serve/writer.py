@@ -7,8 +7,8 @@ from typing import Any
 from stream_rec.ids import MAX_ID_BYTES
 from stream_rec.kafka.clients import KafkaUnavailable
 from stream_rec.kafka.publisher import NotApplied, Publisher
-from stream_rec.live.retraction import OnSearched
-from stream_rec.live.users import Users
+from stream_rec.live.users.changes import Users
+from stream_rec.live.users.retraction import OnSearched
 from stream_rec.roles.serve.answers import Receipt
 from stream_rec.roles.serve.records import Checked, EventChecker, check_items
 from stream_rec.roles.serve.retractions import RetractRequest

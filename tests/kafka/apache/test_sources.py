@@ -11,7 +11,7 @@ from confluent_kafka import Producer
 from stream_rec.kafka.dead_letters import read_letters
 from stream_rec.kafka.topics import Admin
 from stream_rec.live.catalogue import scan_items
-from stream_rec.live.export import export_user
+from stream_rec.live.users.export import export_user
 from stream_rec.store import Store
 from tests.support.maven import class_path, java
 from tests.support.polling import eventually

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from stream_rec.engine.query import Query
-from stream_rec.live.users import Users
+from stream_rec.live.users.changes import Users
 from stream_rec.live.writing.backfill import backfill
 from stream_rec.schema.changes import Merge
 from stream_rec.schema.events import EventParser

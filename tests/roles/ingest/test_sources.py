@@ -1,6 +1,6 @@
 from stream_rec.kafka.dead_letters import Letter, resend
 from stream_rec.live.catalogue import read_items
-from stream_rec.live.export import export_user
+from stream_rec.live.users.export import export_user
 from stream_rec.settings.shared import with_shared
 from tests.support.inline import T0, Inline, event
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
 
-from stream_rec.live.export import export_user
+from stream_rec.live.users.export import export_user
 from stream_rec.roles.serve.answers import SimilarUsers
 from stream_rec.roles.serve.http.backend import Backend
 from stream_rec.roles.serve.http.bodies import documented, parsed, read_body, schema_of

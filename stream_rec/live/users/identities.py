@@ -13,7 +13,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from stream_rec.ids import origin_of
-from stream_rec.live.stated import inherited, stated_after, stated_when
+from stream_rec.live.users.stated import inherited, stated_after, stated_when
 from stream_rec.live.writing.adding import Adder
 from stream_rec.live.writing.editor import Editor, Opened
 from stream_rec.schema.accounts import Account

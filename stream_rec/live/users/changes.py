@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from stream_rec.live.identities import Identities
 from stream_rec.live.reranking import request_reranking
-from stream_rec.live.retraction import OnSearched, Retractor, millis_at, rule_of
-from stream_rec.live.stated import with_attributes, with_interests
+from stream_rec.live.users.identities import Identities
+from stream_rec.live.users.retraction import OnSearched, Retractor, millis_at, rule_of
+from stream_rec.live.users.stated import with_attributes, with_interests
 from stream_rec.live.writing.editor import Editor
 from stream_rec.schema.accounts import Account
 from stream_rec.schema.changes import Erase, Merge, Retract, SetAttributes, UserChange, with_stored_ids
