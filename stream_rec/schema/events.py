@@ -139,6 +139,10 @@ def id_text(value: str | int, field: str) -> str:
 
 def epoch_seconds(value: Any, field: str = "timestamp", zone: tzinfo = UTC) -> float:
     """Read epoch seconds, ms, µs or ns, told apart by size, or ISO 8601, in `zone` if it names none."""
+    if type(value) is int or type(value) is float:
+        if not 0 < value < 1e20:
+            raise BadRecord("bad_time", f"`{field}` is not a time after 1970")
+        return value / (1 if value < 1e11 else 10**3 if value < 1e14 else 10**6 if value < 1e17 else 10**9)
     if isinstance(value, str):
         try:
             value = datetime.fromisoformat(value.strip()) if ":" in value else float(value)
@@ -149,10 +153,8 @@ def epoch_seconds(value: Any, field: str = "timestamp", zone: tzinfo = UTC) -> f
                 raise BadRecord("bad_time", f"`{field}` is neither epoch time nor ISO 8601") from None
     if isinstance(value, datetime):
         value = (value if value.tzinfo else value.replace(tzinfo=zone)).timestamp()
-    if type(value) is int or type(value) is float:
-        if not 0 < value < 1e20:
-            raise BadRecord("bad_time", f"`{field}` is not a time after 1970")
-        return value / (1 if value < 1e11 else 10**3 if value < 1e14 else 10**6 if value < 1e17 else 10**9)
+    if type(value) is float:
+        return epoch_seconds(value, field)
     raise BadRecord("bad_time", f"`{field}` must be a number or ISO 8601 text")
 
 

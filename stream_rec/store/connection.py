@@ -12,7 +12,7 @@ from typing import Any
 import hiredis
 import redis
 from redis.backoff import NoBackoff
-from redis.exceptions import NoPermissionError, NoScriptError, RedisClusterException, RedisError
+from redis.exceptions import NoPermissionError, NoScriptError, RedisClusterException, RedisError, ResponseError
 from redis.retry import Retry
 
 from stream_rec.errors import StreamRecError
@@ -87,6 +87,32 @@ class _Packer:
         return [hiredis.pack_command((*name.split(), *arguments))]
 
 
+def _run_on_cluster(client: redis.RedisCluster, commands: Sequence[Command]) -> list[Any]:
+    pipeline = client.pipeline(transaction=False)
+    for command in commands:
+        pipeline.execute_command(*command)
+    return pipeline.execute(raise_on_error=False)
+
+
+def _run_on_node(client: Any, commands: Sequence[Command]) -> list[Any]:
+    """Each command's reply or error. redis-py's pipeline would add a fifth to the cost of a small batch."""
+    connection, replies = client.connection_pool.get_connection(), []
+    try:
+        connection.send_packed_command([b"".join([_Packer.pack(*command)[0] for command in commands])])
+        for command in commands:
+            try:
+                reply, shape = connection.read_response(), client.response_callbacks.get(command[0])
+                replies.append(shape(reply) if shape else reply)
+            except ResponseError as error:
+                replies.append(error)
+    except BaseException:
+        connection.disconnect()  # or the next caller would get the replies that are left
+        raise
+    finally:
+        client.connection_pool.release(connection)
+    return replies
+
+
 class Connection:
     """Connects on first use, and again after a failure or a failover. Safe to share between threads."""
 
@@ -147,10 +173,7 @@ class Connection:
         if len(commands) <= 1:
             return [self.call(*command) for command in commands]
         with self.attempt():
-            pipeline = self.client.pipeline(transaction=False)
-            for command in commands:
-                pipeline.execute_command(*command)
-            replies = pipeline.execute(raise_on_error=False)
+            replies = (_run_on_cluster if self.clustered else _run_on_node)(self.client, commands)
         # A command that was answered with an error did nothing. Alone, it gets its script loaded or
         # follows a slot that is moving, or else raises.
         return [
