@@ -17,6 +17,8 @@ from stream_rec.schema.profiles import ADDED, GONE, HEADER_FIELDS, RECORD_FIELDS
 from stream_rec.settings.events import BUILT_IN_KINDS
 
 RECORD, HEADER = np.dtype(RECORD_FIELDS), np.dtype(HEADER_FIELDS)
+_BLANK = bytes(HEADER.itemsize)
+_HEADER_WORDS, _RECORD_WORDS = HEADER.itemsize // 8, RECORD.itemsize // 8
 VALUE_STEPS = 252  # divisible by 4 and by 9, so that 1-5, 0.5-5 and 1-10 ratings are exact
 QUANTITY_STEPS = 12  # for each doubling of 1 + quantity
 LEAD_SECONDS = 360  # one step of `lead`
@@ -65,25 +67,17 @@ class Profiles:
     @classmethod
     def unpack_whole(cls, packed: Sequence[bytes | None]) -> "Profiles":
         """The same with the records that users have undone, which whoever stores them again must keep."""
-        size = HEADER.itemsize
-        blank = bytes(size)
-        blobs = [blob or blank for blob in packed]
-        starts = np.zeros(len(blobs) + 1, np.int64)
-        np.cumsum(
-            (np.fromiter(map(len, blobs), np.int64, len(blobs)) - size) // RECORD.itemsize, out=starts[1:]
-        )
-        # Joined into bytearrays because numba compiles everything again for read-only arrays.
-        headers = np.frombuffer(bytearray().join([blob[:size] for blob in blobs]), HEADER)
-        profiles = cls(
-            headers, np.frombuffer(bytearray().join([blob[size:] for blob in blobs]), RECORD), starts
-        )
-        return profiles._with_edits_made() if np.count_nonzero(headers["pieces"]) else profiles
+        blobs = [blob or _BLANK for blob in packed]
+        sizes = np.fromiter(map(len, blobs), np.int64, len(blobs))
+        # Joined into a bytearray because numba compiles everything again for read-only arrays.
+        headers, records, starts = _split(np.frombuffer(bytearray().join(blobs), np.uint64), sizes)
+        profiles = cls(headers.view(HEADER), records.view(RECORD), starts)
+        return profiles._with_edits_made() if np.count_nonzero(profiles.headers["pieces"]) else profiles
 
     def pack(self) -> list[bytes]:
-        size = HEADER.itemsize
-        headers, records = self.headers.tobytes(), self.records.tobytes()
-        bounds = pairwise((self.starts * RECORD.itemsize).tolist())
-        return [headers[u * size : (u + 1) * size] + records[a:b] for u, (a, b) in enumerate(bounds)]
+        words, bounds = _joined(self.headers.view(np.uint64), self.records.view(np.uint64), self.starts)
+        whole = words.tobytes()
+        return [whole[a:b] for a, b in pairwise(bounds.tolist())]
 
     def only(self, kept: np.ndarray) -> "Profiles":
         """The same users, with only the records that are flagged in `kept`."""
@@ -207,3 +201,36 @@ def _make_edits(
             end += 1
         made_starts[user + 1] = end
     return made[:end], made_starts
+
+
+@kernel
+def _split(words: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """From packed profiles end to end, and each one's bytes: the headers' words, the records', and starts."""
+    headers = np.empty(len(sizes) * _HEADER_WORDS, np.uint64)
+    records = np.empty(len(words) - len(headers), np.uint64)
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    for user in range(len(sizes)):
+        starts[user + 1] = starts[user] + (sizes[user] // 8 - _HEADER_WORDS) // _RECORD_WORDS
+        head, begin = user * _HEADER_WORDS, starts[user] * _RECORD_WORDS
+        _copy(words[head + begin :], headers[head : head + _HEADER_WORDS])
+        _copy(words[head + begin + _HEADER_WORDS :], records[begin : starts[user + 1] * _RECORD_WORDS])
+    return headers, records, starts
+
+
+@kernel
+def _joined(headers: np.ndarray, records: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The reverse of `_split`: the words of the packed profiles, and their bounds in bytes."""
+    bounds = np.arange(len(starts)) * _HEADER_WORDS + (starts - starts[0]) * _RECORD_WORDS
+    words = np.empty(bounds[-1], np.uint64)
+    for user in range(len(starts) - 1):
+        body = bounds[user] + _HEADER_WORDS
+        _copy(headers[user * _HEADER_WORDS :], words[bounds[user] : body])
+        _copy(records[starts[user] * _RECORD_WORDS :], words[body : bounds[user + 1]])
+    return words, bounds * 8
+
+
+@kernel(inline="always")
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    """Fill `target` from the start of `source`. Assigning to a slice costs numba several times as much."""
+    for at in range(len(target)):
+        target[at] = source[at]
