@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from unittest.mock import patch  # which, unlike an assignment, fails if the name has gone
 
 import numpy as np
 
@@ -13,12 +14,13 @@ def no_offset_check():
     """Take every record for new, whatever the shard's mark says."""
     from stream_rec.live.writing.profiles import Origins
 
-    Origins.is_new = lambda self, positions, shards, marks: np.ones(len(positions), bool)
+    patch.object(Origins, "is_new", lambda self, positions, *_: np.ones(len(positions), bool)).start()
 
 
 def die_while_publishing():
     """Fit at once, and be killed after the first piece of the model is in Redis."""
-    from stream_rec.roles.train.worker import Trainer
+    from stream_rec.roles.train.fitting import Fit
+    from stream_rec.roles.train.schedule import Schedule
     from stream_rec.store.connection import Connection
 
     call = Connection.call
@@ -29,8 +31,8 @@ def die_while_publishing():
             os.kill(os.getpid(), signal.SIGKILL)
         return reply
 
-    Connection.call = fatal
-    Trainer._due = lambda self: (True, False)
+    patch.object(Connection, "call", fatal).start()
+    patch.object(Schedule, "due", lambda self: Fit.VECTORS).start()
 
 
 if __name__ == "__main__":
