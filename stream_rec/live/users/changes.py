@@ -12,9 +12,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from stream_rec.live.reranking import request_reranking
-from stream_rec.live.users.identities import Identities
+from stream_rec.live.users.editing import UserEditor
+from stream_rec.live.users.logins import Logins
+from stream_rec.live.users.removal import Remover
 from stream_rec.live.users.retraction import OnSearched, Retractor, millis_at, rule_of
 from stream_rec.live.users.stated import with_attributes, with_interests
+from stream_rec.live.writing.adding import Adder
 from stream_rec.live.writing.editor import Editor
 from stream_rec.schema.accounts import Account
 from stream_rec.schema.changes import Erase, Merge, Retract, SetAttributes, UserChange, with_stored_ids
@@ -51,18 +54,18 @@ class Users:
     def apply(self, change: UserChange, on_progress: OnSearched = lambda done: None) -> Applied:
         """Raises BadRecord for attributes past their limits, and TooManyRules."""
         stored = with_stored_ids(change, self._settings.stored_id)
-        identities, removed = self._identities(), 0
+        (logins, remover), removed = self._writers(), 0
         ahead: Any
         if isinstance(stored, Merge):
-            ahead = identities.merge(stored.user, stored.anonymous, millis_at(stored.at), stored.ahead)
+            ahead = logins.merge(stored.user, stored.anonymous, millis_at(stored.at), stored.ahead)
         elif isinstance(stored, Erase):
-            removed, ahead = identities.erase(stored.user, millis_at(stored.at), stored.ahead)
+            removed, ahead = remover.erase(stored.user, millis_at(stored.at), stored.ahead)
         elif isinstance(stored, Retract) and stored.user:
-            removed, ahead = identities.retract(stored.user, rule_of(stored))
+            removed, ahead = remover.retract(stored.user, rule_of(stored))
         elif isinstance(stored, Retract):
             removed, ahead = Retractor(self._store, self._table).retract(rule_of(stored), on_progress)
         else:
-            identities.state(stored.user, stored.at, _stating(stored))
+            logins.state(stored.user, stored.at, _stating(stored))
             return Applied(change, 0)
         if removed:
             self._note_removed(removed, by_retraction=isinstance(stored, Retract), wide=not stored.user)
@@ -78,10 +81,14 @@ class Users:
 
     def settle(self, anonymous: str) -> None:
         """Finish handing a merged id's events to their users, should that have been cut short."""
-        self._identities().settle(anonymous)
+        self._writers()[0].settle(anonymous)
 
-    def _identities(self) -> Identities:
-        return Identities(self._store, Editor(self._store), self._table)
+    def _writers(self) -> tuple[Logins, Remover]:
+        """New ones for each change, since an editor is not thread-safe."""
+        editor = Editor(self._store)
+        users = UserEditor(self._store, editor, self._table)
+        logins = Logins(self._store, users, Adder(editor, self._table))
+        return logins, Remover(self._store, users, logins)
 
     def _note_removed(self, events: int, by_retraction: bool, wide: bool) -> None:
         """The deltas have taken the events out of the counts, but not out of what those pushed aside, nor
