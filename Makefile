@@ -24,13 +24,14 @@ demo: $(VENV)/.installed
 	$(BIN)/stream-rec demo $(ARGS)
 
 # A file's tests share servers, so each file goes whole to one process.
-test: $(VENV)/.installed-dev
+test test-kafka: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.support.warmup
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
-		$(BIN)/python -m pytest -n $(JOBS) --dist loadfile --no-loadscope-reorder $(ARGS)
+		$(BIN)/python -m pytest -n $(JOBS) --dist loadfile --no-loadscope-reorder $(SUITE) $(ARGS)
 
-test-kafka: $(VENV)/.installed-dev
-	$(BIN)/python -m pytest --kafka $(ARGS)
+# Each process has brokers of its own, which use CPU even when idle.
+test-kafka: JOBS = 2
+test-kafka: SUITE = --kafka
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.maven import java, program
+from tests.support.maven import java, maven_turn, program
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 VECTORS = EXAMPLES / "vectors.json"
@@ -58,9 +58,9 @@ def _node(folder):
 
 
 def _java(folder):
-    output_of(
-        [program("mvn"), "-q", "-B", "-f", folder / "java", "package"], MAVEN_OPTS="-XX:TieredStopAtLevel=1"
-    )
+    with maven_turn():
+        command = [program("mvn"), "-q", "-B", "-f", folder / "java", "package"]
+        output_of(command, MAVEN_OPTS="-XX:TieredStopAtLevel=1")
     return {
         name: java(str(folder / "java/target/lib/*"), name.title().replace("_", ""))
         for name in ("produce", "produce_file", "lookup", "check_vectors")

@@ -1,11 +1,13 @@
 """Java libraries for tests, fetched through Maven."""
 
+import fcntl
 import hashlib
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 _PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1"
@@ -24,6 +26,14 @@ def program(name):
     return path
 
 
+@contextmanager
+def maven_turn():
+    """Hold this while Maven runs, since two at once can damage its local repository."""
+    with Path(sys.prefix, "maven.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def class_path(*libraries):
     """The class path of libraries named as `group:artifact:version`, with all that they need.
 
@@ -31,13 +41,21 @@ def class_path(*libraries):
     """
     kept = Path(sys.prefix, f"class-path-{hashlib.sha256(repr(libraries).encode()).hexdigest()[:16]}")
     if not kept.exists() or not all(map(os.path.exists, kept.read_text().split(os.pathsep))):
-        with tempfile.TemporaryDirectory() as folder:
+        written = kept.with_suffix(f".{os.getpid()}")  # so that no other process reads half of it
+        with maven_turn(), tempfile.TemporaryDirectory() as folder:
             dependencies = "".join(_DEPENDENCY.format(*one.split(":")) for one in libraries)
             Path(folder, "pom.xml").write_text(_PROJECT.format(dependencies))
-            command = [program("mvn"), "-q", "-B", f"{_PLUGIN}:build-classpath", f"-Dmdep.outputFile={kept}"]
+            command = [
+                program("mvn"),
+                "-q",
+                "-B",
+                f"{_PLUGIN}:build-classpath",
+                f"-Dmdep.outputFile={written}",
+            ]
             done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         if done.returncode:
             raise RuntimeError(f"Maven could not fetch {', '.join(libraries)}:\n{done.stdout}{done.stderr}")
+        written.replace(kept)
     return kept.read_text()
 
 
