@@ -11,8 +11,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -28,10 +28,12 @@ from stream_rec.local import warmup
 from stream_rec.local.environment import environment
 from stream_rec.settings import Settings
 from stream_rec.sources.files import EventLog, read_events
+from stream_rec.store import Unavailable
 from tests.support.registry import MockRegistry, avro
 
 EVENTS, WARM_UP = 400_000, 2000
 PART_ROWS = 1_000_000
+VERBS = ("import", "send")
 
 NESTED = {
     "fields": {
@@ -108,7 +110,7 @@ def rates(folder: Path, log: EventLog) -> Figures:
     return figures
 
 
-def memory(folder: Path, rows: int) -> Figures:
+def memory(folder: Path, rows: int, verbs: Sequence[str]) -> Figures:
     """The log is in no order: each million rows cover the whole month."""
     path, status, figures = folder / "log.csv", folder / "status", {}
     with path.open("wb") as file:
@@ -116,7 +118,7 @@ def memory(folder: Path, rows: int) -> Figures:
             count = min(PART_ROWS, rows - start)
             part = logs.generate(count // 2, min(count // 2, 100_000), count, seed=start)
             part.sample(fraction=1, shuffle=True, seed=0).write_csv(file, include_header=not start)
-    for verb in ("import", "send"):
+    for verb in verbs:
         with Rig(folder / verb) as rig:
             if verb == "send":
                 rig.start("ingest")
@@ -125,7 +127,8 @@ def memory(folder: Path, rows: int) -> Figures:
             with subprocess.Popen(command, env=environment(rig.settings), stdout=sys.stderr) as process:
                 while process.poll() is None:
                     if verb == "send":  # the trainer's work, without which ingest would come to wait
-                        checkpoints.maintain()
+                        with suppress(Unavailable):
+                            checkpoints.maintain()
                     time.sleep(0.5)
             _check_totals(rig, rows)
         [kilobytes] = re.findall(r"VmHWM:\s*(\d+)", status.read_text())
@@ -143,12 +146,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parts = parser.add_subparsers(dest="part", required=True)
     parts.add_parser("rates").add_argument("log", nargs="?", default="50000x5000x400000")
-    parts.add_parser("memory").add_argument("rows", nargs="?", type=int, default=50_000_000)
+    loads = parts.add_parser("memory")
+    loads.add_argument("rows", nargs="?", type=int, default=50_000_000)
+    loads.add_argument("--only", nargs=1, choices=VERBS, default=VERBS)
     options = parser.parse_args()
     subprocess.run(warmup.command(), check=True)
     with tempfile.TemporaryDirectory() as scratch:
         if options.part == "memory":
-            figures = memory(Path(scratch), options.rows)
+            figures = memory(Path(scratch), options.rows, options.only)
         else:
             figures = rates(Path(scratch), read_events(logs.locate(options.log, Path(scratch)), Settings()))
             figures |= {f"{name}_share": rate / figures["plain_rate"] for name, rate in figures.items()}

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from stream_rec.settings.shared import Difference
     from stream_rec.store import Store
 
+PATIENCE_SECONDS = 60  # for Redis to answer, and for ingest to move: a worker may be starting
+
 # A file may be laid out otherwise than the topics are, so a command that reads one keeps these as given.
 FILE_LAYOUT = {"events": {"fields", "names"}, "sources": True}
 SENT_LAYOUT = FILE_LAYOUT | {"events": {"fields"}}  # it is ingest that reads the event names
@@ -24,6 +26,20 @@ def connect(
     """The result of `live_settings`, with the store opened."""
     settings, store = live_settings(config, data_dir, keep)
     return settings, store.open()
+
+
+def connect_for_long(
+    config: Path | None, data_dir: Path | None, keep: dict[str, Any] | None = None
+) -> tuple["Settings", "Store"]:
+    """As `connect`, for a job that a stall of Redis, such as a fork or a slow disk, must not end halfway."""
+    from stream_rec.store import Store
+
+    settings, store = live_settings(config, data_dir, keep)
+    store.close()
+    seconds = max(settings.redis_options.timeout_seconds, PATIENCE_SECONDS)
+    options = settings.redis_options.model_copy(update={"timeout_seconds": seconds})
+    settings = settings.model_copy(update={"redis_options": options})
+    return settings, Store(settings).open()
 
 
 def live_settings(

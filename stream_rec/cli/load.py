@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from stream_rec.cli.connecting import FILE_LAYOUT, SENT_LAYOUT, connect
+from stream_rec.cli.connecting import FILE_LAYOUT, PATIENCE_SECONDS, SENT_LAYOUT, connect_for_long
 from stream_rec.cli.options import AsJson, Config, DataDir
 from stream_rec.cli.output import finish
 from stream_rec.cli.progress import progress
@@ -21,8 +21,6 @@ Files = Annotated[
     ),
 ]
 
-PATIENCE_SECONDS = 60  # for ingest to move: a worker may be starting, or taking over partitions
-
 
 @with_read_options
 def send(
@@ -36,7 +34,7 @@ def send(
     from stream_rec.kafka.publisher import Publisher
     from stream_rec.live.sending import send_events
 
-    began, (settings, store) = time.monotonic(), connect(config, data_dir, SENT_LAYOUT)
+    began, (settings, store) = time.monotonic(), connect_for_long(config, data_dir, SENT_LAYOUT)
     publisher = Publisher(settings, store, PATIENCE_SECONDS)
     log = read_log(files, settings, read_options)
     with progress("Sending", len(log)) as report:
@@ -60,7 +58,7 @@ def import_log(
     from stream_rec.live.users.changes import Users
     from stream_rec.live.writing.backfill import backfill
 
-    began, (settings, store) = time.monotonic(), connect(config, data_dir, FILE_LAYOUT)
+    began, (settings, store) = time.monotonic(), connect_for_long(config, data_dir, FILE_LAYOUT)
     log = read_log(files, settings, read_options)
     with progress("Importing", len(log.valid)) as report:
         totals = backfill(settings, store, log.batches(), log.rejected.codes.elements(), report)
@@ -82,7 +80,7 @@ def items(
     """Load or update the catalogue. Fields that the file does not have keep their values."""
     from stream_rec.roles.serve.writer import Writer
 
-    began, (settings, store) = time.monotonic(), connect(config, data_dir, FILE_LAYOUT)
+    began, (settings, store) = time.monotonic(), connect_for_long(config, data_dir, FILE_LAYOUT)
     writer = Writer(settings, store, patience=PATIENCE_SECONDS)
     catalogue = read_catalogue(files, settings, read_options)
     if catalogue.not_found:

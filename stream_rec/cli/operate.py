@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from stream_rec.cli.connecting import connect
+from stream_rec.cli.connecting import connect, connect_for_long
 from stream_rec.cli.options import AsJson, Config, DataDir, checked_id
 from stream_rec.cli.output import finish
 from stream_rec.cli.progress import progress
@@ -63,7 +63,7 @@ def retract(
         )
     except ValidationError as error:
         raise typer.BadParameter("; ".join(faults(error.errors()).values())) from None
-    settings, store = connect(config, data_dir)
+    settings, store = connect_for_long(config, data_dir)
     try:
         with progress("Profiles searched", store.shards.count_users()) as report:
             count = Writer(settings, store).retract(request, report)
