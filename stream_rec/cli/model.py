@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stream_rec.cli.connecting import connect
+from stream_rec.cli.connecting import connect, connect_for_long
 from stream_rec.cli.options import AsJson, Config, DataDir
 from stream_rec.cli.output import finish, print_json, print_table
 from stream_rec.cli.progress import progress
@@ -22,7 +22,7 @@ _SHOWN_SCORERS = 3
 
 def train(as_json: AsJson = False, config: Config = None, data_dir: DataDir = None) -> None:
     """Refit the factors and the blend now, and return when they are live."""
-    _fit(*connect(config, data_dir), as_json, reset=False)
+    _fit(*connect_for_long(config, data_dir), as_json, reset=False)
 
 
 @group.command("list")
@@ -76,7 +76,7 @@ def thaw(as_json: AsJson = False, config: Config = None, data_dir: DataDir = Non
 @group.command()
 def reset(as_json: AsJson = False, config: Config = None, data_dir: DataDir = None) -> None:
     """Fit from nothing, with the live vectors and blend ignored, and return when that is live."""
-    _fit(*connect(config, data_dir), as_json, reset=True)
+    _fit(*connect_for_long(config, data_dir), as_json, reset=True)
 
 
 def _fit(settings: "Settings", store: "Store", as_json: bool, reset: bool) -> None:
