@@ -83,7 +83,8 @@ def cli(monkeypatch, capsys):
 def test_two_ingest_workers_give_exact_totals_and_each_stop_raises_one_alert(
     make_settings, process_group, topics, tmp_path
 ):
-    settings = make_settings(monitoring=QUICK | {"silent_seconds": 5, "workers": {"rank": 0, "train": 0}})
+    # A worker that waits for a rebalance for longer than `silent_seconds` would count as missing too.
+    settings = make_settings(monitoring=QUICK | {"silent_seconds": 15, "workers": {"rank": 0, "train": 0}})
     store, (metrics, alerts) = Store(settings), topics(settings)
 
     def start():
@@ -91,7 +92,7 @@ def test_two_ingest_workers_give_exact_totals_and_each_stop_raises_one_alert(
 
     def sharing():
         held = {beat["pid"]: beat.get("partitions", 0) for beat in store.workers.read().values()}
-        shares = [held.get(worker.pid, 0) for worker in workers]
+        shares = [held.get(worker.pid, 0) for worker in workers[-2:]]
         return all(shares) and sum(shares) == settings.kafka_options.partitions + 2
 
     workers = [start(), start()]
@@ -115,9 +116,10 @@ def test_two_ingest_workers_give_exact_totals_and_each_stop_raises_one_alert(
                 cycles = ["raised", "cleared"] * times
                 assert alerts.states("worker_missing") == cycles
                 workers[times].send_signal(how)
-                eventually(lambda: alerts.states("worker_missing") == [*cycles, "raised"], 30)  # noqa: B023
+                eventually(lambda: alerts.states("worker_missing") == [*cycles, "raised"], 60)  # noqa: B023
                 assert f"Process {workers[times].pid} " in alerts.read()[-1]["message"]
                 workers.append(start())
+                eventually(sharing, 120)
                 eventually(lambda: alerts.states("worker_missing")[-1] == "cleared", 90)
     finally:
         stop(workers, grace_seconds=0)

@@ -10,6 +10,7 @@ from stream_rec.local.demo.traffic import GUEST
 
 _SHOWN = 5
 _BROWSED = 50
+_FIRST_LIST_SECONDS = 10  # the history is in Redis at the start, but the server may not have read it yet
 
 Entry = dict[str, Any]  # an item of a list, with its title, tags and reasons
 
@@ -27,8 +28,10 @@ class Stop:
 
 def tour(api: Api, now: float) -> Iterator[Stop]:
     """`now` is the stream's time. The tour ends early if there are too few items to act on."""
+    deadline = time.monotonic() + _FIRST_LIST_SECONDS
+    while not (items := _list(api)) and time.monotonic() < deadline:
+        time.sleep(0.1)
     popular = api.get("/v1/trending", k=_BROWSED, details="true")["items"]
-    items = _list(api)
     yield Stop(None, None, items, [], 0)
     touched: list[Entry] = []
     for step, event in enumerate(("click", "watch", "skip")):
