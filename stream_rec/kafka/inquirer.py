@@ -15,6 +15,7 @@ from stream_rec.settings import Settings
 Key = TypeVar("Key")
 
 _REPEAT_SECONDS = 0.5
+_SILENT_SECONDS = 1.9  # with no answer at all, after which a new client is asked
 _PAUSE_SECONDS = 0.1
 _PASSING = {
     KafkaError._TIMED_OUT,
@@ -61,7 +62,14 @@ class Inquirer:
         deadline = time.monotonic() + self._timeout
         copies: list[Mapping[Key, Future[Any]]] = []
         trouble = KafkaError(KafkaError._TIMED_OUT)
+        clients, heard_at = [client], time.monotonic()  # a client that is dropped takes its requests along
+        may_renew = self._has_answered
         while (left := deadline - time.monotonic()) > 0.01:
+            if may_renew and time.monotonic() - heard_at > _SILENT_SECONDS:
+                # A host that vanishes closes no connection, and the client would go on asking only it.
+                client = self._client = new_client(AdminClient, self._settings, self.errors)
+                clients.append(client)
+                heard_at = time.monotonic()
             copies.append(request(client, *arguments, **options, request_timeout=left))
             with suppress(TimeoutError):
                 for future in copies[-1].values():
@@ -73,14 +81,13 @@ class Inquirer:
                 if not (passing := [error for error in errors if _may_pass(error, bool(known))]):
                     self._has_answered = True
                     return answers
-                trouble = passing[0]
+                trouble, heard_at = passing[0], time.monotonic()
                 time.sleep(_PAUSE_SECONDS)
             with suppress(KafkaException):
                 for topic in known or [self._settings.topics.events]:
                     client.list_topics(topic, min(left, _REPEAT_SECONDS))
         client.poll(0)  # delivers the connection errors, which say more than a timeout does
-        if self._has_answered:
-            # A host that vanishes closes no connection, and the client would go on asking it.
+        if self._has_answered:  # the last client may be stuck too, but a long outage is to make no more
             self._client, self._has_answered = None, False
         raise self.errors.unavailable(action, trouble)
 
