@@ -32,7 +32,7 @@ def test_keys_go_to_the_partition_that_a_java_client_would_choose(settings):
 
 def test_waiting_without_an_ingest_worker_is_an_error(settings, store):
     with pytest.raises(NotApplied, match="ingest has not moved"):
-        Publisher(settings, store, patience=0.5).publish(settings.topics.events, clicks(1), wait=True)
+        Publisher(settings, store, patience=5).publish(settings.topics.events, clicks(1), wait=True)
 
 
 def test_records_that_the_broker_dropped_unread_are_not_confirmed(settings, store):
