@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from stream_rec.engine.query import Query
 from stream_rec.live.follower import Follower
 from stream_rec.live.reranking import rank_again
-from stream_rec.schema.list_ids import make_list_id
+from stream_rec.schema.list_ids import relisted
 from stream_rec.schema.lists import CachedList
 from stream_rec.store import Store
 
@@ -73,7 +73,10 @@ class Sweeper:
 
 def _without(cached: CachedList, out: set[str]) -> CachedList:
     kept = [at for at, item_id in enumerate(cached.items) if item_id not in out]
-    items, variant = [cached.items[at] for at in kept], cached.list_id.partition(".")[0]
+    items = [cached.items[at] for at in kept]
     return replace(
-        cached, items=items, scores=[cached.scores[at] for at in kept], list_id=make_list_id(variant, items)
+        cached,
+        items=items,
+        scores=[cached.scores[at] for at in kept],
+        list_id=relisted(cached.list_id, items),
     )
