@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal, NotRequired
 from typing_extensions import TypedDict  # pydantic cannot read typing's before Python 3.12
 
 from stream_rec.engine.query import Listing
+from stream_rec.schema.attributes import Attributes
 from stream_rec.schema.list_ids import make_list_id
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ class ListedItem(TypedDict):
     shares: NotRequired[dict[str, float]]
     title: NotRequired[str]
     tags: NotRequired[list[str]]
+    attributes: NotRequired[Attributes]
 
 
 class ListAnswer(TypedDict):
@@ -74,3 +76,4 @@ def add_details(answer: ListAnswer, engine: "Engine") -> None:
     for item in answer["items"]:
         entry = engine.item(item["item_id"])
         item["title"], item["tags"] = (entry.title, list(entry.tags)) if entry else ("", [])
+        item["attributes"] = entry.attributes if entry else {}

@@ -7,13 +7,26 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
+
+from stream_rec.ids import MAX_ID_BYTES
+from stream_rec.schema.attributes import AttributeChanges, parse_attributes
 from stream_rec.schema.events import MAX_EVENT_BYTES, RECORD_ERRORS, Rejection, WireEvent
-from stream_rec.schema.items import MAX_ITEM_BYTES, WireItem, parse_item, parse_item_record
+from stream_rec.schema.items import (
+    MAX_ITEM_BYTES,
+    Interests,
+    WireInterests,
+    WireItem,
+    parse_interests,
+    parse_item,
+    parse_item_record,
+)
 from stream_rec.settings import Settings
 from stream_rec.sources.topics import EventReader, Records
 
 # Field names, each with the fields to keep inside it, or with none if it is kept whole.
 _Fields = dict[str, "_Fields"]
+_IGNORED_NAMES = 100
 
 
 @dataclass(frozen=True)
@@ -71,6 +84,39 @@ def check_items(objects: Sequence[Any]) -> Checked:
         except RECORD_ERRORS as error:
             checked.rejections.append(Rejection.of(position, error))
     return checked
+
+
+class WireUser(WireInterests):
+    attributes: dict[str, Any] | msgspec.UnsetType | None = msgspec.UNSET
+
+
+@dataclass(frozen=True)
+class Statement:
+    """What one request states about a user."""
+
+    interests: Interests | None  # None leaves them as they are
+    attributes: AttributeChanges | None  # None clears them all
+    dropped: set[str]
+
+
+def check_user(source: Any) -> Statement:
+    """Raises one of `RECORD_ERRORS`.
+
+    Of the objects with neither tags nor features, only `{}` clears the interests, so a misspelt field cannot.
+    """
+    wire = msgspec.convert(source, WireUser, strict=False)
+    sets_interests = not source or not source.keys().isdisjoint(WireInterests.__struct_fields__)
+    return Statement(
+        parse_interests(source) if sets_interests else None,
+        None if wire.attributes is None else parse_attributes(wire.attributes or {}),
+        source.keys() - WireUser.__struct_fields__,
+    )
+
+
+def ignored(dropped: set[str]) -> list[str]:
+    """The names of dropped fields, as an answer gives them."""
+    shown = (field[:MAX_ID_BYTES].encode(errors="backslashreplace").decode() for field in dropped)
+    return sorted(shown)[:_IGNORED_NAMES]
 
 
 def _tree(paths: Iterable[str]) -> _Fields:

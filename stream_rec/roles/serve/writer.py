@@ -4,21 +4,18 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from stream_rec.ids import MAX_ID_BYTES
 from stream_rec.kafka.clients import KafkaUnavailable
 from stream_rec.kafka.publisher import NotApplied, Publisher
 from stream_rec.live.users.changes import Users
 from stream_rec.live.users.retraction import OnSearched
 from stream_rec.roles.serve.answers import Receipt
-from stream_rec.roles.serve.records import Checked, EventChecker, check_items
+from stream_rec.roles.serve.records import Checked, EventChecker, Statement, check_items, ignored
 from stream_rec.roles.serve.retractions import RetractRequest
-from stream_rec.schema.changes import Erase, Merge, SetInterests, UserChange
-from stream_rec.schema.items import Interests
+from stream_rec.schema.changes import Erase, Merge, SetAttributes, SetInterests, UserChange
 from stream_rec.settings import Settings
 from stream_rec.store import Store
 
 _IDS_AT_ONCE = 1000
-_IGNORED_NAMES = 100
 
 
 class Writer:
@@ -54,8 +51,15 @@ class Writer:
         self._publisher.publish(self._settings.topics.items, checked.records(), wait, on_progress)
         return _receipt(checked, self._without_room(checked.ids) if wait else {})
 
-    def set_interests(self, user_id: str, interests: Interests) -> None:
-        self._change(SetInterests(user_id, time.time(), interests))
+    def state(self, user_id: str, statement: Statement) -> None:
+        """Raises BadRecord, with nothing changed, if the user's attributes would pass their limits."""
+        changes = statement.attributes
+        if changes is None:
+            changes = dict.fromkeys(self._users.read(self._settings.stored_id(user_id))[1].attributes)
+        if changes:
+            self._change(SetAttributes(user_id, time.time(), changes))
+        if statement.interests is not None:
+            self._change(SetInterests(user_id, time.time(), statement.interests))
 
     def merge(self, user_id: str, anonymous_id: str) -> None:
         self._change(Merge(user_id, self._users.now_for(anonymous_id), anonymous_id))
@@ -107,9 +111,5 @@ def _receipt(checked: Checked, refused: dict[int, str]) -> Receipt:
         "rejected": [{"index": index, "reason": reasons[index]} for index in sorted(reasons)],
     }
     if checked.dropped:
-        receipt["ignored"] = sorted(map(_shown, checked.dropped))[:_IGNORED_NAMES]
+        receipt["ignored"] = ignored(checked.dropped)
     return receipt
-
-
-def _shown(field: str) -> str:
-    return field[:MAX_ID_BYTES].encode(errors="backslashreplace").decode()

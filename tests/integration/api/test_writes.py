@@ -55,6 +55,7 @@ def test_mapped_fields_work_and_unknown_ones_never_reach_kafka(start):
     item = {"item_id": "x", "cost_price": "secret", "attributes": {"price": 5, "sizes": ["S"]}}
     assert api.call("POST", "/v1/items", item, wait=True)["ignored"] == ["cost_price"]
     assert api.get("/v1/items", item_id="x")["items"][0]["attributes"] == item["attributes"]
+    assert api.get("/v1/trending", details=True)["items"][0]["attributes"] == item["attributes"]
     assert api.get("/v1/users", user_id="ana")["events"][0]["event"] == "watch"
     for topic, count in ((api.settings.topics.events, 2), (api.settings.topics.items, 1)):
         tail = JsonTail(api.settings, topic, backlog=None)
@@ -70,6 +71,38 @@ def test_mapped_fields_work_and_unknown_ones_never_reach_kafka(start):
         (10, True),
         (11, False),
     ]
+
+
+def test_a_users_attributes_and_interests_are_set_apart_from_each_other(planted):
+    def put(body):
+        return planted.call("PUT", "/v1/users", body, user_id="stated")
+
+    def held():
+        user = planted.get("/v1/users", user_id="stated")
+        return user["interests"] and user["interests"]["tags"], user["attributes"]
+
+    def stamp():
+        return planted.store.lists.read([planted.store.keys.users.of("stated")])[0].v
+
+    given = {"country": "DE", "kids": True, "sizes": ["S"]}
+    assert put({"attributes": given}) == {"attributes": given}
+    assert held() == (None, given)
+    first = stamp()
+    assert put({"attributes": {"kids": None, "sizes": None}})
+    assert stamp() > first
+    assert put({"tags": ["a"], "email": "x"}) == {"tags": ["a"], "features": {}, "ignored": ["email"]}
+    put({"attributes": {"age": 9}})
+    assert put({"atributes": {"age": 10}}) == {"ignored": ["atributes"]}
+    assert held() == (["a"], {"country": "DE", "age": 9})
+
+    too_many = {"tags": ["b"], "attributes": {f"n{n}": n for n in range(499)}}
+    refusal = planted.http.put("/v1/users?user_id=stated", json=too_many)
+    assert (refusal.status_code, refusal.json()["field"]) == (422, "attributes")
+    assert held() == (["a"], {"country": "DE", "age": 9})
+    assert put({}) == {"tags": [], "features": {}}
+    assert held() == (None, {"country": "DE", "age": 9})
+    put({"tags": ["b"], "attributes": None})
+    assert held() == (["b"], {})
 
 
 def test_served_lists_are_counted(planted):
@@ -103,6 +136,9 @@ def test_served_lists_are_counted(planted):
         ("DELETE /v1/items", None, 422, "item_id"),
         ("POST /v1/users/merge?user_id=a", None, 422, "anonymous_id"),
         ("PUT /v1/users?user_id=a", '{"features": {"x": "high"}}', 422, "features"),
+        ("PUT /v1/users?user_id=a", '{"attributes": {"home": {"city": "Ulm"}}}', 422, "attributes.home"),
+        ("PUT /v1/users?user_id=a", '{"attributes": {"age": NaN}}', 422, "attributes.age"),
+        ("PUT /v1/users?user_id=a", "[]", 422, "object"),
         ("PUT /v1/users?user_id=a", " " * 2**18, 413, "body"),
         ("POST /v1/rerank", '{"user_id": "a"}', 422, "items"),
         ("POST /v1/rerank", '{"items": []}', 422, "user_id"),

@@ -11,13 +11,13 @@ from stream_rec.roles.serve.answers import SimilarUsers
 from stream_rec.roles.serve.http.backend import Backend
 from stream_rec.roles.serve.http.bodies import documented, parsed, read_body, schema_of
 from stream_rec.roles.serve.http.replies import Refusal, reply
+from stream_rec.roles.serve.records import WireUser, check_user, ignored
 from stream_rec.roles.serve.requests import Id, SimilarUsersRequest
-from stream_rec.schema.events import RECORD_ERRORS, Rejection
-from stream_rec.schema.items import WireInterests, parse_interests
+from stream_rec.schema.events import RECORD_ERRORS, BadRecord, Rejection
 
-MAX_INTERESTS_BYTES = 128 * 1024  # so that, however it is encoded again, ingest can read the record
+MAX_STATEMENT_BYTES = 128 * 1024  # so that, however it is encoded again, ingest can read the record
 
-_INTERESTS = schema_of(WireInterests, {"tags": ["horror"], "features": {"romance": 0.9}})
+_USER = schema_of(WireUser, {"tags": ["horror"], "features": {"romance": 0.9}, "attributes": {"kids": False}})
 
 
 def router(backend: Backend) -> APIRouter:
@@ -43,15 +43,25 @@ def router(backend: Backend) -> APIRouter:
             return reply(held)
         raise Refusal(404, "Nothing is held on this `user_id`.", "user_id")
 
-    @routes.put("/v1/users", response_model=dict[str, Any], openapi_extra=documented(_INTERESTS))
-    async def state_interests(request: Request, user_id: Id) -> Response:
-        """Replace a user's stated interests. `{}` clears them."""
+    @routes.put("/v1/users", response_model=dict[str, Any], openapi_extra=documented(_USER))
+    async def describe_a_user(request: Request, user_id: Id) -> Response:
+        """`tags` and `features` replace the stated interests, and `{}` clears them.
+
+        `attributes` sets the names that it gives and keeps the others. A null clears one, or all.
+        """
+        body = parsed(await read_body(request, MAX_STATEMENT_BYTES))
         try:
-            interests = parse_interests(parsed(await read_body(request, MAX_INTERESTS_BYTES)))
+            statement = check_user(body)
         except RECORD_ERRORS as error:
             raise Refusal(422, Rejection.of(0, error).reason, "body") from None
-        await change(writer.set_interests, user_id, interests)
-        return reply(msgspec.structs.asdict(interests))
+        try:
+            await change(writer.state, user_id, statement)
+        except BadRecord as error:
+            raise Refusal(422, str(error), "attributes") from None
+        answer = msgspec.structs.asdict(statement.interests) if statement.interests else {}
+        if "attributes" in body:
+            answer["attributes"] = statement.attributes
+        return reply(answer | ({"ignored": ignored(statement.dropped)} if statement.dropped else {}))
 
     @routes.delete("/v1/users", response_model=dict[str, bool])
     async def erase_a_user(user_id: Id) -> Response:
