@@ -48,6 +48,7 @@ class ShardKeys(LedgerKeys):
         self.stale = (
             self.prefix + "stale"
         )  # set of users to rank in spare time; like `changed`, one a profile
+        self.recent = self.prefix + "recent"  # sorted set of the 16 users whose profiles changed last
         self.claims = self.prefix + "claims"  # hash of batches being ranked; given back after seconds
 
     def feedback(self, experiment: str) -> str:

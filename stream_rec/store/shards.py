@@ -1,6 +1,7 @@
 """Users: their profiles and accounts, in shards that each keep their own Kafka offsets."""
 
 import struct
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from stream_rec.store.ledger import Commit, View, interleave
 from stream_rec.store.pieces import Stored, assembled, piece_name
 
 _PAGE_RECORDS = 200_000
+_RECENT_KEPT, _RECENT_NOTED = 16, 4  # users, in a shard and from one commit
 
 
 class Erasure(NamedTuple):
@@ -36,6 +38,17 @@ class ShardCommit(Commit):
     def __init__(self, keys: ShardKeys, view: View) -> None:
         super().__init__(view)
         self.keys = keys
+
+    def replace(self, names: list[str], old: Sequence[bytes | None], new: Sequence[bytes] | None) -> None:
+        """Also keeps the shard's `recent` users."""
+        super().replace(names, old, new)
+        if new is None:
+            self.write("ZREM", self.keys.recent, names)
+        elif noted := names[-_RECENT_NOTED:]:
+            self.write(
+                "ZADD", self.keys.recent, interleave([b"%d" % (time.time() * 1000)] * len(noted), noted)
+            )
+            self.write("ZREMRANGEBYRANK", self.keys.recent, ("0", str(-_RECENT_KEPT - 1)))
 
     def queue(self, users: list[str], since: float | None = None) -> None:
         """Have these users ranked: in turn, for an event produced at `since`, or else in spare time."""
@@ -225,6 +238,16 @@ class Shards:
 
     def scan_heads(self, shard: int) -> Iterator[dict[bytes, bytes]]:
         return self._connection.scan_hash(self.keys[shard].entries)
+
+    def recent(self) -> list[tuple[str, float]]:
+        """Users whose profiles changed lately, the latest first, each with that time in epoch seconds.
+
+        Under load it is a sample, since only a few users of each commit are noted.
+        """
+        replies = self._connection.run([("ZRANGE", keys.recent, 0, -1, "WITHSCORES") for keys in self.keys])
+        flat = [part for reply in replies for part in reply]
+        found = [(user.decode(), float(ms) / 1000) for user, ms in zip(flat[::2], flat[1::2], strict=True)]
+        return sorted(found, key=lambda one: -one[1])
 
     def count_users(self) -> int:
         return sum(self._connection.run([("HLEN", keys.entries) for keys in self.keys]))

@@ -97,6 +97,7 @@ CAPPED = {
     "format", "progress", "partitions", "workers", "snapshot", "state", "counters", "journal",
     "heads", "accounts", "erased", "changed", "stale", "claims", "catalogue", "blocked", "blocks",
     "settings", "versions", "controls", "pieces", "erased-ahead", "retractions", "retracted", "recounts",
+    "recent",
 }  # fmt: skip
 
 
@@ -115,3 +116,15 @@ def test_every_key_has_a_lifetime_or_is_known_to_be_capped(settings):
     lasting = {key.rpartition(":")[2] for key, lifetime in lifetimes.items() if lifetime == -1}
     assert {"heads", "snapshot", "erased", "blocked"} <= lasting <= CAPPED
     assert any(":feedback:" in key for key in lifetimes)
+
+
+def test_recent_users_are_the_latest_and_few_and_go_when_erased(settings):
+    system = Inline(settings)
+    for number in range(40):
+        system.send([event(f"u{number}-{n}", "a1") for n in range(64)])
+    system.send([event("ana", "a1")])
+    recent = [user for user, _ in system.store.shards.recent()]
+    assert "ana" in recent[:5] and len(recent) == 16 * len(system.store.shards)
+    assert not any(user.startswith("u0-") for user in recent)
+    Users(settings, system.store).apply(Erase("ana", time.time()))
+    assert "ana" not in dict(system.store.shards.recent())
