@@ -1,7 +1,7 @@
 """What one evaluation compares, and how. Light enough for the command line to import."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import get_args
 
@@ -18,6 +18,7 @@ class Protocol(StrEnum):
     LEAVE_LAST_OUT = "leave-last-out"
     HOLDOUT = "holdout"
     RANDOM_HOLDOUT = "random-holdout"
+    NEW_ITEMS = "new-items"
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,13 @@ class Plan:
 
         With no `models`, these are the engine's models, and CONTROLS unless something else is varied.
         """
+        if self.protocol is Protocol.NEW_ITEMS:
+            if not has_catalogue:
+                raise StreamRecError(
+                    "The new-items protocol needs --items: it knows a new item by its entry."
+                )
+            if not self.models:  # the others have nothing to say about an item without events
+                return replace(self, models=("hybrid", "content")).contenders(ranking, has_catalogue)
         usable = [
             name
             for name in (*ENGINE_MODELS, *classic.MODELS)

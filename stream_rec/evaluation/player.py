@@ -36,6 +36,7 @@ class Asking:
     users: np.ndarray
     ends: np.ndarray
     places: np.ndarray
+    among: Sequence[str] = ()  # as in `Split`
 
 
 class Player:
@@ -94,14 +95,23 @@ class Player:
 
     def _ask(self, asking: Asking, profiles: Profiles, k: int) -> list[list[int]]:
         if asking.ranking is None:
-            return [self._ask_classic(asking.model, profiles[user], k) for user in range(len(profiles))]
-        listings = self.engine.rank(profiles, k, asking.ranking, _NEVER_EXPIRED)
-        return [list(map(item_key, listing.items)) for listing in listings]
+            return [self._ask_classic(asking, profiles[user], k) for user in range(len(profiles))]
+        if asking.among:
+            listings = [
+                self.engine.rerank(profiles[user], asking.among, asking.ranking, _NEVER_EXPIRED)
+                for user in range(len(profiles))
+            ]
+        else:
+            listings = self.engine.rank(profiles, k, asking.ranking, _NEVER_EXPIRED)
+        return [list(map(item_key, listing.items[:k])) for listing in listings]
 
-    def _ask_classic(self, name: str, profile: Profiles, k: int) -> list[int]:
+    def _ask_classic(self, asking: Asking, profile: Profiles, k: int) -> list[int]:
         """Topped up from trending, as it is when served."""
-        query = Query(k)
-        listing = self.engine.eligible(*self._classic[name].top(profile, k), query, _NEVER_EXPIRED)
+        model, query = self._classic[asking.model], Query(k)
+        if asking.among:
+            keys = model.top(profile, len(model.keys))[0]
+            return keys[np.isin(keys, np.fromiter(map(item_key, asking.among), np.uint64))][:k].tolist()
+        listing = self.engine.eligible(*model.top(profile, k), query, _NEVER_EXPIRED)
         return list(map(item_key, self.engine.top_up(listing, query, _NEVER_EXPIRED, profile).items))
 
 

@@ -33,9 +33,10 @@ def evaluate(
     """The same input gives the same report."""
     contenders = plan.contenders(settings.ranking, bool(catalogue))
     history = history.filtered(plan.min_user_items, plan.min_item_users)
-    split = make_split(history, plan)
+    split = make_split(history, plan, catalogue)
     fresh = {
-        name: Asking(name, how, split.users, split.ends, split.places) for name, how in contenders.items()
+        name: Asking(name, how, split.users, split.ends, split.places, split.among)
+        for name, how in contenders.items()
     }
     cached = {
         name: replace(asking, places=split.cached_places)

@@ -1,5 +1,6 @@
 """The protocols: which events a model may see, when it is asked, and what the right answers are."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,11 @@ import numpy as np
 from stream_rec.errors import StreamRecError
 from stream_rec.evaluation.history import History
 from stream_rec.evaluation.plan import Plan, Protocol
+from stream_rec.ids import item_key
+from stream_rec.schema.items import Item
 from stream_rec.signals.records import Profiles, times_of
+
+NEW_SHARE = 0.1  # of the catalogue's items, which `new-items` leaves without events
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,7 @@ class Split:
     answered: np.ndarray
     futures: np.ndarray
     tested: np.ndarray
+    among: Sequence[str] = ()  # the ids of the only items that may be listed, if not all may
 
     def __len__(self) -> int:
         return len(self.users)
@@ -45,12 +51,14 @@ def places_of(profiles: Profiles) -> np.ndarray:
     return places
 
 
-def make_split(history: History, plan: Plan) -> Split:
+def make_split(history: History, plan: Plan, catalogue: Sequence[Item] = ()) -> Split:
     """A target is a user's first positive event on an item."""
     targets = history.firsts(history.weights > 0)
     random = np.random.default_rng(plan.seed)
     if plan.protocol is Protocol.REPLAY:
         split = _replay(history, targets, plan, random)
+    elif plan.protocol is Protocol.NEW_ITEMS:
+        split = _new_items(history, targets, catalogue, plan, random)
     else:
         split = _hide(history, targets, _hidden(history, targets, plan, random), plan, random)
     if not len(split):
@@ -84,6 +92,35 @@ def _replay(history: History, targets: np.ndarray, plan: Plan, random: np.random
         answered=np.arange(len(asked)),
         futures=asked,
         tested=places >= start,
+    )
+
+
+def _new_items(
+    history: History, targets: np.ndarray, catalogue: Sequence[Item], plan: Plan, random: np.random.Generator
+) -> Split:
+    """A replay in which some items' events are never played, and are asked for among those items alone."""
+    listed = np.intersect1d(history.keys, np.array([item_key(item.item_id) for item in catalogue], np.uint64))
+    new = _sample(listed, round(NEW_SHARE * len(listed)), random)
+    hidden, places = np.isin(history.profiles.records["item"], new), places_of(history.profiles)
+    played, start = history.profiles.only(~hidden), int(len(history) * (1 - plan.share))
+    kept, kept_places = np.flatnonzero(~hidden), np.sort(places[~hidden])
+    asked = targets[hidden[targets] & (places[targets] >= start)]
+    # Nothing can suit a user of whom nothing is known.
+    asked = asked[np.searchsorted(kept, asked) > played.starts[history.users[asked]]]
+    asked = _sample(asked, plan.max_targets, random)
+    asked = asked[np.argsort(places[asked])]
+    return Split(
+        played=played,
+        start=int(np.searchsorted(kept_places, start)),
+        users=history.users[asked],
+        places=np.searchsorted(kept_places, places[asked]),
+        ends=np.searchsorted(kept, asked),
+        cached_places=None,
+        answers=asked,
+        answered=np.arange(len(asked)),
+        futures=asked,
+        tested=hidden,
+        among=[history.names[key] for key in new.tolist()],
     )
 
 

@@ -10,7 +10,9 @@ from tests.evaluation.logs import SETTINGS, history_of, random_rows, walking_row
 EVENTS, USERS, ITEMS = 6000, 1000, 200
 
 
-@pytest.mark.parametrize("protocol", Protocol)
+@pytest.mark.parametrize(
+    "protocol", [protocol for protocol in Protocol if protocol is not Protocol.NEW_ITEMS]
+)
 def test_on_a_random_log_every_model_scores_at_chance(protocol):
     plan = Plan(protocol, ["hybrid", "trending", "item-knn", "als"], test_share=0.3, refits=2)
     report = evaluate(history_of(random_rows(EVENTS, USERS, ITEMS)), [], SETTINGS, plan)
