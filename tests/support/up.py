@@ -16,20 +16,22 @@ STREAM_REC = [sys.executable, "-m", "stream_rec"]
 
 
 class Up:
-    """Ready once entered. `url` is the HTTP address, `settings` has the others, and `log` all the output."""
+    """Ready once entered. `url` is the HTTP address, `settings` has the others, and `log` all the output.
 
-    def __init__(self, group, settings):
+    `command` starts it, and `options` go to `subprocess.Popen`.
+    """
+
+    def __init__(self, group, settings, command=(*STREAM_REC, "up", "--port", "0"), **options):
         self.data_dir = settings.data_dir
         self.log = self.data_dir / "test.log"
         self._group, self._asked = group, settings
+        self._command, self._options = command, {"env": environment(settings)} | options
 
     def __enter__(self):
         endpoints = self.data_dir / "endpoints.json"
         previous = endpoints.exists() and endpoints.read_text()
         with self.log.open("ab") as log:
-            self.process = self._group.spawn(
-                [*STREAM_REC, "up", "--port", "0"], env=environment(self._asked), stdout=log, stderr=log
-            )
+            self.process = self._group.spawn(self._command, stdout=log, stderr=log, **self._options)
 
         def written():
             if self.process.poll() is not None:
