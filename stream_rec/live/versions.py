@@ -10,6 +10,10 @@ from stream_rec.store import Store
 from stream_rec.store.models import Version
 
 
+class NoSuchVersion(StreamRecError):
+    """There is no such version to roll back to."""
+
+
 def describe_versions(store: Store) -> dict[str, Any]:
     """The live `version` (0 before the first fit), whether it is `frozen`, and `versions`, newest first."""
     versions = store.models.versions()
@@ -29,7 +33,7 @@ def roll_back(settings: Settings, store: Store, number: int | None = None) -> No
         versions = store.models.versions()
         live = next((version for version in versions if version.live), None)
         if live is None:
-            raise StreamRecError("No model has been fitted yet.")
+            raise NoSuchVersion("No model has been fitted yet.")
         if number == live.number:  # the command was repeated
             store.models.freeze()
             break
@@ -51,13 +55,13 @@ def _target(versions: list[Version], live: Version, number: int | None) -> int:
             version.number for version in versions if version.number < live.number and not version.undone
         ]
         if not earlier:
-            raise StreamRecError(
+            raise NoSuchVersion(
                 f"There is no version to go back to from {live.number}. See `stream-rec model list`, "
                 "or fit from nothing with `stream-rec model reset`."
             )
         return earlier[0]
     if number not in (numbers := [version.number for version in versions]):
-        raise StreamRecError(f"Version {number} is not kept. These are: {', '.join(map(str, numbers))}.")
+        raise NoSuchVersion(f"Version {number} is not kept. These are: {', '.join(map(str, numbers))}.")
     return number
 
 

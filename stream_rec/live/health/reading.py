@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from stream_rec.live.health.workers import census
@@ -24,6 +24,7 @@ class Reading:
     memory: list[tuple[int, int]]
     beats: dict[str, dict[str, Any]]
     frozen: bool = False
+    offsets: dict[str, int] = field(default_factory=dict)  # applied, by partition id
 
     @classmethod
     def take(cls, store: Store, lag: int | None) -> "Reading":
@@ -38,6 +39,7 @@ class Reading:
             memory=store.memory(),
             beats=store.workers.read(),
             frozen=store.models.controls().frozen,
+            offsets=store.progress.read(),
             at=time.time(),
         )
 

@@ -1,5 +1,6 @@
 """The body of /v1/status and of `stream-rec status`."""
 
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -53,3 +54,9 @@ class Status:
 def status(settings: Settings, store: Store) -> dict[str, Any]:
     """One `Status.read`."""
     return Status(settings, store).read()
+
+
+def topic_rates(store: Store) -> dict[str, float | None]:
+    """Records a second by input topic, as the monitor last measured them. Empty with no monitor at work."""
+    note = store.note(NOTE)
+    return note["recent"].get("records_per_second", {}) if note and time.time() <= note["valid_until"] else {}

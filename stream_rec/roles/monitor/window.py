@@ -1,7 +1,7 @@
 """Rates, percentiles and shares, from how the totals have moved lately."""
 
 import math
-from collections import Counter, deque
+from collections import ChainMap, Counter, deque
 from typing import Any
 
 from stream_rec.live.health.reading import OUTCOMES, Reading, family
@@ -34,8 +34,19 @@ class Window:
     def growth(self) -> Counter[str]:
         return self.readings[-1].counters - self.readings[0].counters
 
+    def _read(self) -> Counter[str]:
+        """How far the offsets have moved, by topic. A partition counts from the first reading that has it."""
+        first = ChainMap(*(reading.offsets for reading in self.readings))
+        read: Counter[str] = Counter()
+        for partition_id, offset in self.readings[-1].offsets.items():
+            read[partition_id.partition(":")[0]] += max(offset - first[partition_id], 0)
+        return read
+
     def recent(self) -> dict[str, Any]:
-        """Rates are since the reading before; the rest is over the window. None where nothing happened."""
+        """Events and lists a second are since the reading before, and the rest is over the window.
+
+        A figure is None where nothing happened.
+        """
         last, before = self.readings[-1], self.readings[max(len(self.readings) - 2, 0)]
         step, growth = last.counters - before.counters, self.growth()
         waits = {float(bound): count for bound, count in family(growth, "latency").items()}
@@ -43,6 +54,7 @@ class Window:
             "seconds": round(self.span, 1),
             "events_per_second": ratio(taken_in(step), last.at - before.at, 1),
             "lists_per_second": ratio(step["lists"] - step["lists:similar"], last.at - before.at, 1),
+            "records_per_second": {topic: ratio(read, self.span, 2) for topic, read in self._read().items()},
             "latency_ms": {f"p{rank}": percentile(waits, rank / 100) for rank in (50, 90, 99)},
             "fallback_share": ratio(
                 growth["served:trending"], growth["served:trending"] + growth["served:personal"]

@@ -10,6 +10,7 @@ SHOP = "https://shop.example"
 OPEN = {"/healthz", "/readyz"}
 FOR_READERS = {"/v1/recommendations", "/v1/similar-items", "/v1/trending", "/v1/rerank"}
 FOR_READERS |= {"/v1/status", "/v1/model", "/metrics", "/v1/metrics", "/v1/experiment"}
+FOR_READERS |= {"/v1/access", "/v1/items/search", "/v1/items/trend", "/v1/sources"}
 
 
 @pytest.fixture(scope="module")

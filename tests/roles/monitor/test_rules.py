@@ -194,6 +194,7 @@ def test_recent_figures_come_from_the_window_and_survive_an_emptied_redis(watch)
         "seconds": 30,
         "events_per_second": 50,
         "lists_per_second": 10,
+        "records_per_second": {},
         "latency_ms": {"p50": 17.8, "p90": 20, "p99": 60_000},
         "fallback_share": 0.25,
         "accuracy": {"samples": 150, "hit_rate": 0.3, "trending_hit_rate": 0.1},
@@ -210,3 +211,10 @@ def test_a_surge_of_flags_and_a_shared_user_id_are_named(watch):
     assert "anonymous" in watch.open["shared_user_id", ""]
     assert watch.run(60, {"applied": 200, "bot_users": 2}) == ["+bots_surging", "-shared_user_id"]
     assert watch.run(60, {"applied": 200}) == ["-bots_surging"]
+
+
+def test_a_topics_rate_adds_up_its_partitions_from_when_each_was_first_read(watch):
+    watch.run(2, offsets={"tracks:0:id.0": 1000, "quiet:0:id.0": 7})
+    watch.run(2, offsets={"tracks:0:id.0": 1010, "quiet:0:id.0": 7, "tracks:1:id.0": 5000})
+    watch.run(2, offsets={"tracks:0:id.0": 1020, "quiet:0:id.0": 7, "tracks:1:id.0": 5020})
+    assert watch.window.recent()["records_per_second"] == {"tracks": round(40 / 30, 2), "quiet": 0}

@@ -6,11 +6,11 @@ from functools import lru_cache
 from hmac import compare_digest
 from typing import Any
 
-from fastapi import Depends, Request
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.security import HTTPBearer
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from stream_rec.roles.serve.http.replies import Refusal
+from stream_rec.roles.serve.http.replies import Refusal, reply
 from stream_rec.settings import Settings
 from stream_rec.settings.http import is_loopback
 
@@ -49,6 +49,19 @@ class ApiKeys:
 
         # HTTPBearer is here only to put the scheme in /openapi.json.
         return [Depends(check), Depends(HTTPBearer(auto_error=False))] if self._keys and needed else []
+
+    def router(self) -> APIRouter:
+        routes = APIRouter(tags=["state"])
+
+        @routes.get("/v1/access", response_model=dict[str, bool])
+        async def access(request: Request) -> Response:
+            """Whether the server has `keys`, and whether this caller may `write`."""
+            return reply({"keys": bool(self._keys), "write": self.may_write(request)})
+
+        return routes
+
+    def may_write(self, request: Request) -> bool:
+        return self.right_of(dict(request.scope["headers"])) == Right.WRITE
 
 
 class SameSite:

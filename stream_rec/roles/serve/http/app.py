@@ -9,7 +9,11 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from stream_rec.roles.serve.http import (
+    data_routes,
+    history_routes,
+    item_routes,
     list_routes,
+    model_routes,
     monitoring_routes,
     state_routes,
     user_routes,
@@ -65,6 +69,12 @@ def make_app(backend: Backend, in_step: Callable[[], bool]) -> ASGIApp:
         (user_routes.router(backend), Right.WRITE),
         (state_routes.router(backend), Right.READ),
         (monitoring, Right.READ),
+        (keys.router(), Right.READ),
+        (item_routes.router(backend, keys), Right.READ),
+        (history_routes.router(backend), Right.WRITE),
+        (model_routes.router(backend), Right.WRITE),
+        (data_routes.sources_router(backend), Right.READ),
+        (data_routes.letters_router(backend), Right.WRITE),
     ):
         checks = [*keys.requiring(right), Depends(check_parameters)]
         api.include_router(router, dependencies=checks, responses=_PROBLEMS)

@@ -25,6 +25,7 @@ class Backend:
         self.store = Store(settings)
         self.live = SharedEngine(settings, self.store)
         self.reads, self.writes, self.fits = Lane("reads", 4), Lane("writes", 32), Lane("fits", 1)
+        self.searches = Lane("searches", 1)
         self._build(settings)
 
     def under(self, settings: Settings) -> "Backend":
@@ -49,6 +50,6 @@ class Backend:
         return self._batcher.answer(request)
 
     def close(self) -> None:
-        for lane in (self.reads, self.writes, self.fits):
+        for lane in (self.reads, self.writes, self.fits, self.searches):
             lane.close()
         self.store.close()

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import APIRouter, Query, Response
 
+from stream_rec.engine.ranking.blend import LearnedBlend
 from stream_rec.live.catalogue import read_items
 from stream_rec.live.health.status import Status
 from stream_rec.live.versions import describe_versions
@@ -27,8 +28,9 @@ def router(backend: Backend) -> APIRouter:
         manifest, pinned = store.snapshots.manifest(MODEL), backend.settings.ranking.weights
         with live.held() as engine:
             unfitted = {"version": 0, "fitted_at": None, "weights": engine.model.blend_weights()}
+            learned = isinstance(engine.model.blend, LearnedBlend)
         details = manifest.details if manifest else unfitted
-        return describe_versions(store) | details | {"pinned": pinned or None}
+        return describe_versions(store) | details | {"pinned": pinned or None, "learned": learned}
 
     def entries(item_ids: list[str]) -> dict[str, Any]:
         found = read_items(store, list(dict.fromkeys(item_ids)))
@@ -41,8 +43,9 @@ def router(backend: Backend) -> APIRouter:
 
     @routes.get("/v1/model", response_model=dict[str, Any])
     async def model() -> Response:
-        """The live model: each scorer's learned share in `weights`, and in `pinned` any that replace them.
+        """The live model: each scorer's share in `weights`, and in `pinned` any that replace them.
 
+        Until a blend is `learned`, the shares are the defaults.
         `versions` has the live version and the kept ones, and `frozen` tells whether refits are held back.
         """
         return await read(live_model)

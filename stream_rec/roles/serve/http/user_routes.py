@@ -20,6 +20,21 @@ MAX_STATEMENT_BYTES = 128 * 1024  # so that, however it is encoded again, ingest
 _USER = schema_of(WireUser, {"tags": ["horror"], "features": {"romance": 0.9}, "attributes": {"kids": False}})
 
 
+def held_on(backend: Backend, user_id: str) -> dict[str, Any]:
+    """A user's export. It blocks, and raises a 404 if there is none."""
+    live = backend.live
+
+    def name_of(key: int) -> str | None:
+        with live.lock:
+            return live.engine.name_of(key)
+
+    live.require()
+    live.sync([backend.store.shards.of(backend.settings.stored_id(user_id))])  # for the newest items' ids
+    if held := export_user(backend.settings, backend.store, user_id, name_of):
+        return held
+    raise Refusal(404, "Nothing is held on this `user_id`.", "user_id")
+
+
 def router(backend: Backend) -> APIRouter:
     routes, live, writer = APIRouter(tags=["users"]), backend.live, backend.writer
 
@@ -27,21 +42,10 @@ def router(backend: Backend) -> APIRouter:
         live.require()
         await backend.writes.run(work, *arguments)
 
-    def name_of(key: int) -> str | None:
-        with live.lock:
-            return live.engine.name_of(key)
-
-    def export(user_id: str) -> dict[str, Any] | None:
-        live.sync([backend.store.shards.of(backend.settings.stored_id(user_id))])  # for the newest items' ids
-        return export_user(backend.settings, backend.store, user_id, name_of)
-
     @routes.get("/v1/users", response_model=dict[str, Any])
     async def export_a_user(user_id: Id) -> Response:
         """All that is held on a user. 404 if that is nothing."""
-        live.require()
-        if held := await backend.reads.run(export, user_id):
-            return reply(held)
-        raise Refusal(404, "Nothing is held on this `user_id`.", "user_id")
+        return reply(await backend.reads.run(held_on, backend, user_id))
 
     @routes.put("/v1/users", response_model=dict[str, Any], openapi_extra=documented(_USER))
     async def describe_a_user(request: Request, user_id: Id) -> Response:
