@@ -36,6 +36,9 @@ class Model(Fitted):
         for scorer, part in self.parts.items():
             for name, field in zip(_FITS[scorer].stored_as, fields(part), strict=True):
                 arrays[name] = _with_floats_as(np.float16, getattr(part, field.name))
+        about["tables"] = {name: len(table) for name, table in self.tables.items()}
+        for number, table in enumerate(self.tables.values()):
+            arrays |= {f"table_{number}_{at}": _with_floats_as(np.float16, a) for at, a in enumerate(table)}
         if isinstance(self.blend, LearnedBlend):
             about |= {"features": NAMES, "shares": self.blend.shares}
             arrays |= {f"blend_{name}": getattr(self.blend, name) for name in _BY_FEATURE + _BY_UNIT}
@@ -64,7 +67,11 @@ class Model(Fitted):
             for scorer, fit in _FITS.items()
             if len(keys) and all(name in arrays for name in fit.stored_as)
         }
-        return cls(keys, parts, about["info"], about["version"], about["fitted_at"], blend)
+        tables = {
+            name: tuple(loaded(f"table_{number}_{at}") for at in range(size))
+            for number, (name, size) in enumerate(about.get("tables", {}).items())
+        }
+        return cls(keys, parts, about["info"], about["version"], about["fitted_at"], blend, tables=tables)
 
 
 def _with_floats_as(floats: type, array: np.ndarray) -> np.ndarray:

@@ -14,6 +14,8 @@ class Fitted:
     keys: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))  # ascending
     parts: Mapping[str, Any] = field(default_factory=dict)  # by the scorer's name
     info: dict[str, Any] = field(default_factory=dict)  # plain values about the fit, for status pages
+    # What was learned for the sources of feeds, by name. Each has item keys of its own.
+    tables: Mapping[str, tuple[np.ndarray, ...]] = field(default_factory=dict, kw_only=True)
 
     def rows_of(self, keys: np.ndarray) -> np.ndarray:
         """The row of each key, or -1."""
