@@ -5,9 +5,11 @@ import time
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 from stream_rec.engine.query import Listing
 from stream_rec.live.follower import Follower
+from stream_rec.live.tiers import tier_of_profile
 from stream_rec.live.users.changes import Users
 from stream_rec.schema.accounts import Account
 from stream_rec.schema.latency import LATENCY_MILLIS
@@ -89,7 +91,7 @@ class ListWriter:
                 self.counts[f"lists:{source}"] += 1
         self._store.lists.write(writes)
         now = time.time()
-        self._store.queue.settle(claims)
+        self._store.queue.settle(claims, partial(tier_of_profile, self._follower.engine.clock))
         waits = [(now - since) * 1000 for claim in claims for since in claim.since if since]
         self.counts["latency_sum_micros"] += round(sum(waits) * 1000)
         self.counts.update(_LATENCY_NAMES[bisect_left(LATENCY_MILLIS, wait)] for wait in waits)

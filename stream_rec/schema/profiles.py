@@ -41,6 +41,7 @@ ADDED, GONE, TOUCHED = 16, 32, 64
 _LAYOUT = struct.Struct("<qBBH")  # the first four fields of the header
 _ROW = struct.Struct("<Q6sH7xB8x")  # a record's item, fingerprint, kind and flags
 _TIME = struct.Struct("<16xIH")
+_SECOND = struct.Struct("<16xI12x")
 _IMPRESSION = 0
 
 
@@ -55,6 +56,15 @@ def first_millis(profile: bytes | None) -> float:
         return math.inf
     second, milli = _TIME.unpack_from(profile, HEADER_BYTES)
     return second * 1000 + milli
+
+
+def latest_seconds(profile: bytes, count: int) -> list[int]:
+    """The times of a whole profile's latest `count` records, ascending, from a look at its end alone.
+
+    Edits of older records come among the last ones, so twice as many are looked at.
+    """
+    start = max(len(profile) - 2 * count * RECORD_BYTES, HEADER_BYTES)
+    return sorted([second for (second,) in _SECOND.iter_unpack(profile[start:])])[-count:]
 
 
 def layout_of(profile: bytes | None) -> tuple[int, int]:

@@ -44,12 +44,22 @@ class ListSettings(Section):
     size: int = Field(default=50, ge=1, le=500, description="Items in each cached list.")
     format: Literal["msgpack", "json"] = Field(default="msgpack", description="The encoding of cached lists.")
     ttl_days: float = Field(
-        default=30, gt=0, description="A cached list that is not rewritten expires after this."
+        default=30,
+        gt=0,
+        description="A cached list goes once its user has been away this long, or nothing rewrites it.",
     )
     max_age_seconds: float = Field(
         default=60,
         gt=0,
-        description="A list older than this, by the wall clock or the stream's, is ranked again.",
+        description="HTTP ranks again a list that is older than this, by the wall clock or the stream's. "
+        "The refresh leaves a younger one alone.",
+    )
+    refresh_cores: float = Field(
+        default=0.25,
+        ge=0,
+        allow_inf_nan=False,
+        description="The CPU that all rank workers together may spend on the lists of users who are away. "
+        "0 turns this [refresh](refresh.md) off.",
     )
 
 

@@ -18,6 +18,7 @@ from stream_rec.store.lists import Lists
 from stream_rec.store.models import Models
 from stream_rec.store.queue import Queue
 from stream_rec.store.recounts import Recounts
+from stream_rec.store.refresh import Refresh
 from stream_rec.store.retractions import Retractions
 from stream_rec.store.shards import Shards
 from stream_rec.store.shared_settings import SharedSettings
@@ -45,6 +46,7 @@ class Store:
         self.connection = connection = Connection(settings.redis, **settings.redis_options.client_options())
         self.shards = Shards(connection, keys, settings.redis_options.shards)
         self.queue = Queue(connection, self.shards)
+        self.refresh = Refresh(connection, keys)
         self.catalogue = StoredCatalogue(connection, keys.catalogue)
         self.ledgers = [*self.shards.keys, keys.catalogue]
         self.journals = Journals(connection)

@@ -50,6 +50,7 @@ class ShardKeys(LedgerKeys):
         )  # set of users to rank in spare time; like `changed`, one a profile
         self.recent = self.prefix + "recent"  # sorted set of the 16 users whose profiles changed last
         self.claims = self.prefix + "claims"  # hash of batches being ranked; given back after seconds
+        self.ranked = self.prefix + "ranked"  # sorted set by tier and list age (refresh.py); one a profile
 
     def feedback(self, experiment: str) -> str:
         """Hash of click-through totals. Expires privacy.idle_days after its last write."""
@@ -89,6 +90,7 @@ class Keys:
         self.partition_ids = f"{namespace}:partitions"  # sorted set by last use; privacy.idle_days
         self.workers = f"{namespace}:workers"  # hash of heartbeats; a silent one goes within a day
         self.wake = f"{namespace}:wake"  # a channel, not a key
+        self.refresh_debt = f"{namespace}:refresh-debt"  # hash of two numbers; expires in an hour
         self.settings = f"{namespace}:settings"  # string: the live settings as JSON, under 1 MB
         self.model_versions = f"{namespace}:{{model}}:versions"  # hash with a field for each `kept_model`
         self.model_controls = f"{namespace}:{{model}}:controls"  # hash of at most `frozen` and `reset`

@@ -137,6 +137,7 @@ def _convert_shard(
                     commit.set_account(user, account.pack())
             # Format 1 left a copy of merged events with the anonymous id. Ranking that id clears it.
             commit.queue([user for user, account in zip(users, accounts, strict=True) if account.logins])
+            commit.enrol(users)
             commit.write("HDEL", old_profiles, users)
             commit.write("HDEL", old_accounts, users)
             connection.call(*commit.command())

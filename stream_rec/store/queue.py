@@ -1,10 +1,11 @@
 """The users whose lists are out of date. Any number of rank workers claim from it."""
 
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from stream_rec.store.connection import Connection, script
+from stream_rec.store.refresh import score_of
 from stream_rec.store.shards import Heads, Shards
 
 CLAIM_SECONDS = 5
@@ -30,19 +31,24 @@ class Queue:
 
     def claim(self, shards: Iterable[int], limit: int) -> list[Claim]:
         """Up to `limit` users from each of these shards, longest waiting first."""
-        return self._claim({shard: [] for shard in shards}, limit)
+        return self._claim("queued", dict.fromkeys(shards, ()), limit)
 
     def claim_users(self, users: Iterable[str]) -> list[Claim]:
         """These users, queued or not: at most MAX_CLAIM."""
-        return self._claim(self._shards.group(users), 0)
+        return self._claim("named", self._shards.group(users), 0)
 
-    def _claim(self, wanted: Mapping[int, list[str]], limit: int) -> list[Claim]:
+    def claim_oldest(self, shard: int, tiers: Iterable[int], before: float, limit: int) -> list[Claim]:
+        """Up to `limit` users whose lists were ranked before that time: tier by tier, the oldest first."""
+        scores = [score for tier in tiers for score in (score_of(tier, 0), score_of(tier, before))]
+        return self._claim("oldest", {shard: scores}, limit)
+
+    def _claim(self, whom: str, wanted: Mapping[int, Sequence[str | int]], limit: int) -> list[Claim]:
         token = secrets.token_hex(8)
         commands = []
-        for shard, users in wanted.items():
+        for shard, arguments in wanted.items():
             k = self._shards.keys[shard]
-            keys = (k.state, k.entries, k.accounts, k.changed, k.stale, k.claims)
-            commands.append(script("claim", keys, token, limit, CLAIM_SECONDS, *users))
+            keys = (k.state, k.entries, k.accounts, k.changed, k.stale, k.claims, k.ranked)
+            commands.append(script("claim", keys, token, limit, CLAIM_SECONDS, whom, *arguments))
         claims = []
         for shard, reply in zip(wanted, self._connection.run(commands), strict=True):
             if reply:
@@ -58,13 +64,20 @@ class Queue:
             claim.profiles[:] = whole
         return claims
 
-    def settle(self, claims: Iterable[Claim]) -> None:
-        """Close claims whose lists are written."""
+    def settle(self, claims: Iterable[Claim], tier_of: Callable[[bytes], int]) -> None:
+        """Close claims whose lists are written. `tier_of` gives a profile's tier in the refresh."""
         commands = []
         for claim in claims:
-            k = self._shards.keys[claim.shard]
-            keys = (k.state, k.stale, k.claims)
-            commands.append(script("settle", keys, claim.token, claim.erasures, *claim.users))
+            k, ranked_at = self._shards.keys[claim.shard], int(claim.stamp) / 1e6
+            listed: list[int | str] = []
+            others = []
+            for user, profile in zip(claim.users, claim.profiles, strict=True):
+                if profile is None:
+                    others.append(user)
+                else:
+                    listed += (score_of(tier_of(profile), ranked_at), user)
+            arguments = (claim.token, claim.erasures, len(listed) // 2, *listed, *others)
+            commands.append(script("settle", (k.state, k.stale, k.claims, k.ranked), *arguments))
         self._connection.run(commands)
 
     def add(self, users: Iterable[str]) -> None:

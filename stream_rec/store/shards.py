@@ -60,6 +60,10 @@ class ShardCommit(Commit):
             piece = users[start : start + 900]
             self.write("ZADD", self.keys.changed, ["NX", *interleave([score] * len(piece), piece)])
 
+    def enrol(self, users: list[str]) -> None:
+        """Have the refresh take up these users, whose lists are of unknown age, before any others."""
+        self.write("ZADD", self.keys.ranked, interleave(["0"] * len(users), users))
+
     def put_pieces(self, forms: Mapping[str, Stored]) -> None:
         """Write what these users' profiles have beside their heads, which go through `replace`."""
         written: list[bytes] = []
@@ -84,6 +88,7 @@ class ShardCommit(Commit):
         self.write("HDEL", self.keys.accounts, users)
         self.write("ZREM", self.keys.changed, users)
         self.write("SREM", self.keys.stale, users)
+        self.write("ZREM", self.keys.ranked, users)
 
     def note_removal(self) -> None:
         """Tell whoever read profiles earlier that some of that may no longer be shown or stored."""

@@ -22,6 +22,7 @@ from stream_rec.ids import shard_of
 from stream_rec.live.users.export import export_user
 from stream_rec.roles.train.recount import recount_if_requested
 from stream_rec.schema.items import Item
+from stream_rec.settings.storage import ListSettings
 from stream_rec.store import Store, Unavailable, migration
 from stream_rec.store.connection import Connection
 from tests.support.counts import counts_of
@@ -72,6 +73,12 @@ def test_a_sample_opens_whole(stored, version, events):
     again = [event("ann", "a1", "watch", 13000, watch_ratio=0.5), event("ann", "x", event_id="r1")]
     system.send([*again, event("erased", "b1", at=13003), event("guest", "a3", "share", 13002)])
     assert system.totals() == (events, 4, 1)
+
+
+def test_converted_users_have_their_lists_refreshed_without_acting(stored):
+    system = Inline(stored(1)[0].model_copy(update={"lists": ListSettings(ttl_days=1e5)}))
+    system.store.connection.run([("DEL", keys.changed, keys.stale) for keys in system.store.shards.keys])
+    system.rank_until(lambda: all(system.cached(f"user:b{n}") for n in range(40)))
 
 
 def test_the_counts_of_format_1_serve_until_they_are_recounted_without_the_erased(stored, make_settings):

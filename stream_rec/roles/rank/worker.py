@@ -1,7 +1,6 @@
 """The rank worker: keeps the lists of changed users current, and does upkeep in its spare time."""
 
 import gc
-import math
 import threading
 import time
 from collections.abc import Callable
@@ -12,16 +11,14 @@ from stream_rec.live.health.pulse import Pulse
 from stream_rec.live.lists import ListWriter
 from stream_rec.live.pacing import Budget, Every, keep_trying
 from stream_rec.live.shared_settings.following import LiveSettings
-from stream_rec.roles.rank.aging import AgingLists, State
 from stream_rec.roles.rank.curator import Curator
+from stream_rec.roles.rank.refresher import Refresher
 from stream_rec.settings import Settings
 from stream_rec.signals.records import Profiles
 from stream_rec.store import Store
-from stream_rec.store.queue import Claim
 
 _CLAIM = 24  # users from each shard in one turn, which bounds how long a new event waits behind a backlog
 _POLL_SECONDS = 0.5  # the longest that a missed wake-up can delay anything
-_REFRESH = 16
 _BUSY_SHARE, _IDLE_SHARE = 0.15, 0.7  # of the time, for upkeep
 
 
@@ -33,7 +30,7 @@ class RankWorker:
         self.follower = Follower(settings, store, on_wait=on_wait)
         self._writer = ListWriter(settings, store, self.follower)
         self._curator = Curator(settings, store, self.follower)
-        self._aging = AgingLists(settings.lists.max_age_seconds)
+        self._refresher = Refresher(settings, store, self.follower, self._writer)
         self._backlogged: set[int] = set()
         self._poll, self._flush, self._upkeep = Every(_POLL_SECONDS), Every(1), Budget()
         self._busy_at = 0.0
@@ -46,19 +43,20 @@ class RankWorker:
         self.follower.use(settings)
         self._writer = ListWriter(settings, self._store, self.follower)
         self._curator = Curator(settings, self._store, self.follower)
-        self._aging.max_age = settings.lists.max_age_seconds
+        self._refresher = Refresher(settings, self._store, self.follower, self._writer)
 
     def turn(self, woken: set[int] | None) -> float:
         """Rank one batch from the shards that were woken. Returns how long the next turn can wait."""
         everything = self._poll.due() or woken == set()
         shards = range(len(self._store.shards)) if everything else self._backlogged | (woken or set())
+        claims = []
         if shards:
             claims = self._store.queue.claim(shards, _CLAIM)
             caught_up = self.follower.sync(None if everything else shards)
             self._backlogged = {claim.shard for claim in claims if len(claim.users) == _CLAIM}
             self._backlogged.update(() if caught_up else shards)
             if claims:
-                self._write(claims, {user: time.monotonic() for claim in claims for user in claim.users})
+                self._writer.write(claims)
                 self._busy_at = time.monotonic()
         self._curator.keep_trending()
         more = True
@@ -66,30 +64,16 @@ class RankWorker:
             with self._upkeep.spending(
                 _BUSY_SHARE if time.monotonic() - self._busy_at < 0.1 else _IDLE_SHARE
             ):
-                more = self._curator.work() | (not self._backlogged and self._refresh_oldest())
+                more = self._curator.work()
+        # After a batch, the next turn first looks whether anyone has acted meanwhile.
+        if not (claims or self._backlogged or self._refresher.rest()):
+            self._refresher.step()
         if self._flush.due():
             self._writer.counts["lists:similar"] += self._curator.take_count()
             self._writer.flush_counts()
-        return 0 if self._backlogged else self._upkeep.rest() if more else _POLL_SECONDS / 2
-
-    def _state(self) -> State:
-        return State(self.follower.revision, self.follower.engine.clock, self.follower.engine.model.version)
-
-    def _refresh_oldest(self) -> bool:
-        if users := self._aging.due(_REFRESH, self._state()):
-            claims = self._store.queue.claim_users(users)
-            self.follower.sync(claim.shard for claim in claims)
-            self._write(claims, users)
-        return bool(users)
-
-    def _write(self, claims: list[Claim], active_at: dict[str, float]) -> None:
-        self._writer.write(claims)
-        for claim in claims:  # an erased user's id must not linger here
-            gone = (
-                user for user, profile in zip(claim.users, claim.profiles, strict=True) if profile is None
-            )
-            active_at.update(dict.fromkeys(gone, -math.inf))
-        self._aging.note(active_at, self._state())
+        if self._backlogged:
+            return 0
+        return min(self._upkeep.rest() if more else _POLL_SECONDS / 2, self._refresher.rest())
 
     def close(self) -> None:
         self._writer.flush_counts()

@@ -1,8 +1,9 @@
 -- Take users whose lists need ranking. A claim that is not settled in time goes back to the queue.
--- KEYS: state, heads, accounts, changed, stale, claims.
--- ARGV: token, most users, seconds to settle, then users to take whether they are queued or not.
+-- KEYS: state, heads, accounts, changed, stale, claims, ranked.
+-- ARGV: token, most users, seconds to settle, then whom to take: 'queued'; or 'named' and the users, queued
+-- or not; or 'oldest' and pairs of a first and a last score in `ranked`.
 -- Returns {} or {stamp, erasures, users, oldest waiting event of each (ms, 0 if none), heads, accounts}.
-local state, heads, accounts, changed, stale, claims = unpack(KEYS)
+local state, heads, accounts, changed, stale, claims, ranked = unpack(KEYS)
 local limit = tonumber(ARGV[2])
 local time = redis.call('TIME')
 local now = tonumber(time[1])
@@ -17,12 +18,21 @@ for i = 1, #open, 2 do
 end
 
 local users, since = {}, {}
-if #ARGV > 3 then
-  users = { unpack(ARGV, 4) }
+if ARGV[4] == 'named' then
+  users = { unpack(ARGV, 5) }
   for i, score in ipairs(redis.call('ZMSCORE', changed, unpack(users))) do
     since[i] = score or 0
   end
   redis.call('ZREM', changed, unpack(users))
+elseif ARGV[4] == 'oldest' then
+  for i = 5, #ARGV, 2 do
+    for _, user in ipairs(redis.call('ZRANGEBYSCORE', ranked, ARGV[i], ARGV[i + 1], 'LIMIT', 0, limit - #users)) do
+      users[#users + 1], since[#since + 1] = user, 0
+    end
+  end
+  if #users > 0 then
+    redis.call('ZREM', ranked, unpack(users)) -- so that no other worker takes them; settling puts them back
+  end
 else
   local popped = redis.call('ZPOPMIN', changed, limit)
   for i = 1, #popped, 2 do

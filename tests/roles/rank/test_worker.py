@@ -8,7 +8,6 @@ from stream_rec.engine.query import Query
 from stream_rec.live.checkpoints import Checkpoints
 from stream_rec.live.follower import Follower
 from stream_rec.live.lists import ListWriter
-from stream_rec.roles.rank.aging import AgingLists, State
 from stream_rec.roles.rank.worker import RankWorker
 from stream_rec.store import queue
 from tests.support.inline import Inline, event, taste_groups
@@ -95,22 +94,6 @@ def test_hidden_expired_and_deleted_items_leave_every_cached_value(system):
     )
     system.rank()
     assert len(system.cached("user:a0").items) == 50
-
-
-def test_spare_time_ranks_old_lists_again_as_the_stream_moves_on(system):
-    before = system.cached("user:a0")
-    system.send([event(f"fan{n}", "hit", at=90_000 + n) for n in range(20)])
-    system.rank_until(lambda: system.cached("user:a0").clock > before.clock + 60_000)
-
-
-def test_lists_of_users_long_away_are_ranked_again_less_often_and_in_the_end_not_at_all():
-    aging, now = AgingLists(60), time.monotonic()
-    aging.note({"here": now, "yesterday": now - 86400, "last month": now - 30 * 86400}, State(1, 0, 1))
-    due = [
-        list(aging.due(9, State(revision, clock, 1)))
-        for revision, clock in [(2, 30), (2, 90), (2, 900), (1, 900)]
-    ]
-    assert due == [[], ["here"], ["here", "yesterday"], []]
 
 
 def test_a_follower_that_missed_trimmed_deltas_reloads_and_agrees(system):
