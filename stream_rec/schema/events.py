@@ -21,10 +21,11 @@ MAX_FUTURE_SECONDS = 24 * 3600
 UNKNOWN_WATCH_SHARE = 0.5
 DWELL_HALF_SECONDS = 30.0
 
+_BRACE = ord("{")
 _MSGPACK_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 _WATCH, _DWELL, _RATING = (BUILT_IN_KINDS[name] for name in ("watch", "dwell", "rating"))
+_VALUED = frozenset([_WATCH, _DWELL, _RATING])
 _MAX_SPELLINGS = 1000  # remembered, so that each is worked out once
-_SURELY_SHORT = MAX_ID_BYTES // 4  # characters; UTF-8 needs at most four bytes for one
 
 
 class BadRecord(ValueError):
@@ -131,10 +132,10 @@ def decode(
 
 
 def id_text(value: str | int, field: str) -> str:
-    text = value if isinstance(value, str) else str(value)
-    if not text or ((len(text) > _SURELY_SHORT or not text.isascii()) and len(text.encode()) > MAX_ID_BYTES):
-        raise BadRecord("invalid", f"`{field}` must have 1 to {MAX_ID_BYTES} bytes")
-    return text
+    text = f"{value}"
+    if 0 < len(text) <= MAX_ID_BYTES and (text.isascii() or len(text.encode()) <= MAX_ID_BYTES):
+        return text
+    raise BadRecord("invalid", f"`{field}` must have 1 to {MAX_ID_BYTES} bytes")
 
 
 def epoch_seconds(value: Any, field: str = "timestamp", zone: tzinfo = UTC) -> float:
@@ -206,7 +207,8 @@ class EventParser:
         self, records: Sequence[bytes | None], times: Iterable[float], events: Iterable[str] | None = None
     ) -> tuple[EventBatch, list[Rejection]]:
         """Parse Kafka values. `times` and `events` give each one's time and event name if it states none."""
-        return self._parse(_from_bytes, records, times, events or repeat(""))
+        all_json = all(raw and raw[0] == _BRACE and len(raw) <= MAX_EVENT_BYTES for raw in records)
+        return self._parse(_json if all_json else _from_bytes, records, times, events or repeat(""))
 
     def parse_objects(
         self, objects: Iterable[Any], times: Iterable[float] | None = None
@@ -252,9 +254,9 @@ class EventParser:
                     id_text(event.item_id, "item_id"),
                     kind,
                     seconds,
-                    self._value(kind, event) if kind in (_WATCH, _DWELL, _RATING) else 0.0,
+                    self._value(kind, event) if kind in _VALUED else 0.0,
                     0.0 if event.quantity is None else self._quantity(kind, event.quantity),
-                    0 if event.event_id in (None, "") else item_key(str(event.event_id)),
+                    0 if (own := event.event_id) is None or own == "" else item_key(str(own)),
                     event.list_id if event.list_id and id_text(event.list_id, "list_id") else None,
                     position,
                 )

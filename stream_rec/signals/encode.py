@@ -1,10 +1,25 @@
 """From validated events to profile records."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from stream_rec.compiled import kernel
 from stream_rec.ids import item_key, item_keys
 from stream_rec.schema.events import MAX_FUTURE_SECONDS, EventBatch
 from stream_rec.signals.records import LEAD_SECONDS, QUANTITY_STEPS, RECORD, VALUE_STEPS
+
+
+class _Columns(NamedTuple):
+    """Those of an `EventBatch`, with each event's time of arrival and the key of its list."""
+
+    kinds: np.ndarray
+    times: np.ndarray
+    arrivals: np.ndarray
+    values: np.ndarray
+    quantities: np.ndarray
+    id_hashes: np.ndarray
+    lists: np.ndarray
 
 
 def arrivals_of(times: np.ndarray, produced: np.ndarray, now: float) -> np.ndarray:
@@ -21,30 +36,40 @@ def to_records(batch: EventBatch, arrivals: np.ndarray | float) -> np.ndarray:
 
     Its fingerprint is of the event's id or, with none, of its other fields as they were stated.
     """
-    records = np.zeros(len(batch), RECORD)
-    stated = np.rint(batch.times * 1e6).astype(np.int64)
-    millis = np.minimum(stated, np.rint(arrivals * 1e6).astype(np.int64)) // 1000
+    records, lists = np.zeros(len(batch), RECORD), np.zeros(len(batch), np.uint64)
     records["item"] = np.fromiter(item_keys(batch.items), np.uint64, len(batch))
-    records["kind"] = batch.kinds
-    records["second"], records["milli"] = np.divmod(millis, 1000)
-    records["lead"] = np.minimum(np.ceil((stated // 1000 - millis) / (LEAD_SECONDS * 1000)), 255)
-    records["value"] = np.rint(batch.values * VALUE_STEPS)
-    if batch.quantities.any():
-        steps = np.clip(np.rint(QUANTITY_STEPS * np.log2(1 + batch.quantities)), 1, 255)
-        records["quantity"] = np.where(batch.quantities > 0, steps, 0)
-
-    lists = np.zeros(len(batch), np.uint64)
     if any(batch.list_ids):
         lists[:] = [item_key(list_id) if list_id else 0 for list_id in batch.list_ids]
-    fingerprints = records["item"]
-    for column in (stated, batch.kinds, np.rint(batch.values * 1e9), lists):
-        fingerprints = _stir(fingerprints, column)
-    fingerprints = np.where(batch.id_hashes != 0, batch.id_hashes, fingerprints)
-    records["fingerprint"] = fingerprints >> np.uint64(32)
-    records["fingerprint_high"] = fingerprints >> np.uint64(16) & np.uint64(0xFFFF)
+    arrived = np.full(len(batch), arrivals, np.float64)
+    columns = _Columns(
+        batch.kinds, batch.times, arrived, batch.values, batch.quantities, batch.id_hashes, lists
+    )
+    _fill(records, columns)
     return records
 
 
-def _stir(state: np.ndarray, column: np.ndarray) -> np.ndarray:
-    state = (state ^ column.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
-    return state ^ (state >> np.uint64(29))
+@kernel
+def _fill(records: np.ndarray, events: _Columns) -> None:
+    """Set all that follows from the columns in `records`, which have their items already."""
+    for at in range(len(records)):
+        record, stated = records[at], np.int64(np.rint(events.times[at] * 1e6))
+        millis = min(stated, np.int64(np.rint(events.arrivals[at] * 1e6))) // 1000
+        record["kind"], record["second"], record["milli"] = events.kinds[at], millis // 1000, millis % 1000
+        record["lead"] = min(np.ceil((stated // 1000 - millis) / (LEAD_SECONDS * 1000)), 255)
+        record["value"] = np.rint(events.values[at] * VALUE_STEPS)
+        if events.quantities[at] > 0:
+            record["quantity"] = min(
+                max(np.rint(QUANTITY_STEPS * np.log2(1 + events.quantities[at])), 1), 255
+            )
+        fingerprint = events.id_hashes[at]
+        if not fingerprint:
+            fingerprint = _stir(_stir(record["item"], stated), events.kinds[at])
+            fingerprint = _stir(_stir(fingerprint, np.rint(events.values[at] * 1e9)), events.lists[at])
+        record["fingerprint"] = fingerprint >> np.uint64(32)
+        record["fingerprint_high"] = fingerprint >> np.uint64(16) & np.uint64(0xFFFF)
+
+
+@kernel(inline="always")
+def _stir(state: np.uint64, value: float) -> np.uint64:
+    mixed = (state ^ np.uint64(value)) * np.uint64(0x9E3779B97F4A7C15)
+    return mixed ^ (mixed >> np.uint64(29))

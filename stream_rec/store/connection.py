@@ -35,6 +35,7 @@ DEFAULT_OPTIONS: dict[str, Any] = {
     "max_connections": 10_000,
 }
 
+_ONE_SEND = 2**18  # bytes; past this, joining commands costs more than sending each
 _SOURCES: dict[str, str] = {}  # by SHA-1
 
 
@@ -104,7 +105,8 @@ def _run_on_node(client: Any, commands: Sequence[Command]) -> list[Any]:
     """Each command's reply or error. redis-py's pipeline would add a fifth to the cost of a small batch."""
     connection, replies = client.connection_pool.get_connection(), []
     try:
-        connection.send_packed_command([b"".join([_Packer.pack(*command)[0] for command in commands])])
+        packed = [_Packer.pack(*command)[0] for command in commands]
+        connection.send_packed_command([b"".join(packed)] if sum(map(len, packed)) < _ONE_SEND else packed)
         for command in commands:
             try:
                 reply, shape = connection.read_response(), client.response_callbacks.get(command[0])

@@ -33,6 +33,7 @@ class Opened:
     accounts: dict[int, Account]  # by user, for those that were read. Change one through `set_account`
     unsaved: set[int] = field(default_factory=set)  # users whose account is to be stored with the profile
     edited: set[int] = field(default_factory=set)  # users to store even if their events did not change
+    hashes: np.ndarray | None = None  # `user_hashes` of the users, if the caller has them already
     removing: bool = False  # whether events are taken out, so that no trace of them may stay
     moving: bool = False  # whether all of those live on with another user, so that readers need not be told
 
@@ -99,7 +100,9 @@ class Editor:
             gone[user] = changed[user] and account.is_blank and not lengths[user]
         kept = changed & ~gone
         long = kept & (np.maximum(lengths, np.diff(opened.profiles.starts)) > SHORT_RECORDS)
-        merged.deltas.set_voters(np.fromiter(user_hashes(opened.users), np.int64, len(changed)) >> 24)
+        if opened.hashes is None:
+            opened.hashes = np.fromiter(user_hashes(opened.users), np.int64, len(changed))
+        merged.deltas.set_voters(opened.hashes >> 24)
         packed, is_kept = merged.profiles.pack(), kept.tolist()
         special = np.flatnonzero(long | gone).tolist()
 

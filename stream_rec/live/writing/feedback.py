@@ -96,6 +96,8 @@ class Feedback:
             self._allowance + (now - self._allowed_at) * SAMPLES_PER_SECOND, SAMPLES_PER_SECOND
         )
         self._allowed_at = now
+        if self._allowance < 1:
+            return
         candidates = np.flatnonzero(outcomes & DISCOVERED)
         sample = candidates[random.sample(range(len(candidates)), min(len(candidates), int(self._allowance)))]
         if not len(sample):

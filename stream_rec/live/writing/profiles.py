@@ -61,6 +61,7 @@ class _Routed:
     places: np.ndarray  # of each event's user in `users[shard]`
     order: np.ndarray
     users: dict[int, list[str]]
+    hashes: np.ndarray  # of those users, end to end
     rejections: dict[int, list[Rejection]]  # by the shard that counts them
 
 
@@ -81,7 +82,9 @@ class ProfileWriter:
         self._feedback = Feedback(settings, store)
         self._journal_limit = settings.limits.max_delta_megabytes * 1e6 / len(store.shards)
         # Loads the compiled code, which the first event should not wait for.
-        merge(Profiles.empty(0), np.zeros(0, np.int64), Profiles.empty(0).records, table)
+        merge(
+            Profiles.unpack([]), np.zeros(0, np.int64), to_records(EventBatch.of([]), 0.0), table
+        ).profiles.pack()
 
     def write(self, batch: EventBatch, rejections: list[Rejection], origins: Origins | None) -> Written:
         """Commit shard by shard, trying again where another writer got in between.
@@ -89,7 +92,7 @@ class ProfileWriter:
         Without `origins` this is a backfill: there are no offsets, and lists follow in spare time.
         """
         routed = self._route(batch, rejections, origins)
-        pending = {shard: list[str]() for shard in routed.rejections} | routed.users
+        pending = routed.users | {shard: [] for shard in routed.rejections if shard not in routed.users}
         ends = origins.ends if origins else {}
         written = Written(list(pending))
         while pending:
@@ -98,6 +101,8 @@ class ProfileWriter:
             if any(view.state.journal_bytes > self._journal_limit for view in opened.views):
                 self._on_backlog()
                 continue
+            if len(opened.users) == len(routed.hashes):  # not on a second try with some of the shards
+                opened.hashes = routed.hashes
             commits, counts = self._draft(routed, origins, opened)
             for view, made in zip(opened.views, self._marks.commit(commits, ends), strict=True):
                 if made:
@@ -111,7 +116,8 @@ class ProfileWriter:
         owners = np.fromiter(map(numbers.__getitem__, batch.users), np.int64, len(batch))
         key = self._settings.pseudonym_key
         names = [pseudonym(user, key) for user in numbers] if key else list(numbers)
-        homes = np.fromiter(user_hashes(names), np.int64, len(names)) % len(self._store.shards)
+        hashes = np.fromiter(user_hashes(names), np.int64, len(names))
+        homes = hashes % len(self._store.shards)
         by_shard = np.argsort(homes, kind="stable")
         starts = np.searchsorted(homes[by_shard], np.arange(len(self._store.shards) + 1))
         places = np.empty_like(homes)
@@ -132,7 +138,9 @@ class ProfileWriter:
         for rejection in rejections:
             shard = self._store.shards.of(pseudonym(rejection.user, key)) if rejection.user else 0
             rejected[shard].append(rejection)
-        return _Routed(batch, incoming, homes[owners], places[owners], order, users, rejected)
+        return _Routed(
+            batch, incoming, homes[owners], places[owners], order, users, hashes[by_shard], rejected
+        )
 
     def _draft(
         self, routed: _Routed, origins: Origins | None, opened: Opened
