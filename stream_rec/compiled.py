@@ -19,12 +19,18 @@ _PACKAGE = Path(__file__).parent
 _KEPT_FOLDERS = 4  # several installs may share one parent
 
 
-def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
-    """Use as `@kernel`, or with the options of `numba.njit` as `@kernel(fastmath=True)`."""
+def kernel(function: Callable[..., Any] | None = None, allocates: bool = True, **options: Any) -> Any:
+    """Use as `@kernel`, or with the options of `numba.njit` as `@kernel(fastmath=True)`.
+
+    With `allocates=False`, neither the kernel nor those that it calls may make or return an array. numba
+    then counts no references, which otherwise costs two atomic operations for each array passed or sliced.
+    """
     import numba
 
     if function is None:
-        return partial(kernel, **options)
+        return partial(kernel, allocates=allocates, **options)
+    if not allocates:
+        options["_nrt"] = False
     config: Any = numba.config
     folder, usual = cache_folder(), config.CACHE_DIR
     config.CACHE_DIR = str(folder or "")  # read once, by the next call

@@ -37,16 +37,20 @@ def may_be_a_bot(header: Any, length: int, table: SignalTable) -> bool:
 
 
 @kernel
-def flag_bots(header: Any, records: np.ndarray, table: SignalTable) -> None:
+def flag_bots(header: Any, records: np.ndarray, acts: np.ndarray, table: SignalTable) -> None:
     """Set BURST and BOT on one user's records, and the header's `bot_until`. Flags TOUCHED what changes.
 
     Impressions and replaced progress reports come from the app, and are not the user's acts. Nor is a run
     of evenly spaced events suspect if it is of progress reports, or stays on one item: that is a heartbeat.
+    `acts` (int64) is room for the time of each act, in ms.
     """
-    acts, count = np.empty(len(records), np.int64), 0  # their times in ms
+    count = remaining = 0
     even, gap, item, until = 1, 0, np.uint64(0), 0
+    if header["horizon"] > 0:
+        for at in range(len(records)):
+            remaining += not records[at]["flags"] & GONE
     # What flagged the first records of a trimmed profile may be gone, so those keep their flags.
-    unjudged = header["horizon"] > 0 and np.count_nonzero(records["flags"] & GONE == 0) >= MAX_RECORDS
+    unjudged = remaining >= MAX_RECORDS
     for at in range(len(records)):
         record = records[at]
         was, now, burst = record["flags"], millis(record), False

@@ -73,20 +73,25 @@ def new_tally(room: Int) -> Tally:
 
 
 @kernel
-def add_difference(tally: Tally, records: np.ndarray, old: np.ndarray, new: np.ndarray, begin: Int) -> Tally:
+def grown(tally: Tally) -> Tally:
+    """A tally with the same deltas and at least twice the room."""
+    larger = new_tally(np.int64(2 * len(tally.hits) + 4 * WINDOW))
+    for at in range(tally.used[0]):
+        larger.hits[at] = tally.hits[at]
+    for at in range(tally.used[1]):
+        larger.chain[at] = tally.chain[at]
+    return Tally(larger.hits, larger.chain, tally.used)
+
+
+@kernel(allocates=False)
+def add_difference(tally: Tally, records: np.ndarray, old: np.ndarray, new: np.ndarray, begin: Int) -> bool:
     """Add the deltas that turn one user's votes `old` into `new`, which are equal before `begin`.
 
-    Both have an entry for each of `records`. Returns the tally, which is another if it had to grow.
+    Both have an entry for each of `records`. Returns False, and adds nothing, if the tally may be too small.
     """
     # A run of links begins with at most WINDOW that the run before it did not have.
-    needed = max(tally.used[0], tally.used[1] // 2) + 2 * (len(records) - begin + WINDOW)
-    if needed > len(tally.hits):
-        grown = new_tally(2 * needed)
-        for at in range(tally.used[0]):
-            grown.hits[at] = tally.hits[at]
-        for at in range(tally.used[1]):
-            grown.chain[at] = tally.chain[at]
-        tally = Tally(grown.hits, grown.chain, tally.used)
+    if max(tally.used[0], tally.used[1] // 2) + 2 * (len(records) - begin + WINDOW) > len(tally.hits):
+        return False
     for at in range(begin, len(records)):
         was, now = np.int64(old[at]), np.int64(new[at])
         if was != now:
@@ -97,7 +102,7 @@ def add_difference(tally: Tally, records: np.ndarray, old: np.ndarray, new: np.n
             tally.used[0] += 1
     _add_runs(tally, records, old, new, begin, np.int64(RETRACT))
     _add_runs(tally, records, new, old, begin, np.int64(ADD))
-    return tally
+    return True
 
 
 @kernel(inline="always")
@@ -165,7 +170,8 @@ def _all_votes(records: np.ndarray, starts: np.ndarray, votes: np.ndarray) -> tu
     none = np.zeros(len(records), np.uint16)
     for user in range(len(starts) - 1):
         own = slice(starts[user], starts[user + 1])
-        tally = add_difference(tally, records[own], none[own], votes[own], np.int64(0))
+        while not add_difference(tally, records[own], none[own], votes[own], np.int64(0)):
+            tally = grown(tally)
         if own.stop > own.start and not votes[own.stop - 1]:
             add_tick(tally, records[own.stop - 1])
         ends[user + 1, 0], ends[user + 1, 1] = tally.used[0], tally.used[1]

@@ -8,8 +8,9 @@ import numpy as np
 from stream_rec.compiled import kernel
 from stream_rec.schema.profiles import BOT, GONE, TOUCHED
 from stream_rec.signals.bots import flag_bots, may_be_a_bot
-from stream_rec.signals.deltas import SplitDeltas, Tally, add_difference, add_tick, new_tally
+from stream_rec.signals.deltas import WINDOW, SplitDeltas, Tally, add_difference, add_tick, grown, new_tally
 from stream_rec.signals.records import (
+    HEADER,
     IMPRESSION,
     MAX_MINOR_RECORDS,
     MAX_RECORDS,
@@ -59,6 +60,24 @@ class _Scratch(NamedTuple):
     event_at: np.ndarray  # int32: the event that was just put here, or -1
     old_votes: np.ndarray
     new_votes: np.ndarray
+    acts: np.ndarray  # int64, for `flag_bots`
+    links: Links
+
+
+class _Packed(NamedTuple):
+    """The arrays of a `Profiles`."""
+
+    headers: np.ndarray
+    records: np.ndarray
+    starts: np.ndarray
+
+
+class _Result(NamedTuple):
+    """Filled in user by user."""
+
+    profiles: _Packed
+    changed: np.ndarray
+    ends: np.ndarray  # as in `SplitDeltas`
 
 
 def merge(profiles: Profiles, owners: np.ndarray, events: np.ndarray, table: SignalTable) -> Merged:
@@ -73,11 +92,14 @@ def merge(profiles: Profiles, owners: np.ndarray, events: np.ndarray, table: Sig
     given = _Events(events, order, bounds, np.zeros(len(events), np.uint8))
     lengths = np.diff(profiles.starts) + np.minimum(np.diff(bounds), MAX_RECORDS + _SLICE)
     longest = int(lengths.max(initial=0))
-    scratch = _Scratch(*(np.empty(longest, dtype) for dtype in (np.int32, np.uint16, np.uint16)))
-    headers = profiles.headers.copy()
-    records, starts, changed, *deltas = _merge(
-        headers, profiles.records, profiles.starts, given, scratch, Links.of(longest), table
+    event_at, votes, acts = (
+        np.empty(longest, np.int32),
+        np.empty((2, longest), np.uint16),
+        np.empty(longest, np.int64),
     )
+    scratch = _Scratch(event_at, votes[0], votes[1], acts, Links.of(longest))
+    old = _Packed(profiles.headers, profiles.records, profiles.starts)
+    headers, records, starts, changed, *deltas = _merge(old, given, scratch, table)
     return Merged(Profiles(headers, records, starts), changed, given.outcomes, SplitDeltas(*deltas))
 
 
@@ -96,27 +118,40 @@ def remove(profiles: Profiles, unwanted: np.ndarray, table: SignalTable) -> Merg
 
 
 @kernel
-def _merge(
-    headers: np.ndarray,
-    records: np.ndarray,
-    starts: np.ndarray,
+def _merge(old: _Packed, events: _Events, scratch: _Scratch, table: SignalTable) -> tuple[np.ndarray, ...]:
+    """The fields of the new `Profiles`, `Merged.changed`, and the fields of `SplitDeltas`."""
+    users, room = len(old.headers), len(old.records) + len(events.order)
+    new = _Packed(np.empty(users, HEADER), np.empty(room, RECORD), np.zeros(users + 1, np.int64))
+    result = _Result(new, np.zeros(users, np.bool_), np.zeros((users + 1, 2), np.int64))
+    # An event that follows its user's others gives one hit and up to 1 + WINDOW links.
+    tally = new_tally(np.int64(min(room, (1 + WINDOW) * len(events.order) // 2) + 4 * WINDOW))
+    user = _merge_from(np.int64(0), old, events, result, tally, scratch, table)
+    while user < users:
+        tally = grown(tally)
+        user = _merge_from(user, old, events, result, tally, scratch, table)
+    hits, chain = tally.hits[: tally.used[0]], tally.chain[: tally.used[1]]
+    return new.headers, new.records[: new.starts[-1]], new.starts, result.changed, hits, chain, result.ends
+
+
+@kernel(allocates=False)
+def _merge_from(
+    first: Int,
+    old: _Packed,
     events: _Events,
+    result: _Result,
+    tally: Tally,
     scratch: _Scratch,
-    links: Links,
     table: SignalTable,
-) -> tuple[np.ndarray, ...]:
-    """The new records and starts, `Merged.changed`, and the fields of `SplitDeltas`. Changes `headers`."""
-    merged, merged_starts = (
-        np.empty(len(records) + len(events.order), RECORD),
-        np.zeros(len(starts), np.int64),
-    )
-    changed, ends = np.zeros(len(headers), np.bool_), np.zeros((len(starts), 2), np.int64)
-    tally = new_tally(np.int64(len(events.order)))
-    for user in range(len(headers)):
-        header, work = headers[user], merged[merged_starts[user] :]
-        length, flags = starts[user + 1] - starts[user], 0
+) -> Int:
+    """Merge users from `first` on. Returns the first for whom the tally had no room, or else their number."""
+    new, changed, ends = result
+    tally.used[0], tally.used[1] = ends[first, 0], ends[first, 1]
+    for user in range(first, len(old.headers)):
+        new.headers[user] = old.headers[user]
+        header, work = new.headers[user], new.records[new.starts[user] :]
+        length, flags = old.starts[user + 1] - old.starts[user], 0
         for at in range(length):
-            work[at], scratch.event_at[at] = records[starts[user] + at], -1
+            work[at], scratch.event_at[at] = old.records[old.starts[user] + at], -1
             flags |= work[at]["flags"]
         touched, begin, end = flags & TOUCHED != 0, events.bounds[user], events.bounds[user + 1]
         while touched or begin < end:
@@ -131,13 +166,16 @@ def _merge(
                 elif twin >= 0 and known[twin]["origin"] < record["origin"]:
                     known[twin]["origin"], changed[user] = record["origin"], True
             if touched:
-                tally, length = _settle(header, work[:length], events.outcomes, tally, scratch, links, table)
-                changed[user] = True
+                length, changed[user] = (
+                    _settle(header, work[:length], events.outcomes, tally, scratch, table),
+                    True,
+                )
+                if length < 0:
+                    return user
             touched, begin = False, begin + _SLICE
-        merged_starts[user + 1] = merged_starts[user] + length
+        new.starts[user + 1] = new.starts[user] + length
         ends[user + 1, 0], ends[user + 1, 1] = tally.used[0], tally.used[1]
-    hits, chain = tally.hits[: tally.used[0]], tally.chain[: tally.used[1]]
-    return merged[: merged_starts[-1]], merged_starts, changed, hits, chain, ends
+    return len(old.headers)
 
 
 @kernel
@@ -196,18 +234,19 @@ def _settle(
     outcomes: np.ndarray,
     tally: Tally,
     scratch: _Scratch,
-    links: Links,
     table: SignalTable,
-) -> tuple[Tally, int]:
+) -> int:
     """Bring one user's flags and votes up to date with the TOUCHED records, and close up those that are GONE.
 
-    Adds the deltas to the tally, and FLAGGED to `outcomes`. Returns the tally and the number of records left.
+    Adds the deltas to the tally, and FLAGGED to `outcomes`. Returns the number of records left, or -1 if
+    the tally had no room.
     """
+    links = scratch.links
     items = link_touched(records, links)
     for number in range(items):
         flag_item(records, links.firsts[number], links.following, table)
     if may_be_a_bot(header, len(records), table) or len(records) > MAX_MINOR_RECORDS:
-        flag_bots(header, records, table)
+        flag_bots(header, records, scratch.acts, table)
         trim(header, records)
         items = link_touched(records, links)
 
@@ -218,7 +257,8 @@ def _settle(
     for number in range(items):
         begin = min(begin, cast_vote(records, links.firsts[number], links.following, new, table))
     note_newcomers(records, new, begin)
-    tally = add_difference(tally, records, old, new, begin)
+    if not add_difference(tally, records, old, new, begin):
+        return -1
 
     kept, latest = 0, -1
     for at in range(len(records)):
@@ -234,4 +274,4 @@ def _settle(
             kept, latest = kept + 1, kept if is_new else latest
     if latest >= 0 and not records[latest]["vote"]:
         add_tick(tally, records[latest])
-    return tally, kept
+    return kept

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_rec.compiled import kernel
-from stream_rec.signals.deltas import SplitDeltas, add_difference, add_tick, new_tally
+from stream_rec.signals.deltas import SplitDeltas, add_difference, add_tick, grown, new_tally
 from stream_rec.signals.records import Int, Profiles
 from stream_rec.signals.votes import cast_vote, note_newcomers
 from stream_rec.signals.weights import SignalTable
@@ -45,7 +45,8 @@ def _replay(
                 following[at], first = first, at
         begin = cast_vote(past, first, following, new, table)
         note_newcomers(past, new, begin)
-        tally = add_difference(tally, past, old, new, begin)
+        while not add_difference(tally, past, old, new, begin):
+            tally = grown(tally)
         if not new[-1]:
             add_tick(tally, past[-1])
         for at in range(begin, len(past)):

@@ -107,9 +107,10 @@ def _run_on_node(client: Any, commands: Sequence[Command]) -> list[Any]:
     try:
         packed = [_Packer.pack(*command)[0] for command in commands]
         connection.send_packed_command([b"".join(packed)] if sum(map(len, packed)) < _ONE_SEND else packed)
+        shapes = {name: client.response_callbacks.get(name) for name in {command[0] for command in commands}}
         for command in commands:
             try:
-                reply, shape = connection.read_response(), client.response_callbacks.get(command[0])
+                reply, shape = connection.read_response(), shapes[command[0]]
                 replies.append(shape(reply) if shape else reply)
             except ResponseError as error:
                 replies.append(error)

@@ -1,8 +1,10 @@
 """Optimistic, atomic commits: read a ledger, decide in Python, and write if what was read still holds."""
 
-import secrets
+import os
+import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import msgpack
@@ -11,6 +13,15 @@ from stream_rec.store.connection import Command, script
 from stream_rec.store.keys import LedgerKeys
 
 _STATE_FIELDS = ("version", "erasures", "retractions", "written", "trimmed")
+_NO_REVISION = bytes(8)
+
+# A version need only differ from the others. Asking the system for each was 3% of a small batch's cost.
+_random = random.Random()
+os.register_at_fork(after_in_child=_random.seed)
+
+
+def _new_version() -> str:
+    return f"{_random.getrandbits(64):x}"
 
 
 def mark_field(partition_id: str) -> str:
@@ -57,29 +68,27 @@ class Commit:
         self._guards |= {"erasures": view.erasures, "retractions": view.retractions}
         if exclusive:
             self._guards["version"] = view.version
-        self._read: tuple[list[str], list[bytes]] = ([], [])
-        self._writes: list[tuple[str, int, Sequence[str | bytes]]] = []
+        self._writes: list[tuple[str, int, Sequence[str | bytes], bytes]] = []
         self._state: dict[str, str] = {}
 
-    def write(self, command: str, key: str, arguments: Sequence[str | bytes]) -> None:
+    def write(self, command: str, key: str, arguments: Sequence[str | bytes], revisions: bytes = b"") -> None:
         """Add a command, if it has arguments. A long one is run in pieces of an even length.
 
-        Numbers go as text, since Lua would print them in its own way.
+        Numbers go as text, since Lua would print them in its own way. `revisions` is for `replace`.
         """
         if arguments:
             if key not in self._keys:
                 self._keys.append(key)
-            self._writes.append((command, self._keys.index(key) + 1, arguments))
+            self._writes.append((command, self._keys.index(key) + 1, arguments, revisions))
 
     def replace(self, names: list[str], old: Sequence[bytes | None], new: Sequence[bytes] | None) -> None:
         """Set entries that were read as `old`, or with None delete them. Each starts with its revision."""
-        self._read[0].extend(names)
-        self._read[1].extend([value[:8] if value else b"" for value in old])
-        self._state["version"] = secrets.token_hex(8)
+        revisions = b"".join([value[:8] if value else _NO_REVISION for value in old])
+        self._state["version"] = _new_version()
         if new is None:
-            self.write("HDEL", self.view.keys.entries, names)
+            self.write("HDEL", self.view.keys.entries, names, revisions)
         else:
-            self.write("HSET", self.view.keys.entries, interleave(names, new))
+            self.write("HSET", self.view.keys.entries, interleave(names, new), revisions)
 
     def count(self, key: str, counts: Mapping[str, int]) -> None:
         for field, amount in counts.items():
@@ -95,10 +104,9 @@ class Commit:
 
     def command(self) -> Command:
         """The finished commit. Its reply is 1 if it was made."""
-        self.write("HSET", self.view.keys.state, interleave(list(self._state), list(self._state.values())))
-        plan = {"guards": self._guards, "version": self.view.version, "writes": self._writes}
-        packed = (msgpack.packb(part, use_bin_type=False) for part in (plan, self._read))
-        return script("commit", self._keys, *packed, self.journal_entry)
+        guards, state = self._guards, [*chain.from_iterable(self._state.items())]
+        plan = ([*guards], [*guards.values()], self.view.version, self._writes, state)
+        return script("commit", self._keys, msgpack.packb(plan, use_bin_type=False), self.journal_entry)
 
 
 def interleave(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:

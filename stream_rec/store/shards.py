@@ -15,6 +15,7 @@ from stream_rec.store.pieces import Stored, assembled, piece_name
 
 _PAGE_RECORDS = 200_000
 _RECENT_KEPT, _RECENT_NOTED = 16, 4  # users, in a shard and from one commit
+_NOTING_COMMITS = 10  # in a shard each second. Noting users in every small commit adds 8% to its cost
 
 
 class Erasure(NamedTuple):
@@ -35,16 +36,17 @@ class ShardView:
 
 
 class ShardCommit(Commit):
-    def __init__(self, keys: ShardKeys, view: View) -> None:
+    def __init__(self, keys: ShardKeys, view: View, noting: bool) -> None:
+        """A commit that is `noting` adds some of the users that it changes to the shard's `recent` ones."""
         super().__init__(view)
-        self.keys = keys
+        self.keys, self._noting = keys, noting
 
     def replace(self, names: list[str], old: Sequence[bytes | None], new: Sequence[bytes] | None) -> None:
         """Also keeps the shard's `recent` users."""
         super().replace(names, old, new)
         if new is None:
             self.write("ZREM", self.keys.recent, names)
-        elif noted := names[-_RECENT_NOTED:]:
+        elif self._noting and (noted := names[-_RECENT_NOTED:]):
             self.write(
                 "ZADD", self.keys.recent, interleave([b"%d" % (time.time() * 1000)] * len(noted), noted)
             )
@@ -121,6 +123,7 @@ class Shards:
     def __init__(self, connection: Connection, keys: Keys, count: int) -> None:
         self._connection = connection
         self.keys = [keys.shard(shard) for shard in range(count)]
+        self._second, self._begun = 0, [0] * count  # commits, in that second
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -201,7 +204,10 @@ class Shards:
                 view.erased = {at: Erasure(found[at], one) for at, one in zip(found, accounts, strict=True)}
 
     def begin(self, view: ShardView) -> ShardCommit:
-        return ShardCommit(self.keys[view.shard], view.state)
+        if (second := int(time.monotonic())) != self._second:
+            self._second, self._begun = second, [0] * len(self.keys)
+        self._begun[view.shard] += 1
+        return ShardCommit(self.keys[view.shard], view.state, self._begun[view.shard] <= _NOTING_COMMITS)
 
     def accounts(self, users: Iterable[str]) -> dict[str, bytes | None]:
         """Each user's packed account."""

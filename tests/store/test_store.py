@@ -98,6 +98,7 @@ CAPPED = {
     "heads", "accounts", "erased", "changed", "stale", "claims", "catalogue", "blocked", "blocks",
     "settings", "versions", "controls", "pieces", "erased-ahead", "retractions", "retracted", "recounts",
     "recent",
+    "ranked",
 }  # fmt: skip
 
 
@@ -118,7 +119,8 @@ def test_every_key_has_a_lifetime_or_is_known_to_be_capped(settings):
     assert any(":feedback:" in key for key in lifetimes)
 
 
-def test_recent_users_are_the_latest_and_few_and_go_when_erased(settings):
+def test_recent_users_are_the_latest_and_few_and_go_when_erased(settings, monkeypatch):
+    monkeypatch.setattr("stream_rec.store.shards._NOTING_COMMITS", 100)
     system = Inline(settings)
     for number in range(40):
         system.send([event(f"u{number}-{n}", "a1") for n in range(64)])

@@ -1,6 +1,8 @@
 """Read profiles, and turn changes into commits. Events, merges, erasure and retraction all end here."""
 
 import time
+from bisect import bisect_left
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -49,7 +51,7 @@ class Editor:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._known: dict[str, bytes] = {}
+        self._known: OrderedDict[str, bytes] = OrderedDict()  # a dict is slow to give up its oldest
         self._known_bytes = 0
         self._staged: dict[int, dict[str, bytes]] = {}  # the long profiles in each shard's latest commit
         self._rules: list[Rule] = []
@@ -112,7 +114,7 @@ class Editor:
         ):
             commit, heads = self._store.shards.begin(view), packed[begin:end]
             forms, staged, removed = {}, {}, []
-            for user in (user for user in special if begin <= user < end):
+            for user in special[bisect_left(special, begin) : bisect_left(special, end)]:
                 name, old_head = opened.users[user], view.heads[user - begin]
                 if gone[user]:
                     removed.append(user)
@@ -123,6 +125,7 @@ class Editor:
             if names := list(compress(view.users, is_kept[begin:end])):
                 old_heads = list(compress(view.heads, is_kept[begin:end]))
                 commit.replace(names, old_heads, list(compress(heads, is_kept[begin:end])))
+            if forms:
                 commit.put_pieces(forms)
             for user in (user for user in opened.unsaved if begin <= user < end and is_kept[user]):
                 account = opened.accounts[user]
@@ -149,7 +152,7 @@ class Editor:
                 self._known[user] = profile
                 self._known_bytes += len(profile)
         while self._known_bytes > _KNOWN_BYTES:
-            self._known_bytes -= len(self._known.pop(next(iter(self._known))))
+            self._known_bytes -= len(self._known.popitem(last=False)[1])
 
     def edit(
         self,

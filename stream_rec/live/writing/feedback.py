@@ -6,7 +6,7 @@ Both are counted in the commits of the events themselves, so each event counts o
 import math
 import random
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import product
 
@@ -88,7 +88,7 @@ class Feedback:
         rows: np.ndarray,
         shards: np.ndarray,
         outcomes: np.ndarray,
-        counts: Mapping[int, Counter[str]],
+        counts: Mapping[int, defaultdict[str, int]],
     ) -> None:
         """Check a sample of first positive events against the lists cached before them. Adds to `counts`."""
         now = time.monotonic()
@@ -96,7 +96,7 @@ class Feedback:
             self._allowance + (now - self._allowed_at) * SAMPLES_PER_SECOND, SAMPLES_PER_SECOND
         )
         self._allowed_at = now
-        if self._allowance < 1:
+        if self._allowance < SAMPLES_PER_SECOND / 10:  # each read costs a round trip, so few and larger ones
             return
         candidates = np.flatnonzero(outcomes & DISCOVERED)
         sample = candidates[random.sample(range(len(candidates)), min(len(candidates), int(self._allowance)))]

@@ -4,6 +4,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import compress, count, pairwise, repeat
 
 import numpy as np
@@ -25,6 +26,9 @@ from stream_rec.store import Store, Unavailable
 from stream_rec.store.shards import ShardCommit
 
 IGNORED = "ignored"  # the code of a record that was left out on purpose
+_KEPT_BLOCK_BYTES = 16 * 2**20
+
+Totals = defaultdict[str, int]  # by name. A Counter is slower to make and to add to
 
 
 def _wait_for_checkpoint() -> None:
@@ -48,7 +52,7 @@ class Origins:
 @dataclass
 class Written:
     shards: list[int] = field(default_factory=list)
-    counts: Counter[str] = field(default_factory=Counter)
+    counts: Totals = field(default_factory=partial(defaultdict, int))
 
 
 @dataclass(frozen=True)
@@ -82,9 +86,11 @@ class ProfileWriter:
         self._feedback = Feedback(settings, store)
         self._journal_limit = settings.limits.max_delta_megabytes * 1e6 / len(store.shards)
         # Loads the compiled code, which the first event should not wait for.
-        merge(
-            Profiles.unpack([]), np.zeros(0, np.int64), to_records(EventBatch.of([]), 0.0), table
-        ).profiles.pack()
+        no_events = to_records(EventBatch.of([]), 0.0)
+        merge(Profiles.unpack([]), np.zeros(0, np.int64), no_events, table).profiles.pack()
+        # Once glibc has freed a block of this size, it keeps smaller ones for the next batch, rather than
+        # hand them back to the system and take a page fault for every 4 KB of them again.
+        np.empty(_KEPT_BLOCK_BYTES, np.uint8)
 
     def write(self, batch: EventBatch, rejections: list[Rejection], origins: Origins | None) -> Written:
         """Commit shard by shard, trying again where another writer got in between.
@@ -92,7 +98,9 @@ class ProfileWriter:
         Without `origins` this is a backfill: there are no offsets, and lists follow in spare time.
         """
         routed = self._route(batch, rejections, origins)
-        pending = routed.users | {shard: [] for shard in routed.rejections if shard not in routed.users}
+        pending = routed.users | {
+            shard: list[str]() for shard in routed.rejections if shard not in routed.users
+        }
         ends = origins.ends if origins else {}
         written = Written(list(pending))
         while pending:
@@ -107,7 +115,8 @@ class ProfileWriter:
             for view, made in zip(opened.views, self._marks.commit(commits, ends), strict=True):
                 if made:
                     self._editor.done(view.shard)
-                    written.counts.update(counts[view.shard])
+                    for name, amount in counts[view.shard].items():
+                        written.counts[name] += amount
                     del pending[view.shard]
         return written
 
@@ -144,7 +153,7 @@ class ProfileWriter:
 
     def _draft(
         self, routed: _Routed, origins: Origins | None, opened: Opened
-    ) -> tuple[list[ShardCommit], dict[int, Counter[str]]]:
+    ) -> tuple[list[ShardCommit], dict[int, Totals]]:
         """One commit for each view, and by shard the totals that it adds."""
         batch, bases = routed.batch, np.full(len(self._store.shards), -1)
         marks = np.zeros((len(bases), len(origins.ends) if origins else 0), np.int64)
@@ -180,18 +189,16 @@ class ProfileWriter:
                     if origins
                     else repeat(True)
                 )
-                codes = (rejection.code for rejection in compress(rejections, new))
-                counts[view.shard].update(code if code == IGNORED else f"rejected:{code}" for code in codes)
+                for _, code, _, _ in compress(rejections, new):
+                    counts[view.shard][code if code == IGNORED else f"rejected:{code}"] += 1
             commit.count(commit.keys.counters, counts[view.shard])
             self._feedback.record(commit, feedback.get(view.shard, {}))
         return commits, counts
 
-    def _count(self, shards: np.ndarray, kinds: np.ndarray, outcomes: np.ndarray) -> dict[int, Counter[str]]:
-        counts: dict[int, Counter[str]] = defaultdict(Counter)
-        cells, sizes = np.unique(
-            shards << 24 | kinds.astype(np.int64) << 8 | outcomes & (APPLIED | FLAGGED), return_counts=True
-        )
-        for cell, size in zip(cells.tolist(), sizes.tolist(), strict=True):
+    def _count(self, shards: np.ndarray, kinds: np.ndarray, outcomes: np.ndarray) -> dict[int, Totals]:
+        counts: dict[int, Totals] = defaultdict(partial(defaultdict, int))
+        cells = shards << 24 | kinds.astype(np.int64) << 8 | outcomes & (APPLIED | FLAGGED)
+        for cell, size in Counter(cells.tolist()).items():
             totals, name = counts[cell >> 24], self._names[cell >> 8 & 0xFFFF]
             totals[f"{'applied' if cell & APPLIED else 'duplicate'}:{name}"] += size
             if cell & FLAGGED:

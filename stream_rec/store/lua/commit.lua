@@ -1,39 +1,51 @@
 -- Apply one batch to a ledger, whole or not at all. Returns 1, or 0 if what the batch was made from has changed.
--- KEYS: the state, the entries, the journal, then any others that the plan names by number.
--- ARGV: the plan (msgpack), the entries read (msgpack), the journal entry or ''.
+-- KEYS: the state, the entries, the journal, then any others that the writes name by number.
+-- ARGV: the plan (msgpack; see `Commit.command`), and the journal entry or ''.
 local state, entries, journal = KEYS[1], KEYS[2], KEYS[3]
-local plan = cmsgpack.unpack(ARGV[1])
+local guards, expected, version, writes, changes = unpack(cmsgpack.unpack(ARGV[1]))
 local STEP = 2000 -- arguments a call; even, and within what `unpack` can return
 
--- The offsets are among these, which is what makes each event count once.
-for field, expected in pairs(plan.guards) do
-  if (redis.call('HGET', state, field) or '') ~= expected then
-    return 0
-  end
+local function call(command, key, arguments, first)
+  return redis.call(command, key, unpack(arguments, first, math.min(first + STEP - 1, #arguments)))
 end
 
--- If anyone else has committed meanwhile, they must have left these entries alone.
-if (redis.call('HGET', state, 'version') or '') ~= plan.version then
-  local read = cmsgpack.unpack(ARGV[2])
-  for i, name in ipairs(read[1]) do
-    if string.sub(redis.call('HGET', entries, name) or '', 1, 8) ~= read[2][i] then
+-- The offsets are among these, which is what makes each event count once.
+for first = 1, #guards, STEP do
+  for i, value in ipairs(call('HMGET', state, guards, first)) do
+    if (value or '') ~= expected[first + i - 1] then
       return 0
     end
   end
 end
 
--- A full Redis refuses a script's first write or none of them, so nothing below can stop half way.
-for _, write in ipairs(plan.writes) do
-  local command, key, arguments = unpack(write)
-  for first = 1, #arguments, STEP do
-    redis.call(command, KEYS[key], unpack(arguments, first, math.min(first + STEP - 1, #arguments)))
+-- If anyone else has committed meanwhile, they must have left these entries alone.
+local latest, previous, written = unpack(redis.call('HMGET', state, 'version', 'last', 'written'))
+if (latest or '') ~= version then
+  for _, write in ipairs(writes) do
+    local command, _, arguments, revisions = unpack(write)
+    for i = 0, #revisions / 8 - 1 do
+      local entry = redis.call('HGET', entries, arguments[(command == 'HSET' and 2 * i or i) + 1])
+      if string.sub(entry or '\0\0\0\0\0\0\0\0', 1, 8) ~= string.sub(revisions, 8 * i + 1, 8 * i + 8) then
+        return 0
+      end
+    end
   end
 end
 
-if ARGV[3] ~= '' then
-  local previous = redis.call('HGET', state, 'last') or '0-0'
-  local total = redis.call('HINCRBY', state, 'written', #ARGV[3])
-  local id = redis.call('XADD', journal, '*', 'previous', previous, 'total', total, 'data', ARGV[3])
-  redis.call('HSET', state, 'last', id)
+-- A full Redis refuses a script's first write or none of them, so nothing below can stop half way.
+for _, write in ipairs(writes) do
+  for first = 1, #write[3], STEP do
+    call(write[1], KEYS[write[2]], write[3], first)
+  end
+end
+
+if ARGV[2] ~= '' then
+  local total = string.format('%.0f', (written or 0) + #ARGV[2])
+  local id = redis.call('XADD', journal, '*', 'previous', previous or '0-0', 'total', total, 'data', ARGV[2])
+  local n = #changes
+  changes[n + 1], changes[n + 2], changes[n + 3], changes[n + 4] = 'last', id, 'written', total
+end
+for first = 1, #changes, STEP do
+  call('HSET', state, changes, first)
 end
 return 1
