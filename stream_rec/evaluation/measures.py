@@ -120,7 +120,7 @@ class Judge:
 
     def _warm_places(self, liked: np.ndarray) -> np.ndarray:
         """For each item, how many events have been played when it stops being new."""
-        if self._split.cached_places is None:
+        if not self._split.replayed:
             liked = liked[~self._split.tested[liked]]
             warm = np.bincount(self._history.items[liked], minlength=self._width) >= COLD_USERS
             return np.where(warm, 0, np.inf)

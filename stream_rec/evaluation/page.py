@@ -24,7 +24,7 @@ td { white-space: nowrap }
 th:first-child, td:first-child { text-align: left } dt { font-weight: 600 } dd { margin: 0 0 .5rem }
 """
 _GLOSSARY = {
-    "As cached": "NDCG of the list as it was cached at the user's previous event.",
+    "As cached": "NDCG of the list that a Redis lookup would find, with the refresh at lists.refresh_cores.",
     "NDCG change": "The difference from the first row, on the same questions.",
     "Coverage": "The share of all items that appear in some list.",
     "Popularity bias": "How many users the listed items have, against the items that users chose. 1 is none.",

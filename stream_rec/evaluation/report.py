@@ -11,7 +11,7 @@ from stream_rec.evaluation.measures import Scores
 class Row:
     """`ndcg_change` is against the report's first row, on the same questions.
 
-    `cached` scores the lists as they were cached at each user's previous event; only a replay has it.
+    `cached` scores the lists that a Redis lookup would have found; only a replay has it.
     """
 
     scores: Scores

@@ -1,12 +1,12 @@
 """One evaluation, from a history to a report."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from stream_rec.engine import classic
+from stream_rec.evaluation.cache import as_cached, cached_places
 from stream_rec.evaluation.estimates import mean
 from stream_rec.evaluation.history import History
 from stream_rec.evaluation.measures import Judge
@@ -29,8 +29,9 @@ def evaluate(
     settings: Settings,
     plan: Plan,
     progress: OnProgress = quietly,
+    arrivals: np.ndarray | None = None,
 ) -> Report:
-    """The same input gives the same report."""
+    """The same input gives the same report. `arrivals` is as for `cached_places`."""
     contenders = plan.contenders(settings.ranking, bool(catalogue))
     history = history.filtered(plan.min_user_items, plan.min_item_users)
     split = make_split(history, plan, catalogue)
@@ -38,11 +39,11 @@ def evaluate(
         name: Asking(name, how, split.users, split.ends, split.places, split.among)
         for name, how in contenders.items()
     }
-    cached = {
-        name: replace(asking, places=split.cached_places)
-        for name, asking in fresh.items()
-        if name in ENGINE_MODELS and split.cached_places is not None  # classic lists are never cached
-    }
+    cached = {}
+    if split.replayed:
+        places = cached_places(split, settings.lists, arrivals)
+        # Classic lists are never cached.
+        cached = {name: as_cached(fresh[name], split, places) for name in fresh if name in ENGINE_MODELS}
     player = Player(split.played, history.names, catalogue, settings)
     with threadpool_limits(1):  # the products are small, and threads only wait for each other
         lists = player.play([*fresh.values(), *cached.values()], fit_places(split, plan), plan.k, progress)

@@ -20,8 +20,7 @@ class Split:
     """`played` is played in time order, and each question asks for one user's list along the way.
 
     Question q is put when `places[q]` events have been played; `places` ascends. Its user `users[q]` then has
-    the records of `played` up to `ends[q]`. In a replay `cached_places[q]` is when that profile last changed,
-    or the start of the test period if that is later. Nothing is fitted before `start`.
+    the records of `played` up to `ends[q]`. Nothing is fitted before `start`.
 
     The rest is for judging, and positions in it refer to the whole history. `answers` are the events to
     predict, and `answered` the question of each. The user's records from `futures[q]` on that are flagged in
@@ -33,11 +32,11 @@ class Split:
     users: np.ndarray
     places: np.ndarray
     ends: np.ndarray
-    cached_places: np.ndarray | None
     answers: np.ndarray
     answered: np.ndarray
     futures: np.ndarray
     tested: np.ndarray
+    replayed: bool = False  # whether `played` is the whole history, each answer after its question
     among: Sequence[str] = ()  # the ids of the only items that may be listed, if not all may
 
     def __len__(self) -> int:
@@ -78,20 +77,17 @@ def _replay(history: History, targets: np.ndarray, plan: Plan, random: np.random
     start = int(len(history) * (1 - plan.share))
     asked = _sample(targets[places[targets] >= start], plan.max_targets, random)
     asked = asked[np.argsort(places[asked])]
-    users = history.users[asked]
-    # A user with no earlier event has no cached list, and gets what is trending at the time.
-    returning = asked > history.profiles.starts[users]
     return Split(
         played=history.profiles,
         start=start,
-        users=users,
+        users=history.users[asked],
         places=places[asked],
         ends=asked,
-        cached_places=np.where(returning, np.maximum(places[asked - 1] + 1, start), places[asked]),
         answers=asked,
         answered=np.arange(len(asked)),
         futures=asked,
         tested=places >= start,
+        replayed=True,
     )
 
 
@@ -115,7 +111,6 @@ def _new_items(
         users=history.users[asked],
         places=np.searchsorted(kept_places, places[asked]),
         ends=np.searchsorted(kept, asked),
-        cached_places=None,
         answers=asked,
         answered=np.arange(len(asked)),
         futures=asked,
@@ -154,7 +149,6 @@ def _hide(
         users=users,
         places=np.full(len(users), len(played.records)),
         ends=played.starts[users + 1],
-        cached_places=None,
         answers=answers,
         answered=np.searchsorted(users, history.users[answers]),
         futures=history.profiles.starts[users],

@@ -45,14 +45,3 @@ def test_lists_do_not_change_when_the_future_does():
     assert answers[0].shape == (2, 150, 10)
     assert answers[0].all()
     assert np.array_equal(*answers)
-
-
-def test_a_cached_list_misses_what_became_popular_since():
-    def everyone(first_user, item):
-        return [(user, item, "click") for user in range(first_user, first_user + 100)]
-
-    rows = random_rows(1800, 100, 50) + everyone(0, "news")
-    plan = Plan(models=["trending"], test_share=100 / len(rows), k=1)
-    row = evaluate(history_of(rows), [], SETTINGS, plan).rows["trending"]
-    assert row.scores.recall.value > 0.8
-    assert row.cached.recall.value == 0

@@ -26,8 +26,6 @@ def test_a_replay_asks_before_each_first_positive_event_of_the_test_period():
     split = make_split(history, Plan(test_share=0.5))
     assert answers(history, split) == "356"
     assert split.places.tolist() == [5, 8, 9]
-    # a's list is refreshed at the start of the test and after a1; d has no list yet.
-    assert split.cached_places.tolist() == [5, 8, 7]
 
 
 def test_places_are_those_of_the_trainers_replay():

@@ -1,0 +1,44 @@
+"""Print the table of docs/refresh.md: how accurate a plain Redis GET is under each budget of the refresh.
+
+    STREAM_REC_TEST_DATA=FOLDER python -m benchmarks.refresh [LOG ...]
+
+For a larger deployment, the log gets the part of the default budget that its users would get among so many.
+"""
+
+import argparse
+
+from threadpoolctl import threadpool_limits
+
+from benchmarks.accuracy import LOGS, SETTINGS, load, show
+from stream_rec.evaluation.cache import as_cached, cached_places
+from stream_rec.evaluation.measures import Judge
+from stream_rec.evaluation.plan import Plan
+from stream_rec.evaluation.player import Asking, Player
+from stream_rec.evaluation.run import fit_places, quietly
+from stream_rec.evaluation.splits import make_split
+
+DEPLOYMENTS = {"1 million users": 10**6, "10 million": 10**7}
+
+
+def row(log: str) -> list[str]:
+    (history, catalogue), plan, lists = load(log), Plan(), SETTINGS.lists
+    split = make_split(history, plan)
+    fresh = Asking("hybrid", SETTINGS.ranking, split.users, split.ends, split.places)
+    shares = [1, *(len(history.profiles) / users for users in DEPLOYMENTS.values()), 0]
+    budgets = [lists.model_copy(update={"refresh_cores": share * lists.refresh_cores}) for share in shares]
+    askings = [fresh, *(as_cached(fresh, split, cached_places(split, budget)) for budget in budgets)]
+    player, judge = Player(split.played, history.names, catalogue, SETTINGS), Judge(history, split)
+    with threadpool_limits(1):
+        answers = player.play(askings, fit_places(split, plan), plan.k, quietly)
+    best, *cached = (judge.ndcg(answer).mean() for answer in answers)
+    return [log, f"{best:.4f}", *(f"{ndcg:.4f} ({ndcg / best:.0%})" for ndcg in cached)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("logs", nargs="*", default=LOGS)
+    show(["Log", "Fresh", "Default", *DEPLOYMENTS, "No refresh"], map(row, parser.parse_args().logs))
+
+
+if __name__ == "__main__":
+    main()
