@@ -2,7 +2,8 @@
 
 import hmac
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 
 from xxhash import xxh3_64_intdigest
 
@@ -34,6 +35,16 @@ def user_digest(user: str, purpose: int = 0) -> int:
     return xxh3_64_intdigest(user.encode(), purpose)
 
 
+def variant_of(user: str, experiment: str, shares: Mapping[str, float]) -> str:
+    """The variant of a stored user id: the same in every process, whatever the order of `shares`."""
+    point = user_digest(user, zlib.crc32(experiment.encode())) / 2**64 * sum(shares.values())
+    for name in sorted(shares):
+        point -= shares[name]
+        if point < 0:
+            break
+    return name
+
+
 def origin_of(anonymous: str) -> int:
     """16 bits, never 0, by which a merged event remembers the id that it was sent under."""
     return 1 + user_digest(anonymous, _ORIGIN) % 0xFFFF
@@ -44,3 +55,8 @@ def pseudonym(user_id: str, key: str | None) -> str:
     if key is None:
         return user_id
     return hmac.digest(key.encode(), user_id.encode(), "sha256")[:16].hex()
+
+
+def pseudonymiser(key: str | None) -> Callable[[str], str] | None:
+    """`pseudonym` with this key, or None where ids are stored as they are."""
+    return None if key is None else partial(pseudonym, key=key)

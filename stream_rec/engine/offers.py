@@ -1,5 +1,6 @@
 """The one form in which candidates are proposed: for each user, slots in order of preference."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,12 @@ class Proposal(NamedTuple):
 
 def same_for_all(slots: np.ndarray, users: int) -> Offers:
     return Offers(np.ascontiguousarray(slots), np.zeros(users, np.int64), np.array([len(slots)] * users))
+
+
+def each_their_own(slots: Sequence[np.ndarray]) -> Offers:
+    """From an array of slots for each user."""
+    starts = np.cumsum([0, *map(len, slots)])
+    return Offers(np.concatenate(slots), starts[:-1], starts[1:])
 
 
 def by_score(slots: np.ndarray, scores: np.ndarray, starts: np.ndarray) -> Offers:

@@ -1,30 +1,41 @@
 """What a caller asks of the engine, and what it gets back."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
-if TYPE_CHECKING:
-    import numpy as np
+from stream_rec.conditions.tree import Node
+from stream_rec.schema.items import Interests
 
 MAX_DEPTH = 1000
 
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    """The length of a list and its filters.
+    """The length of a list, and what one request adds to its feed's filters.
 
-    An item must carry one of `tags`, or every one with `all_tags`. `exclude` holds item ids and
-    `exclude_keys` their 64-bit keys.
+    An item must carry one of `tags`, or every one with `all_tags`. `exclude` holds item ids.
     """
 
     k: int = 10
     tags: Sequence[str] = ()
     all_tags: bool = False
     exclude: Sequence[str] = ()
-    exclude_keys: "np.ndarray | None" = None
+    filter: Node | None = None
+    parameters: Mapping[str, Any] = field(default_factory=dict)
     explain: bool = False
+    to_cache: bool = False  # whether to work out `Listing.missed`
+
+
+@dataclass(slots=True)
+class Subject:
+    """Whom or what one list is for, apart from the user's events."""
+
+    user_id: str | None = None  # as stored
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    interests: Interests | None = None
+    seeds: Sequence[str] = ()  # item ids
 
 
 @dataclass(slots=True)
@@ -39,8 +50,8 @@ class Explanation:
 class Listing:
     """Distinct item ids, best first, with scores that never rise.
 
-    `personal` is false when nothing known of the user shaped the order. `expires` is the earliest
-    `expires_at` among the items, in epoch seconds.
+    `personal` is false when nothing known of the user or the seed shaped the order. `expires` is the first
+    time, in epoch seconds, at which an item or a pin runs out, or `now` could turn a filter against an item.
     """
 
     items: list[str]
@@ -48,3 +59,8 @@ class Listing:
     personal: bool = False
     expires: float = math.inf
     explanations: list[Explanation] | None = None
+    seed: str | None = None  # of the source `because`
+    progress: list[float | None] | None = None  # of the source `continue`: the share of each that was watched
+    # The low 32 bits of the keys of the best offers that a filter struck, which an edit could let in.
+    # None if so few items qualify that any could be.
+    missed: bytes | None = None

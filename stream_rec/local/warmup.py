@@ -30,13 +30,15 @@ def _exercise() -> None:
     import numpy as np
 
     from stream_rec.engine.engine import Engine
-    from stream_rec.engine.query import Query
+    from stream_rec.engine.feeds.feed import Feed
+    from stream_rec.engine.query import Query, Subject
     from stream_rec.engine.training.fit import learn
     from stream_rec.live.writing.attribution import places
     from stream_rec.schema.events import EventParser
     from stream_rec.schema.items import Interests, Item
     from stream_rec.schema.profiles import header_with_layout
     from stream_rec.settings import Settings
+    from stream_rec.settings.feeds import Cap, FeedSettings
     from stream_rec.signals.deltas import Deltas
     from stream_rec.signals.encode import to_records
     from stream_rec.signals.entries import decode_deltas, encode_deltas
@@ -73,6 +75,8 @@ def _exercise() -> None:
     query = Query(tags=("tag 1",), exclude=("1",), explain=True)
     diverse = ranking.model_copy(update={"diversity": 0.5})
     engine.recommend(profiles[0], query, diverse, now, Interests(tags=("tag 1",)))
+    ruled = FeedSettings(source="continue", cap=(Cap(by="tags", at_most=1),))
+    engine.lists(Feed.of("", ruled, ranking), profiles[0], [Subject()], Query(), now)
 
 
 def main() -> None:

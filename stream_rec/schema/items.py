@@ -32,6 +32,11 @@ class Item(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     expires_at: float | None = None  # epoch seconds
     deleted: bool = False
     attributes: Attributes = {}
+    published_at: float | None = None  # epoch seconds
+    first_seen: float | None = None  # when the entry was first stored
+
+    def may_show(self, now: float) -> bool:
+        return not 0 <= now < (self.published_at or 0) and now < self.blocked_from
 
     @property
     def blocked_from(self) -> float:
@@ -81,6 +86,7 @@ class WireItem(WireInterests):
     embedding: Annotated[tuple[float, ...], Meta(max_length=MAX_EMBEDDING)] | UnsetType | None = UNSET
     hidden: bool | UnsetType | None = UNSET
     expires_at: Any = UNSET
+    published_at: Any = UNSET
     deleted: bool | UnsetType | None = UNSET
     attributes: dict[str, Any] | UnsetType | None = UNSET
 
@@ -121,8 +127,9 @@ def _given_fields(wire: WireInterests) -> dict[str, Any]:
         fields["tags"] = tuple(dict.fromkeys(id_text(tag, "tags") for tag in tags if tag != ""))
         if len(fields["tags"]) > MAX_TAGS:
             raise BadRecord("invalid", f"`tags` may have at most {MAX_TAGS} entries")
-    if fields.get("expires_at") is not None:
-        fields["expires_at"] = epoch_seconds(fields["expires_at"], "expires_at")
+    for name in ("expires_at", "published_at"):
+        if fields.get(name) is not None:
+            fields[name] = epoch_seconds(fields[name], name)
     for name in fields.get("features", ()):
         id_text(name, "features")
     _check_numbers(fields.get("features", {}).values(), "features")

@@ -1,5 +1,6 @@
 """Validated settings, from a TOML file and `STREAM_REC_*` variables."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -17,6 +18,7 @@ from stream_rec.finding import DEFAULT_DATA_DIR, PREFIX, Found, find, overlay, r
 from stream_rec.ids import pseudonym
 from stream_rec.settings.events import NAMESPACE, EventSettings, SignalSettings
 from stream_rec.settings.experiments import ExperimentSettings
+from stream_rec.settings.feeds import MAX_CACHED_FEEDS, MAX_FEEDS, FeedName, FeedSettings
 from stream_rec.settings.http import HttpSettings
 from stream_rec.settings.kafka import KafkaSettings
 from stream_rec.settings.monitoring import MonitoringSettings
@@ -79,6 +81,11 @@ class Settings(BaseSettings):
     sources: dict[TopicName, SourceSettings] = Field(
         default={}, description="Your own topics, each with its [mapping](sources.md)."
     )
+    feeds: dict[FeedName, FeedSettings] = Field(
+        default={},
+        max_length=MAX_FEEDS,
+        description="Named [lists](feeds.md), each with its source and rules.",
+    )
 
     events: EventSettings = EventSettings()
     signals: SignalSettings = SignalSettings()
@@ -108,7 +115,8 @@ class Settings(BaseSettings):
     def _check_references(self) -> Self:
         known = self.signals.weights
         topic_events = [self.events.names.get(name, name) for name in self.events.topics.values() if name]
-        for name in [*self.events.names.values(), *topic_events, *self.ranking.repeat]:
+        ranked_events = [name for one in self.rankings() for name in (*one.repeat, *one.goal_events)]
+        for name in [*self.events.names.values(), *topic_events, *ranked_events]:
             if name not in known:
                 raise ValueError(f"the event {name!r} has no weight in signals.weights")
         for topic, source in self.sources.items():
@@ -118,11 +126,20 @@ class Settings(BaseSettings):
             for name in [*source.names.values(), *default]:
                 if name not in known and name not in self.events.names:
                     raise ValueError(f"the event {name!r} has no weight in signals.weights")
-        self.experiment.rankings(self.ranking)
+        if sum(feed.cached for feed in self.feeds.values()) > MAX_CACHED_FEEDS:
+            raise ValueError(f"at most {MAX_CACHED_FEEDS} feeds can be cached")
         tls = self.redis_options.ca_file or self.redis_options.cert_file or self.redis_options.key_file
         if tls and not (self.redis or "").startswith(("rediss://", "rediss+sentinel://")):
             raise ValueError("the TLS files in redis_options need a rediss:// address")
         return self
+
+    def rankings(self) -> Iterator[RankingSettings]:
+        """All the ranking settings in use: of each variant and of none, alone and under each feed."""
+        for variant, ranking in [("", self.ranking), *self.experiment.rankings(self.ranking).items()]:
+            yield ranking
+            yield from (
+                feed.ranking_on(ranking) for feed in self.experiment.feeds(variant, self.feeds).values()
+            )
 
     @property
     def topics(self) -> Topics:

@@ -2,17 +2,42 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
+from stream_rec.conditions.parser import parse
 from stream_rec.settings.section import Section
 
 RankingModel = Literal["hybrid", "popularity", "trending", "cooccurrence", "factors", "content"]
 ScorerName = Literal["popularity", "trending", "cooccurrence", "factors", "sequence", "history", "content"]
+Goal = Literal["next", "taste"]
+
+
+def _checked(condition: str) -> str:
+    parse(condition)
+    return condition
+
+
+Condition = Annotated[str, AfterValidator(_checked)]
+Filter = Annotated[str, AfterValidator(lambda text: _checked(text) if text.strip() else "")]  # may be empty
 
 
 class RankingSettings(Section):
     model: RankingModel = Field(
         default="hybrid", description="The learned blend of every scorer (`hybrid`), or one scorer alone."
+    )
+    goal: Goal = Field(
+        default="next",
+        description="What the blend is learned for: the `next` item, or `taste`, which is whatever the user "
+        "will come to like.",
+    )
+    goal_events: tuple[str, ...] = Field(
+        default=(), description="Only these events count as success for the goal. Empty: all positive ones."
+    )
+    filter: Filter = Field(
+        default="", description="A [condition](conditions.md) that every item of every list meets."
+    )
+    catalogue_only: bool = Field(
+        default=False, description="Keeps items with no catalogue entry out of all lists, as any filter does."
     )
     diversity: float = Field(
         default=0.0,
@@ -52,3 +77,8 @@ class RankingSettings(Section):
         "An item returns once the user's events of these names on it have cooled down, unless they have "
         "another event on it that weighs more.",
     )
+
+    def without_rules(self) -> "RankingSettings":
+        """For a list that many users share: it keeps only what decides which items may be listed."""
+        kept = self.model_dump(include={"filter", "catalogue_only", "repeat"})
+        return RankingSettings(exploration=0, **kept)

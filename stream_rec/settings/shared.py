@@ -15,14 +15,15 @@ SHARED: dict[str, Any] = {
     "sources": True,
     "signals": True,
     "ranking": True,
+    "feeds": True,
     "experiment": True,
     "training": True,
     "lists": True,
     "privacy": {"idle_days"},
     "limits": True,
 }
-# A change to any other section has every cached list ranked again.
-_NO_BEARING_ON_LISTS = {"events", "sources", "training", "privacy", "limits"}
+# A change to any other section, or to a cached feed, has every cached list ranked again.
+_NO_BEARING_ON_LISTS = {"events", "sources", "feeds", "training", "privacy", "limits"}
 
 _DEFAULTS = Settings().model_dump(mode="json", include=SHARED)
 
@@ -93,8 +94,14 @@ def digest(settings: Settings, chosen: dict[str, Any]) -> int:
 
 
 def lists_digest(settings: Settings) -> int:
-    """The digest of all that a cached list depends on."""
-    return digest(settings, {name: SHARED[name] for name in SHARED.keys() - _NO_BEARING_ON_LISTS})
+    """The digest of all that the cached lists depend on."""
+    return feed_digest(settings, *(name for name, feed in settings.feeds.items() if feed.cached))
+
+
+def feed_digest(settings: Settings, *names: str) -> int:
+    """The digest of all that the lists of these feeds depend on, and so do the built-in ones."""
+    chosen = {name: SHARED[name] for name in SHARED.keys() - _NO_BEARING_ON_LISTS}
+    return digest(settings, chosen | ({"feeds": set(names)} if names else {}))
 
 
 def _hashed(document: Any) -> int:

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from stream_rec.settings import Settings
+from stream_rec.settings.feeds import FeedSettings
 from stream_rec.settings.shared import SHARED
 from stream_rec.settings.sources import SourceSettings
 
@@ -36,6 +37,7 @@ def tables():
     sections = {
         name: type(f.default) for name, f in Settings.model_fields.items() if isinstance(f.default, BaseModel)
     }
+    sections["feeds.NAME"] = FeedSettings
     sections['sources."TOPIC"'] = SourceSettings
     parts = [
         f"{START}\n{liveness('')}\n\n{table(Settings)}\n",

@@ -1,17 +1,18 @@
 """Sources propose: the best offers of each that the filters let through become the candidates."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from stream_rec.compiled import kernel
-from stream_rec.engine.context import Context, OwnItems
+from stream_rec.engine.context import Context
 from stream_rec.engine.offers import Offers, Proposal, same_for_all
 from stream_rec.engine.ranking.filters import Filter
 from stream_rec.engine.scorers import SCORERS
 from stream_rec.engine.scorers.base import Focus
 from stream_rec.engine.state.evidence import Evidence
+from stream_rec.engine.state.masks import in_mask
 from stream_rec.engine.state.visibility import may_show
 
 WIDTH = 160  # candidates for a list of the usual length
@@ -19,14 +20,43 @@ NEWCOMERS = 3  # drawn at random from the NEWCOMER_POOL latest items, for explor
 NEWCOMER_POOL = 4096
 
 
-class _Selection(NamedTuple):
-    """The candidates so far, and the items that each user may not be given."""
+class Selection(NamedTuple):
+    """The candidates so far."""
 
-    candidates: np.ndarray  # (users, width)
+    candidates: np.ndarray  # (users, width) distinct slots, and then -1
     filled: np.ndarray  # how many each user has
-    own: OwnItems
-    barred: np.ndarray  # a flag for each of `own`
+    missed: np.ndarray  # (users, n): the first offers that only a mask struck, and then -1
     struck: np.ndarray  # scratch, by slot, and left all zero
+
+    @classmethod
+    def of(cls, evidence: Evidence, users: int, width: int, misses: int = 0) -> "Selection":
+        candidates = np.empty((users, max(1, min(width, evidence.table.size))), np.int32)
+        missed = np.empty((users, misses), np.int32)
+        candidates.fill(-1)
+        missed.fill(-1)
+        return cls(candidates, np.zeros(users, np.int64), missed, evidence.scratch)
+
+    def fill(self, proposals: Iterable[Proposal], allowed: Filter, width: int, misses: int = 0) -> None:
+        """Each proposal may have its share of `width`, and may add so many `misses`."""
+        quotas = np.empty(len(self.filled), np.int64)
+        for offers, share in proposals:
+            quotas[:] = share * width
+            if _take(self, offers, quotas, allowed, misses):
+                break
+
+    def add(self, proposals: Iterable[Proposal], allowed: Filter, count: int) -> None:
+        """The same, for at most `count` more candidates each."""
+        limits = self.filled + count
+        for offers, share in proposals:
+            _take(
+                self, offers, np.minimum(np.ceil(share * count).astype(int), limits - self.filled), allowed, 0
+            )
+            if (self.filled == limits).all():
+                break
+
+
+def width_for(k: int) -> int:
+    return max(WIDTH, k + k // 2)
 
 
 def propose(evidence: Evidence, context: Context, allowed: Filter, k: int, focus: Focus = ()) -> np.ndarray:
@@ -34,20 +64,16 @@ def propose(evidence: Evidence, context: Context, allowed: Filter, k: int, focus
 
     A row ends in -1 only when the user has no other eligible item.
     """
+    users, width = len(context.recent), width_for(k)
+    selection = Selection.of(evidence, users, width)
+    reserve = Proposal(same_for_all(evidence.trends.reserve(), users), 1)
+    selection.fill([*proposals(evidence, context, focus), reserve], allowed, width)
+    return selection.candidates
+
+
+def proposals(evidence: Evidence, context: Context, focus: Focus) -> Iterator[Proposal]:
+    """The scorers' own, a few newcomers, and then what is popular."""
     evidence.refresh_indexes()
-    users, width = len(context.recent), max(WIDTH, k + k // 2)
-    candidates = np.full((users, max(1, min(width, evidence.table.size))), -1, np.int32)
-    filled, quotas = np.zeros(users, np.int64), np.empty(users, np.int64)
-    selection = _Selection(candidates, filled, context.own, context.barred, evidence.scratch)
-    for offers, share in _proposals(evidence, context, allowed, focus):
-        quotas[:] = share * width
-        if _take(selection, offers, quotas, allowed):
-            break
-    return candidates
-
-
-def _proposals(evidence: Evidence, context: Context, allowed: Filter, focus: Focus) -> Iterator[Proposal]:
-    """The scorers' own, a few newcomers, and then what is popular, for as long as there is room."""
     users, items, leaders = len(context.recent), evidence.table.size, evidence.trends.leaders()
     for scorer in SCORERS:
         if scorer.offer and (proposal := scorer.offer(evidence, context, focus)):
@@ -55,7 +81,6 @@ def _proposals(evidence: Evidence, context: Context, allowed: Filter, focus: Foc
     if items:
         yield Proposal(Offers(*_draw_newcomers(context.luck, items)), 1)
     yield Proposal(same_for_all(leaders.ravel(), users), 1)
-    yield Proposal(same_for_all(allowed.reserve, users), 1)
 
 
 @kernel
@@ -71,37 +96,45 @@ def _draw_newcomers(luck: np.ndarray, items: int) -> tuple[np.ndarray, np.ndarra
 
 
 @kernel
-def _take(selection: _Selection, offers: Offers, quotas: np.ndarray, allowed: Filter) -> bool:
+def _take(selection: Selection, offers: Offers, quotas: np.ndarray, allowed: Filter, misses: int) -> bool:
     """Add to each user's candidates their first eligible offers, at most `quotas` (users,) of them.
 
-    Returns whether every user's row is now full.
+    Also adds at most `misses` to their `missed`. Returns whether every user's row is now full.
     """
-    candidates, filled, own, barred, struck = selection
-    visibility, excluded, wanted, _ = allowed
+    candidates, filled, missed, struck = selection
+    visibility, barred, bits, rows = allowed
     slots, width = offers.slots, candidates.shape[1]
     full = True
     for user in range(len(candidates)):
         count = filled[user]
         limit = min(count + quotas[user], width)
         if count < limit and offers.begins[user] < offers.ends[user]:
-            for row in range(own.starts[user], own.starts[user + 1]):
-                struck[own.slots[row]] = barred[row]
-            for slot in excluded:
-                struck[slot] = 1
+            for row in range(barred.starts[user], barred.starts[user + 1]):
+                struck[barred.slots[row]] = 1
             for c in range(count):
                 struck[np.uint32(candidates[user, c])] = 1
+            noted = 0
+            while noted < missed.shape[1] and missed[user, noted] >= 0:
+                noted += 1
+            most_noted = min(noted + misses, missed.shape[1])
             for at in range(offers.begins[user], offers.ends[user]):
-                slot = slots[at]
-                if slot >= 0 and not struck[slot] and wanted[slot] and may_show(visibility, slot):
+                slot, mask = slots[at], 0
+                if slot < 0:
+                    continue
+                while mask < rows.shape[1] and in_mask(bits, rows[user, mask], slot):
+                    mask += 1
+                if mask < rows.shape[1]:
+                    if noted < most_noted:
+                        missed[user, noted] = slot
+                        noted += 1
+                elif not struck[slot] and may_show(visibility, slot):
                     candidates[user, count], struck[slot] = slot, 1
                     count += 1
                     if count == limit:
                         break
             filled[user] = count
-            for row in range(own.starts[user], own.starts[user + 1]):
-                struck[own.slots[row]] = 0
-            for slot in excluded:
-                struck[slot] = 0
+            for row in range(barred.starts[user], barred.starts[user + 1]):
+                struck[barred.slots[row]] = 0
             for c in range(count):
                 struck[np.uint32(candidates[user, c])] = 0
         full &= count == width

@@ -1,6 +1,6 @@
 """The stages in order: sources propose, filters strike, scorers describe, the blend scores, rules arrange.
 
-`candidates.propose` does the first two, `order_candidates` the other three, and `listings` cuts the lists.
+`candidates` has the first two, `order_candidates` does the other three, and `listings` cuts the lists.
 """
 
 from dataclasses import dataclass
@@ -52,10 +52,18 @@ class Ranked:
 
 
 def order_candidates(
-    evidence: Evidence, context: Context, candidates: np.ndarray, policy: Policy, k: int
+    evidence: Evidence,
+    context: Context,
+    candidates: np.ndarray,
+    policy: Policy,
+    k: int,
+    lift: np.ndarray | None = None,
 ) -> Ranked:
+    """`lift` is added to the logits, and has the shape of `candidates`."""
     features = describe(evidence, context, candidates)
     logits, blends = _score(evidence, context, features, policy)
+    if lift is not None:
+        logits += lift
     order, explored = arrange(evidence, context, Scored(candidates, features, logits), policy.rules, k)
     return Ranked(candidates, features, logits, blends, order, explored)
 
@@ -85,11 +93,11 @@ def _only_content_applies(evidence: Evidence, context: Context) -> np.ndarray:
     return lonely & (seeds is not None and seeds.terms[:, :, 0].any(axis=1))
 
 
-def listings(evidence: Evidence, context: Context, ranked: Ranked, k: int) -> list[Listing]:
+def listings(evidence: Evidence, personal: np.ndarray, ranked: Ranked, k: int) -> list[Listing]:
     """Each user's first k. Scores are relative to the best; one that the rules moved takes its place's."""
     slots, lengths, expiries = _cut(ranked.candidates, ranked.order, evidence.table.blocked_from, k)
     logits = np.maximum(np.sort(ranked.logits)[:, : -k - 1 : -1], -1e30)
-    columns = (evidence.table.names[slots], np.exp(logits - logits[:, :1]), context.personal, expiries)
+    columns = (evidence.table.names[slots], np.exp(logits - logits[:, :1]), personal, expiries)
     lists = list(map(Listing, *[column.tolist() for column in columns]))
     for listing, length in zip(lists, lengths.tolist(), strict=True):
         del listing.items[length:], listing.scores[length:]

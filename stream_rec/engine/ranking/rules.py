@@ -37,7 +37,7 @@ def arrange(
     evidence: Evidence, context: Context, scored: Scored, ranking: RankingSettings, k: int
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Each user's columns of `candidates`, best first and the empty ones last, and what `explore` moved."""
-    for penalize in (penalize_aversion, penalize_fatigue, penalize_popularity):
+    for penalize in PENALTIES:
         penalize(evidence, context, scored, ranking)
     scored.logits[scored.candidates < 0] = -np.inf
     order, explored = (-scored.logits).argsort(), None
@@ -73,6 +73,14 @@ def penalize_popularity(
     if ranking.popularity_damping:
         users = evidence.table.stats[scored.candidates, FANS]
         scored.logits[:] -= ranking.popularity_damping * np.log1p(users)
+
+
+# Each with the words in which `why` names it.
+PENALTIES = {
+    penalize_aversion: "it is like items that the user skipped or disliked",
+    penalize_fatigue: "it was shown without a response",
+    penalize_popularity: "popular items are damped",
+}
 
 
 def diversify(order: np.ndarray, evidence: Evidence, scored: Scored, diversity: float) -> None:

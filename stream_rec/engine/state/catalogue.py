@@ -1,7 +1,7 @@
-"""The catalogue entries that a process holds, by key and by tag."""
+"""The catalogue entries that a process holds, by key."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
 
 from stream_rec.schema.items import Item
 
@@ -17,31 +17,29 @@ class Catalogue:
         self.entries: dict[int, Item] = {}
         self.blocked: dict[str, float] = {}  # each entry's `blocked_from` by its id, unless that is never
         self.purges = 0  # how many entries have been purged
-        self._tagged: dict[str, set[int]] = {}
+        self.attribute_names: Counter[str] = Counter()  # how many entries have each
 
     def put(self, key: int, item: Item) -> None:
         self._remove(key)
         self.entries[key] = item
         if item.blocked_from < math.inf:
             self.blocked[item.item_id] = item.blocked_from
-        for tag in item.tags:
-            self._tagged.setdefault(tag, set()).add(key)
+        for name in item.attributes:
+            self.attribute_names[name] += 1
 
     def purge(self, key: int) -> None:
         self._remove(key)
         self.purges += 1
 
-    def tagged(self, tags: Sequence[str], every: bool, among: set[int] | None = None) -> set[int]:
-        """The keys of the items with any of these tags, or with `every` one. `among` narrows the search."""
-        groups = [self._tagged.get(tag, set()) for tag in tags]
-        if among is not None:
-            groups = [among & group for group in groups]
-        return set.intersection(*groups) if every else set.union(*groups)
+    def entry(self, key: int) -> Item | None:
+        """None for a deleted item too."""
+        entry = self.entries.get(key)
+        return None if entry is None or entry.deleted else entry
 
     def _remove(self, key: int) -> None:
         if old := self.entries.pop(key, None):
             self.blocked.pop(old.item_id, None)
-            for tag in set(old.tags):
-                self._tagged[tag].discard(key)
-                if not self._tagged[tag]:
-                    del self._tagged[tag]
+            for name in old.attributes:
+                self.attribute_names[name] -= 1
+                if not self.attribute_names[name]:
+                    del self.attribute_names[name]

@@ -7,9 +7,12 @@ import numpy as np
 
 from stream_rec.engine.state import checkpoint
 from stream_rec.engine.state.catalogue import Catalogue
+from stream_rec.engine.state.columns import Columns
 from stream_rec.engine.state.content import ContentIndex
 from stream_rec.engine.state.fitted import Fitted
+from stream_rec.engine.state.masks import Masks
 from stream_rec.engine.state.neighbours import Neighbours
+from stream_rec.engine.state.novelty import Novelty
 from stream_rec.engine.state.pairs import PairRows
 from stream_rec.engine.state.table import SEEN, ItemTable
 from stream_rec.engine.state.trends import Trends
@@ -18,7 +21,6 @@ from stream_rec.schema.items import Item
 from stream_rec.signals.deltas import Deltas
 
 HEAD_ITEMS = 2048  # how many items the fitted vectors may propose; they score any candidate
-TAG_FILTERS = 32  # how many are kept for reuse
 
 
 class Evidence:
@@ -30,12 +32,11 @@ class Evidence:
         self.neighbours = Neighbours(self.trends, self.pairs)
         self.content = ContentIndex(self.table)
         self.catalogue = Catalogue()
+        self._derive()
         self.fitted = Fitted()
         self.head = np.zeros(0, np.int32)  # the slots that fitted vectors may offer
         self._head_columns: dict[str, np.ndarray] = {}
         self.scratch = np.zeros(self.table.capacity, np.int32)  # by slot, for kernels; left all zero
-        self.every_slot = np.ones(self.table.capacity, bool)  # the filter that lets all through
-        self._tag_filters: dict[tuple, tuple[np.ndarray, np.ndarray]] = {}
         self._max_items = max_items
         self._vacated = 0  # slots that lost their entry and had no events, since the last eviction
         self._changed: deque[int] = deque()
@@ -104,24 +105,20 @@ class Evidence:
             self._head_columns[name] = vectors[self.table.model_rows[self.head]].T.copy()
         return self._head_columns[name]
 
+    def name_of(self, key: int) -> str | None:
+        table, entry = self.table, self.catalogue.entries.get(int(key))
+        return entry.item_id if entry else table.names[table.find(np.array([key], np.uint64))[0]] or None
+
     def take_changed(self, limit: int) -> list[str]:
         slots = [self._changed.popleft() for _ in range(min(limit, len(self._changed)))]
         self._is_changed.difference_update(slots)
         return list(filter(None, self.table.names[slots].tolist()))
 
-    def tag_filter(self, tags: Sequence[str], every: bool) -> tuple[np.ndarray, np.ndarray]:
-        """A flag for each slot that has the tags, and those slots in roughly trending order."""
-        request = (every, self.trends.reserved_at, *tags)
-        if request not in self._tag_filters:
-            if len(self._tag_filters) == TAG_FILTERS:
-                del self._tag_filters[next(iter(self._tag_filters))]
-            keys = self.catalogue.tagged(tags, every)
-            slots = self.table.find(np.fromiter(keys, np.uint64, len(keys)))
-            slots = np.sort(slots[slots >= 0])
-            flags = np.zeros(self.table.capacity, bool)
-            flags[slots] = True
-            self._tag_filters[request] = flags, slots[np.argsort(-self.trends.trending(slots), kind="stable")]
-        return self._tag_filters[request]
+    def _derive(self) -> None:
+        """Start afresh what is worked out by slot on first use, after the slots have changed."""
+        self.columns = Columns(self.table, self.catalogue)
+        self.masks = Masks(self.columns, self.trends)
+        self.novelty = Novelty(self.columns, self.trends)
 
     def _admit(self, known: int) -> None:
         """Set up the slots from `known` on, which the table has just added."""
@@ -130,8 +127,8 @@ class Evidence:
             return
         if len(self.scratch) < table.capacity:
             self.pairs.reserve(table.capacity)
-            self.scratch, self.every_slot = np.zeros(table.capacity, np.int32), np.ones(table.capacity, bool)
-            self._tag_filters.clear()
+            self.scratch = np.zeros(table.capacity, np.int32)
+            self._derive()
         keys = table.keys[known : table.size]
         table.model_rows[known : table.size] = self.fitted.rows_of(keys)
         if self.catalogue.entries:
@@ -160,8 +157,11 @@ class Evidence:
         names = zip(items, table.names[slots].tolist(), strict=True)
         table.names[slots] = [item.item_id if item else name for item, name in names]
         table.blocked_from[slots] = [item.blocked_from if item else np.inf for item in items]
+        table.published_at[slots] = [(item and item.published_at) or 0 for item in items]
         self.content.put(slots, items)
-        self._tag_filters.clear()
+        self.columns.put(slots)
+        self.masks.note(slots)
+        self.novelty.note(slots)
 
     def _queue_changed(self, slots: np.ndarray) -> None:
         fresh = [slot for slot in np.unique(slots).tolist() if slot >= 0 and slot not in self._is_changed]
@@ -185,7 +185,7 @@ class Evidence:
         self.pairs.renumber(new_slots)
         self.content.renumber(new_slots)
         self.trends.reset_orders()
-        self._tag_filters.clear()
+        self._derive()
         self._changed = deque(slot for slot in new_slots[list(self._changed)].tolist() if slot >= 0)
         self._is_changed = set(self._changed)
         self._indexed_at = -1

@@ -21,6 +21,7 @@ class ItemTable:
         ("names", ""),
         ("stats", 0),
         ("blocked_from", np.inf),
+        ("published_at", 0),
         ("listed", False),
         ("model_rows", -1),
     )
@@ -31,6 +32,7 @@ class ItemTable:
         self.names = np.zeros(0, object)
         self.stats = np.zeros((0, COLUMNS))
         self.blocked_from = np.zeros(0)  # wall time
+        self.published_at = np.zeros(0)  # wall time, or 0
         self.listed = np.zeros(0, bool)  # whether it has a catalogue entry, other than a deleted one
         self.model_rows = np.zeros(0, np.int32)
         self._rebuild(np.arange(0), 64)

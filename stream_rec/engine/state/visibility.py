@@ -8,18 +8,21 @@ from stream_rec.compiled import kernel
 from stream_rec.engine.state.catalogue import Catalogue
 from stream_rec.engine.state.table import SEEN, ItemTable
 
+ANY_TIME = -np.inf  # for a replay: what is hidden, expired or unpublished today was there to be chosen then
+
 
 class Visibility(NamedTuple):
     """What `may_show` reads. The arrays are the table's own, so this is good until the table changes."""
 
-    now: float  # wall time
+    now: float  # wall time, or ANY_TIME
+    published_at: np.ndarray
     blocked_from: np.ndarray
     listed: np.ndarray
     stats: np.ndarray
 
     @classmethod
     def of(cls, table: ItemTable, now: float) -> "Visibility":
-        return cls(float(now), table.blocked_from, table.listed, table.stats)
+        return cls(float(now), table.published_at, table.blocked_from, table.listed, table.stats)
 
 
 @kernel(inline="always")
@@ -30,7 +33,8 @@ def may_show(visibility: Visibility, slot: int) -> bool:
     as in a process that started later and never gave the item a slot.
     """
     exists = visibility.listed[slot] or visibility.stats[slot, SEEN] > 0
-    return exists and visibility.now < visibility.blocked_from[slot]
+    now = visibility.now
+    return exists and now < visibility.blocked_from[slot] and not 0 <= now < visibility.published_at[slot]
 
 
 def showable(table: ItemTable, catalogue: Catalogue, keys: np.ndarray, now: float) -> np.ndarray:
@@ -39,7 +43,7 @@ def showable(table: ItemTable, catalogue: Catalogue, keys: np.ndarray, now: floa
     flags = _may_show_each(Visibility.of(table, now), slots)
     for at in np.flatnonzero(slots < 0).tolist():
         entry = catalogue.entries.get(int(keys[at]))
-        flags[at] = entry is not None and now < entry.blocked_from
+        flags[at] = entry is not None and entry.may_show(now)
     return flags
 
 

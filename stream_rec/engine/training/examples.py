@@ -6,11 +6,11 @@ from itertools import pairwise
 import numpy as np
 
 from stream_rec.engine.engine import BATCH
-from stream_rec.engine.query import Query
 from stream_rec.engine.ranking.blend import DEFAULT_BLEND
 from stream_rec.engine.ranking.candidates import WIDTH, propose
 from stream_rec.engine.ranking.features import NAMES, describe
-from stream_rec.engine.ranking.filters import Filter
+from stream_rec.engine.ranking.filters import Filter, barred_items
+from stream_rec.engine.state.visibility import ANY_TIME
 from stream_rec.engine.training.replay import Replay
 from stream_rec.settings.ranking import RankingSettings
 
@@ -66,8 +66,7 @@ class ExampleCollector:
         engine = self._replay.engine
         evidence = engine.evidence
         context = engine.context(self._replay.profiles_before(positions), self._ranking)
-        # Items that are hidden today were there to be chosen then.
-        candidates = propose(evidence, context, Filter.of(evidence, Query(), -np.inf), 0)
+        candidates = propose(evidence, context, Filter.of(evidence, barred_items(context), ANY_TIME), 0)
         targets = evidence.table.find(self._replay.history.records["item"][positions])
         chosen = (candidates == targets[:, None]) & (candidates >= 0)
         usable = np.flatnonzero(chosen.any(axis=1) & context.personal)

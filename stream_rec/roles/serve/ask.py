@@ -60,5 +60,5 @@ class Ask:
     def query(self) -> Query:
         request = self.request
         return Query(
-            self.depth, request.tag, request.tag_mode == "all", request.exclude, None, request.explain
+            self.depth, request.tag, request.tag_mode == "all", request.exclude, explain=request.explain
         )

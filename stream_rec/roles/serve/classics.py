@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from stream_rec.engine import classic
-from stream_rec.engine.query import Explanation
 from stream_rec.live.catalogue import scan_items
 from stream_rec.live.history import load_history
 from stream_rec.roles.serve.answers import ListAnswer, SimilarUser, SimilarUsers
@@ -53,10 +52,10 @@ class Classics:
             now, ranking = time.time(), ask.viewer.ranking
             query = replace(ask.query(), exclude=(*request.exclude, *request.context))
             order = order[~np.isin(keys[order], visitor.consumed(engine, ranking))]
-            listing = engine.eligible(keys[order], scores[order], query, now)
-            if query.explain:
-                listing.explanations = [Explanation([f"scored by {name}"], {name: 1.0})] * len(listing.items)
-            return self._reader.page(ask, engine.top_up(listing, query, now, visitor.profile, ranking))
+            scored = keys[order], scores[order]
+            return self._reader.page(
+                ask, engine.from_scores(scored, name, visitor.profile, ranking, query, now)
+            )
 
     def similar_users(self, request: SimilarUsersRequest) -> SimilarUsers:
         user, fitted = self._live.settings.stored_id(request.user_id), self._current(request.model)

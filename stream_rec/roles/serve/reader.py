@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from stream_rec.engine.query import Listing
+from stream_rec.engine.feeds.feed import SIMILAR, Feed
+from stream_rec.engine.query import Listing, Query, Subject
 from stream_rec.roles.serve.answers import ListAnswer, add_details, list_answer
 from stream_rec.roles.serve.ask import Ask, Viewers
 from stream_rec.roles.serve.paging import next_cursor, unseen
@@ -62,8 +63,8 @@ class Reader:
                 request.items,
                 viewer.ranking,
                 time.time(),
-                visitor.interests,
-                request.explain,
+                Subject(interests=visitor.interests),
+                Query(explain=request.explain),
             )
             answer = list_answer(listing, range(len(listing.items)), viewer.variant)
             if request.details:
@@ -169,12 +170,15 @@ class Reader:
         engine, request, ranking, query = self._live.engine, ask.request, ask.viewer.ranking, ask.query()
         acted = len(visitor.profile.records) > 0
         if type(request) is SimilarRequest:
-            consumed = visitor.consumed(engine, ranking) if acted else None
-            return engine.similar(request.item_id, replace(query, exclude_keys=consumed), now)
+            feed = Feed(SIMILAR, "similar", ranking.without_rules())
+            return engine.lists(feed, visitor.profile, [Subject(seeds=[request.item_id])], query, now)[0]
         if type(request) is PersonalRequest:
             query = replace(query, exclude=(*request.exclude, *request.context))
             if acted or visitor.interests or request.model == "popularity":
                 return engine.recommend(visitor.profile, query, ranking, now, visitor.interests)
         return engine.trending(
-            query, now, visitor.profile, ranking if acted or ask.viewer.overridden else None
+            query,
+            now,
+            visitor.profile,
+            ranking if acted or ask.viewer.overridden else ranking.without_rules(),
         )

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from stream_rec.engine.query import Query
-from stream_rec.ids import item_key
 from stream_rec.schema.items import Interests
 from tests.support.world import NOW, World, taste_events
 
@@ -52,7 +51,7 @@ QUERIES = [
     Query(10, tags=("no such tag",), explain=True),
     Query(500, tags=("c", "odd")),
     Query(50, tags=("c", "odd"), all_tags=True),
-    Query(600, exclude=("a9", "unheard of"), exclude_keys=np.array([item_key("b9")], np.uint64)),
+    Query(600, exclude=("a9", "unheard of", "b9")),
 ]
 
 
@@ -111,12 +110,16 @@ def test_a_cached_list_is_filtered_as_a_fresh_one_would_be(world):
 
 def test_rerank_orders_what_it_knows_and_keeps_what_it_does_not(world):
     given = ["new2", "a1", "b20", "a4", "a20", "new1", "a20"]
-    listing = world.engine.rerank(world.profiles("me"), given, world.ranking(), NOW, explain=True)
+    listing = world.engine.rerank(
+        world.profiles("me"), given, world.ranking(), NOW, query=Query(explain=True)
+    )
     assert listing.items == ["a20", "b20", "new2", "new1", "a1"]
     assert len(listing.scores) == len(listing.explanations) == 5
     for items in ([], ["x", "y"]):
         assert (
-            World().engine.rerank(world.profiles("me"), items, world.ranking(), NOW, explain=True).items
+            World()
+            .engine.rerank(world.profiles("me"), items, world.ranking(), NOW, query=Query(explain=True))
+            .items
             == items
         )
 

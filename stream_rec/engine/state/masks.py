@@ -1,0 +1,185 @@
+"""Which items meet a condition: one bit for each slot, kept for reuse and patched after catalogue edits.
+
+A mask is shared by all users for whom the condition reads the same, such as all children or all of a country.
+"""
+
+import math
+from collections import OrderedDict, deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count, islice
+from typing import Any
+
+import numpy as np
+
+from stream_rec.compiled import kernel
+from stream_rec.conditions import tree
+from stream_rec.conditions.reading import Scope, holds, judge, turning_time
+from stream_rec.conditions.tree import ALWAYS, Node
+from stream_rec.conditions.values import Spelling
+from stream_rec.engine.state.columns import Columns
+from stream_rec.engine.state.trends import Trends
+
+MAX_MASKS = 1100  # more than one batch can use. A mask takes memory only once it is used
+NARROW = 0.05  # of the items. Below this share, those that pass are listed rather than searched for
+_PATCHED = 256  # edits that are judged one by one. After more, a mask is worked out afresh
+_MEMBER_LISTS = 256
+_OUTSIDE_ROW = MAX_MASKS + 1  # and row 0 stays empty
+
+
+@dataclass(slots=True, eq=False)
+class Mask:
+    row: int  # of `Masks.bits`
+    count: int = 0
+    serial: int = 0  # changes with its bits
+    edits: int = 0  # how many of the catalogue's edits it reflects
+    since: float = -math.inf  # the values of `now` for which it holds
+    until: float = math.inf
+
+
+class Masks:
+    """Slot s is in a mask if bit s % 8 of `bits[row, s // 8]` is set."""
+
+    def __init__(self, columns: Columns, trends: Trends) -> None:
+        self.columns, self._table, self._trends = columns, columns.table, trends
+        self.bits = np.zeros((_OUTSIDE_ROW + 1, (self._table.capacity + 7) // 8), np.uint8)
+        self._nothing = Mask(0)
+        self._masks: OrderedDict[tuple, Mask] = OrderedDict()
+        self._free = list(range(MAX_MASKS, 0, -1))
+        self._members: OrderedDict[tuple, tuple[np.ndarray, int]] = OrderedDict()
+        self._edited: deque[int] = deque(maxlen=_PATCHED)  # the latest slots
+        self._edits, self._serials = 0, count(1)
+
+    def note(self, slots: np.ndarray) -> None:
+        """These slots' entries have changed."""
+        self._edited.extend(slots[-_PATCHED:].tolist())
+        self._edits += len(slots)
+
+    def of(self, condition: Node, scope: Scope) -> Mask:
+        """Only items with an entry. Good until MAX_MASKS others are asked for, or the catalogue changes."""
+        key = (condition, *[(type(value := scope.value(name)), value) for name in condition.inputs])
+        mask = self._masks.get(key)
+        if mask and mask.since <= scope.now < mask.until and self._edits - mask.edits <= _PATCHED:
+            self._masks.move_to_end(key)
+            if mask.edits < self._edits:
+                self._patch(mask, condition, scope)
+            return mask
+        flags = self._flags(condition, scope)
+        if isinstance(flags, bool):  # quick to find, and so not worth a row
+            return self.of(ALWAYS, scope) if flags else self._nothing
+        mask = self._masks.pop(key, None)
+        self._masks[key] = mask = Mask(mask.row if mask else self._free_row())
+        flags = flags & self._table.listed
+        self.bits[mask.row] = np.packbits(flags, bitorder="little")
+        mask.count, mask.serial, mask.edits = int(np.count_nonzero(flags)), next(self._serials), self._edits
+        if condition.clocks:
+            mask.since, mask.until = scope.now, float(self.next_turn(condition, scope, slice(None)).min())
+        return mask
+
+    def outside(self, condition: Node) -> Mask:
+        """All the slots that a condition with no inputs leaves out, with an entry or not.
+
+        Good until the next call, or until the catalogue changes.
+        """
+        inside = self.of(condition, Scope(0))
+        np.invert(self.bits[inside.row], out=self.bits[_OUTSIDE_ROW])
+        return Mask(_OUTSIDE_ROW, self._table.size - inside.count, -inside.serial)
+
+    def members(self, masks: Sequence[Mask]) -> np.ndarray | None:
+        """The slots that are in all these masks, in trending order. None unless they seem to be few."""
+        size, hits = self._table.size or 1, self._trends.hits
+        if math.prod([mask.count / size for mask in set(masks)]) >= NARROW:
+            return None
+        key = (masks[-1].row == _OUTSIDE_ROW and size, *[mask.serial for mask in masks])
+        slots, sorted_at = self._members.pop(key, (None, 0))
+        if slots is None or hits - sorted_at > len(slots) / 4:
+            if slots is None:
+                slots = _slots_in(np.bitwise_and.reduce(self.bits[[mask.row for mask in masks]]))
+                slots = slots[slots < self._table.size]
+            slots, sorted_at = slots[np.lexsort((slots, -self._trends.trending(slots)))], hits
+        self._members[key] = slots, sorted_at
+        if len(self._members) > _MEMBER_LISTS:
+            self._members.popitem(last=False)
+        return slots
+
+    def next_turn(self, condition: Node, scope: Scope, slots: np.ndarray | slice) -> np.ndarray:
+        """For each of these slots, a later `now` before which the condition stays as it is."""
+        turns = np.full(self._table.listed[slots].shape, np.inf)
+        with np.errstate(all="ignore"):
+            for comparison in condition.clocks:
+                meeting = turning_time(comparison, _Slots(self, scope, slots), scope)
+                ahead = np.maximum(np.floor(meeting), scope.now + 1)
+                np.minimum(turns, np.where(meeting > scope.now - 1, ahead, np.inf), out=turns)
+        return turns
+
+    def _flags(self, condition: Node, scope: Scope) -> Any:
+        table = self._table
+        if condition is ALWAYS:
+            return table.listed
+        if condition.kind == tree.OVERLAP and all(part.kind == tree.CANDIDATE for part in condition.parts):
+            entries = self.columns.entries(np.arange(table.capacity))
+            return np.array([holds(condition, entry, scope) for entry in entries])
+        with np.errstate(all="ignore"):
+            return judge(condition, _Slots(self, scope, slice(None)), scope)
+
+    def _patch(self, mask: Mask, condition: Node, scope: Scope) -> None:
+        slots = np.array(list(islice(reversed(self._edited), self._edits - mask.edits)))
+        bits = self.bits[mask.row]
+        for slot, entry in zip(slots.tolist(), self.columns.entries(slots), strict=True):
+            if (passes := holds(condition, entry, scope)) != bool(bits[slot >> 3] >> (slot & 7) & 1):
+                bits[slot >> 3] ^= 1 << (slot & 7)
+                mask.count, mask.serial = mask.count + (1 if passes else -1), next(self._serials)
+        mask.edits = self._edits
+        if condition.clocks:
+            mask.since = scope.now
+            mask.until = min(mask.until, float(self.next_turn(condition, scope, slots).min()))
+
+    def _free_row(self) -> int:
+        return self._free.pop() if self._free else self._masks.popitem(last=False)[1].row
+
+
+class _Slots:
+    """The `Candidates` of a condition, over columns. Only `number` can be asked of a part of the slots."""
+
+    def __init__(self, masks: Masks, scope: Scope, slots: np.ndarray | slice) -> None:
+        self._masks, self._columns, self._scope, self._slots = masks, masks.columns, scope, slots
+
+    def number(self, name: str) -> np.ndarray:
+        return self._columns.numbers(name).values[self._slots]
+
+    def present(self, name: str) -> np.ndarray:
+        return self._columns.numbers(name).present
+
+    def has(self, name: str, words: tuple[str, ...], spelling: Spelling) -> np.ndarray | bool:
+        if (holders := self._columns.words(name, spelling).holders(words)) is None:
+            return False
+        flags = np.zeros(self._columns.table.capacity, bool)
+        flags[holders] = True
+        return flags
+
+    def overlap(self, node: Node) -> np.ndarray:
+        bits = self._masks.bits[self._masks.of(node, self._scope).row]
+        return np.unpackbits(bits, count=self._columns.table.capacity, bitorder="little").view(bool)
+
+
+@kernel(inline="always")
+def in_mask(bits: np.ndarray, row: int, slot: int) -> bool:
+    """Whether this slot, which is not -1, is in the mask with this row."""
+    return bits[row, slot >> 3] >> (slot & 7) & 1 != 0
+
+
+@kernel
+def flags_of(bits: np.ndarray, rows: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    """(users, masks, width): whether each of `slots` (users, width) is in each of `rows` (users, masks)."""
+    flags = np.zeros((len(rows), rows.shape[1], slots.shape[1]), np.bool_)
+    for user in range(len(rows)):
+        for mask in range(rows.shape[1]):
+            for c in range(slots.shape[1]):
+                flags[user, mask, c] = slots[user, c] >= 0 and in_mask(bits, rows[user, mask], slots[user, c])
+    return flags
+
+
+def _slots_in(bits: np.ndarray) -> np.ndarray:
+    used = np.flatnonzero(bits != 0)
+    byte, bit = np.unpackbits(bits[used, None], axis=1, bitorder="little").nonzero()
+    return (used[byte] * 8 + bit).astype(np.int32)
