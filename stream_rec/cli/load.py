@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,6 +13,10 @@ from stream_rec.cli.progress import progress
 from stream_rec.cli.read_options import read_catalogue, read_log, with_read_options
 from stream_rec.errors import StreamRecError
 from stream_rec.sources.files.options import ReadOptions
+
+if TYPE_CHECKING:
+    from stream_rec.settings import Settings
+    from stream_rec.sources.files import EventLog
 
 Files = Annotated[
     list[Path],
@@ -36,7 +40,7 @@ def send(
 
     began, (settings, store) = time.monotonic(), connect_for_long(config, data_dir, SENT_LAYOUT)
     publisher = Publisher(settings, store, PATIENCE_SECONDS)
-    log = read_log(files, settings, read_options)
+    log = _read_for_loading(files, settings, read_options)
     with progress("Sending", len(log)) as report:
         totals = send_events(settings, store, publisher, settings.topics.events, log.payloads, report)
     publisher.publish(settings.topics.users, (merge.record() for merge in log.merges()), wait=True)
@@ -59,7 +63,7 @@ def import_log(
     from stream_rec.live.writing.backfill import backfill
 
     began, (settings, store) = time.monotonic(), connect_for_long(config, data_dir, FILE_LAYOUT)
-    log = read_log(files, settings, read_options)
+    log = _read_for_loading(files, settings, read_options)
     with progress("Importing", len(log.valid)) as report:
         totals = backfill(settings, store, log.batches(), log.rejected.codes.elements(), report)
     users = Users(settings, store)
@@ -93,6 +97,13 @@ def items(
         )
     totals = {"accepted": receipt["accepted"], "rejected": len(catalogue.rejected) + len(refused)}
     _conclude("items", totals | {"ignored": catalogue.rejected.codes["ignored"]}, began, as_json)
+
+
+def _read_for_loading(files: list[Path], settings: "Settings", options: ReadOptions) -> "EventLog":
+    log = read_log(files, settings, options)
+    with progress("Grouping", len(log.valid)) as report:
+        log.group_by_user(report)
+    return log
 
 
 def _conclude(things: str, totals: dict[str, int], began: float, as_json: bool) -> None:

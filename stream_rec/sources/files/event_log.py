@@ -1,7 +1,7 @@
 """A log that has been read and judged, kept on disk until it is loaded."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ import polars as pl
 from stream_rec.schema.changes import Merge
 from stream_rec.schema.events import EventBatch
 from stream_rec.sources.files.event_rows import FIELDS
+from stream_rec.sources.files.grouping import grouped_by_user
 from stream_rec.sources.files.rejected import RejectedRows
 from stream_rec.sources.files.spool import SpilledFrames
 from stream_rec.sources.files.table import BadRow
@@ -38,6 +39,10 @@ class EventLog:
     def __len__(self) -> int:
         """The rows that become Kafka records: the valid and the rejected."""
         return len(self.valid) + len(self.rejected)
+
+    def group_by_user(self, on_progress: Callable[[int], None] = lambda done: None) -> None:
+        """From now on, give the valid rows in the order that is quickest to load: see `grouped_by_user`."""
+        self.valid = grouped_by_user(self.valid, on_progress)
 
     def batches(self) -> Iterator[EventBatch]:
         """A hundred thousand events or so at a time. Their positions count the rows of the load."""
@@ -69,9 +74,11 @@ class EventLog:
         encode = msgspec.json.Encoder().encode
         for frame in self.valid:
             frame = frame.select(*(name for name in SPOOLED_FIELDS if name in frame), timestamp="key")
-            names = frame.columns
-            for row in frame.iter_rows():
-                yield row[0].encode(), encode(given(names, row))
+            # A struct leaves out its empty fields at a fraction of what a dict for each row would cost.
+            fields = [(name, Any, None) for name in frame.columns]
+            event = msgspec.defstruct("Event", fields, omit_defaults=True, gc=False)
+            columns = [column.to_list() for column in frame]
+            yield from zip(map(str.encode, columns[0]), map(encode, map(event, *columns)), strict=True)
         for rejection in self.rejected:
             yield None, rejection.record
 
@@ -91,7 +98,3 @@ def cells_of(column: pl.Series) -> list[Any]:
     distinct = column.drop_nulls().unique()
     codes = column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1)
     return np.array([*distinct.to_list(), None], object)[codes.to_numpy()].tolist()
-
-
-def given(names: list[str], row: tuple[Any, ...]) -> dict[str, Any]:
-    return {name: value for name, value in zip(names, row, strict=True) if value is not None}

@@ -17,7 +17,7 @@ from stream_rec.schema.changes import Merge
 from stream_rec.schema.events import EventParser, WireEvent
 from stream_rec.settings import Settings
 from stream_rec.sources.files.columns import plain
-from stream_rec.sources.files.event_log import SPOOLED_FIELDS, EventLog, cells_of, given
+from stream_rec.sources.files.event_log import SPOOLED_FIELDS, EventLog, cells_of
 from stream_rec.sources.files.event_rows import FIELDS, EventRows, ReadingPlan
 from stream_rec.sources.files.inputs import Paths, opened
 from stream_rec.sources.files.options import ReadOptions
@@ -130,6 +130,10 @@ def _usage(plan: ReadingPlan, rows: EventRows) -> Usage:
     return Usage(tuple(used.items()), tuple(h for h in plan.survey.headers if plain(h) not in taken))
 
 
+def _given(names: list[str], row: tuple[Any, ...]) -> dict[str, Any]:
+    return {name: value for name, value in zip(names, row, strict=True) if value is not None}
+
+
 class _Judge:
     """Parses frames of wire fields, and puts each row among the log's valid or rejected ones."""
 
@@ -143,7 +147,7 @@ class _Judge:
             frame["written"].is_not_null() | frame["user_id"].is_null() | frame["item_id"].is_null()
         ).arg_true()
         irregular = {
-            row: given(wire.columns, cells) | msgspec.json.decode(written or "{}")
+            row: _given(wire.columns, cells) | msgspec.json.decode(written or "{}")
             for row, cells, written in zip(odd, wire[odd].iter_rows(), frame["written"][odd], strict=True)
         }
         columns = (cells_of(wire[name]) if name in wire else repeat(None) for name in FIELDS)
@@ -156,7 +160,7 @@ class _Judge:
         by_file: dict[int, list[BadRow]] = {}
         places = frame[bad].select("file", "line").iter_rows()
         for one, cells, (file, line) in zip(refused, wire[bad].iter_rows(), places, strict=True):
-            record = irregular.get(one.position) or given(wire.columns, cells)
+            record = irregular.get(one.position) or _given(wire.columns, cells)
             field = one.reason.rpartition("`$.")[2].removesuffix("`")  # where the parser met a wrong type
             reason = (
                 f"`{field}` is {record[field]!r:.60}, which is not a number"

@@ -17,18 +17,19 @@ _IN_MEMORY_BYTES = 32 * 2**20
 
 
 class SpilledFrames:
-    """Takes frames, and gives their rows back in order of the columns `key` and `row`, a part at a time.
+    """Takes frames, and gives their rows back in order of two columns, a part at a time.
 
     Frames are gathered into runs, which are sorted and cut into blocks for a temporary file. Reading takes
     the blocks in order of their first rows, and holds back only what a later block could precede: at most a
     block of each run.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, first: str = "key", second: str = "row") -> None:
+        self._by = first, second
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._lock = threading.Lock()
-        self._blocks: list[tuple[float, int, int, int]] = []  # first key, first row, offset and size
+        self._blocks: list[tuple[float, int, int, int]] = []  # its first row's two values, offset and size
         self._run: list[pl.DataFrame] = []
         self._count = self._run_bytes = 0
 
@@ -44,11 +45,11 @@ class SpilledFrames:
             self._write_run()
 
     def _write_run(self) -> None:
-        run = pl.concat(self._run, how="diagonal").sort("key", "row", maintain_order=True)
+        run = pl.concat(self._run, how="diagonal").sort(self._by, maintain_order=True)
         self._run, self._run_bytes = [], 0
         for block in run.iter_slices(BLOCK_ROWS):
             packed = io.BytesIO()
-            block.write_ipc(packed, compression="lz4", compat_level=pl.CompatLevel.oldest())
+            block.write_ipc_stream(packed, compression="lz4", compat_level=pl.CompatLevel.oldest())
             try:
                 offset = self._file.seek(0, io.SEEK_END)
                 size = self._file.write(packed.getvalue())
@@ -58,7 +59,7 @@ class SpilledFrames:
                     f"Cannot sort in {tempfile.gettempdir()}: {error.strerror}. "
                     "Set TMPDIR to a folder with room."
                 ) from error
-            self._blocks.append((block["key"][0], block["row"][0], offset, size))
+            self._blocks.append((block[self._by[0]][0], block[self._by[1]][0], offset, size))
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         with self._lock:
@@ -71,13 +72,13 @@ class SpilledFrames:
                 [*held, *(self._read(*block[2:]) for block in blocks[start:end])], how="diagonal"
             )
             if end < len(blocks):
-                key, row = blocks[end][:2]
-                due = (frame["key"] < key) | ((frame["key"] == key) & (frame["row"] < row))
+                (first, second), (a, b) = (frame[name] for name in self._by), blocks[end][:2]
+                due = (first < a) | ((first == a) & (second < b))
                 frame, held = frame.filter(due), [frame.filter(~due)]
             if frame.height:
-                yield frame.sort("key", "row", maintain_order=True)
+                yield frame.sort(self._by, maintain_order=True)
 
     def _read(self, offset: int, size: int) -> pl.DataFrame:
         with self._lock:
             self._file.seek(offset)
-            return pl.read_ipc(self._file.read(size))
+            return pl.read_ipc_stream(self._file.read(size))
