@@ -1,5 +1,6 @@
 """The ingest role: run the Faust app, and end the process if it stops making progress."""
 
+import gc
 import logging
 import threading
 import time
@@ -18,6 +19,7 @@ from stream_rec.store import Store, Unavailable
 
 _HEALTHY_SECONDS = 3.0
 _FROZEN_SECONDS = 5.0
+_YOUNG_OBJECTS = 200_000
 
 
 class Stalled(StreamRecError):
@@ -29,6 +31,8 @@ def run(settings: Settings, stop: threading.Event, pulse: Pulse) -> None:
     for name in ("faust", "mode", IngestApp.__module__):
         logging.getLogger(name).setLevel(logging.ERROR)  # they narrate every start, stop and late timer
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # ten lines a second during an outage
+    # A batch's records all go with it. By default, the collector would look through them again and again.
+    gc.set_threshold(_YOUNG_OBJECTS)
     store = Store(settings).open()
     backup, shared = Backup(settings, store), LiveSettings(settings, store, pulse)
     backup.restore()  # first, so that a rebuild reads even its first record under the live settings
