@@ -32,24 +32,18 @@ def connect_for_long(
     config: Path | None, data_dir: Path | None, keep: dict[str, Any] | None = None
 ) -> tuple["Settings", "Store"]:
     """As `connect`, for a job that a stall of Redis, such as a fork or a slow disk, must not end halfway."""
-    from stream_rec.store import Store
-
-    settings, store = live_settings(config, data_dir, keep)
-    store.close()
-    seconds = max(settings.redis_options.timeout_seconds, PATIENCE_SECONDS)
-    options = settings.redis_options.model_copy(update={"timeout_seconds": seconds})
-    settings = settings.model_copy(update={"redis_options": options})
-    return settings, Store(settings).open()
+    settings, store = live_settings(config, data_dir, keep, PATIENCE_SECONDS)
+    return settings, store.open()
 
 
 def live_settings(
-    config: Path | None, data_dir: Path | None, keep: dict[str, Any] | None = None
+    config: Path | None, data_dir: Path | None, keep: dict[str, Any] | None = None, patience: float = 0
 ) -> tuple["Settings", "Store"]:
     """The live settings win over those given, but for `keep`. Standard error names each that differs."""
     from stream_rec.live.shared_settings.commands import resolve
     from stream_rec.settings.shared import differences, shared_part, shared_values, with_shared
 
-    settings, store, _, asked = resolve(config, data_dir)
+    settings, store, _, asked = resolve(config, data_dir, patience)
     live, given = shared_values(settings), shared_values(asked)
     used = overlay(live, shared_part(given, keep)) if keep else live
     _tell("Reading this file otherwise than the roles read their topics", differences(live, used))

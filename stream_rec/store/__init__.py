@@ -35,7 +35,8 @@ _NOTE_SECONDS = 30 * 86400
 class Store:
     """One namespace in Redis. Any call may raise `Unavailable`. Safe to share between threads."""
 
-    def __init__(self, settings: "Settings") -> None:
+    def __init__(self, settings: "Settings", patience: float = 0) -> None:
+        """Once connected, it waits at least `patience` seconds for an answer, whatever the settings say."""
         if settings.redis is None:
             raise StreamRecError(
                 f"No running `stream-rec up` in {settings.data_dir}. "
@@ -43,7 +44,9 @@ class Store:
             )
         self._settings = settings
         self.keys = keys = Keys(settings.namespace)
-        self.connection = connection = Connection(settings.redis, **settings.redis_options.client_options())
+        options = settings.redis_options.client_options()
+        options["socket_timeout"] = max(options["socket_timeout"], patience)
+        self.connection = connection = Connection(settings.redis, **options)
         self.shards = Shards(connection, keys, settings.redis_options.shards)
         self.queue = Queue(connection, self.shards)
         self.refresh = Refresh(connection, keys)

@@ -22,12 +22,12 @@ class Resolved(NamedTuple):
         return differences(shared_values(self.settings), shared_values(self.asked))
 
 
-def resolve(config: Path | None, data_dir: Path | None) -> Resolved:
-    """Raises StreamRecError, which may be the store's Unavailable."""
+def resolve(config: Path | None, data_dir: Path | None, patience: float = 0) -> Resolved:
+    """`patience` is the store's. Raises StreamRecError, which may be the store's Unavailable."""
     found = find_settings(read_file(config), data_dir)
     values = overlay(found.running, found.given)
     own = validated(own_part(values))
-    store = Store(own)
+    store = Store(own, patience)
     record = read_record(store)
     if record.by:
         settings = with_shared(own, record.values)
