@@ -14,7 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from stream_rec.kafka.topics import Admin, topic_specs
+from stream_rec.kafka.specs import topic_specs
+from stream_rec.kafka.topics import Admin
 from stream_rec.local.broker import Broker
 from stream_rec.local.processes import ProcessGroup
 from stream_rec.local.valkey import Valkey

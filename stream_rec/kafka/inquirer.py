@@ -1,5 +1,6 @@
 """Put admin requests to a cluster in which any one broker may be dead."""
 
+import math
 import time
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future
@@ -40,8 +41,8 @@ class Inquirer:
     def __init__(self, settings: Settings, timeout: float) -> None:
         self._settings, self._timeout = settings, timeout
         self.errors = ConnectionErrors(settings)
-        self._client: AdminClient | None = new_client(AdminClient, settings, self.errors)
-        self._has_answered = False
+        self._client: AdminClient = new_client(AdminClient, settings, self.errors)
+        self._has_answered = self._may_be_stuck = False
 
     def ask(
         self,
@@ -57,19 +58,19 @@ class Inquirer:
         KafkaUnavailable if there is no such answer in time. `known` are the topics concerned, if they
         have been seen to exist.
         """
-        if (client := self._client) is None:
-            client = self._client = new_client(AdminClient, self._settings, self.errors)
         deadline = time.monotonic() + self._timeout
         copies: list[Mapping[Key, Future[Any]]] = []
         trouble = KafkaError(KafkaError._TIMED_OUT)
-        clients, heard_at = [client], time.monotonic()  # a client that is dropped takes its requests along
-        may_renew = self._has_answered
+        client = self._client
+        clients = [client]  # a client that is dropped takes its requests along
+        silence = _SILENT_SECONDS if self._has_answered else math.inf
+        renew_at = time.monotonic() + silence
         while (left := deadline - time.monotonic()) > 0.01:
-            if may_renew and time.monotonic() - heard_at > _SILENT_SECONDS:
+            if self._may_be_stuck or time.monotonic() > renew_at:
                 # A host that vanishes closes no connection, and the client would go on asking only it.
                 client = self._client = new_client(AdminClient, self._settings, self.errors)
                 clients.append(client)
-                heard_at = time.monotonic()
+                self._may_be_stuck, renew_at = False, time.monotonic() + silence
             copies.append(request(client, *arguments, **options, request_timeout=left))
             with suppress(TimeoutError):
                 for future in copies[-1].values():
@@ -81,14 +82,14 @@ class Inquirer:
                 if not (passing := [error for error in errors if _may_pass(error, bool(known))]):
                     self._has_answered = True
                     return answers
-                trouble, heard_at = passing[0], time.monotonic()
+                trouble, renew_at = passing[0], time.monotonic() + silence
                 time.sleep(_PAUSE_SECONDS)
             with suppress(KafkaException):
                 for topic in known or [self._settings.topics.events]:
                     client.list_topics(topic, min(left, _REPEAT_SECONDS))
         client.poll(0)  # delivers the connection errors, which say more than a timeout does
         if self._has_answered:  # the last client may be stuck too, but a long outage is to make no more
-            self._client, self._has_answered = None, False
+            self._may_be_stuck, self._has_answered = True, False
         raise self.errors.unavailable(action, trouble)
 
     def results(

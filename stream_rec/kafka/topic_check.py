@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from stream_rec.errors import StreamRecError
 from stream_rec.kafka.clients import KafkaDenied
 from stream_rec.kafka.retention import FOR_EVER, Config, kept_at_least, outliving
-from stream_rec.kafka.topics import REPLICAS, Admin, events_topics, topic_specs
+from stream_rec.kafka.specs import REPLICAS, events_topics, topic_specs
+from stream_rec.kafka.topics import Admin
 from stream_rec.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -1,10 +1,9 @@
-"""The topics: what they should be, and what the cluster says of them."""
+"""The topics as the cluster has them: their partitions, offsets and settings."""
 
 import hashlib
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from confluent_kafka import (
@@ -28,42 +27,9 @@ from confluent_kafka.admin import (
 from stream_rec.errors import StreamRecError
 from stream_rec.kafka.clients import KafkaDenied, KafkaUnavailable, new_client
 from stream_rec.kafka.inquirer import Inquirer
-from stream_rec.kafka.retention import DAY_MS, FOR_EVER, outliving
+from stream_rec.kafka.retention import FOR_EVER, outliving
+from stream_rec.kafka.specs import REPLICAS, events_topics, optional_topic_specs, topic_specs
 from stream_rec.settings import Settings
-
-REPLICAS = 3  # with two of them in sync, one broker can fail and nothing stops or is lost
-
-
-@dataclass(frozen=True)
-class TopicSpec:
-    partitions: int = 1
-    config: dict[str, str] = field(default_factory=dict)
-
-
-def topic_specs(settings: Settings) -> dict[str, TopicSpec]:
-    """Every topic that the roles need, as it is created when missing."""
-    topics = settings.topics
-    inputs = {
-        "events": TopicSpec(settings.kafka_options.partitions),
-        # Item updates are partial and must be replayed in order, so the topic is not split or compacted.
-        "items": TopicSpec(config=FOR_EVER),
-        "users": TopicSpec(),  # its retention follows from that of the events topics
-    }
-    return {name: inputs[settings.target_of(name)] for name in settings.input_topics} | {
-        topics.metrics: TopicSpec(config={"retention.ms": str(DAY_MS)}),
-        topics.alerts: TopicSpec(),
-        topics.dead_letters: TopicSpec(),
-    }
-
-
-def optional_topic_specs(settings: Settings) -> dict[str, TopicSpec]:
-    """The topics that the roles can do without, since a deployment may not be allowed to create them."""
-    return {settings.topics.settings: TopicSpec(config={"cleanup.policy": "compact"})}
-
-
-def events_topics(settings: Settings) -> list[str]:
-    """The input topics that carry events."""
-    return [name for name in settings.input_topics if settings.target_of(name) == "events"]
 
 
 class Partition(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 from confluent_kafka import cimpl
 
 from stream_rec.errors import StreamRecError
-from stream_rec.kafka.topics import topic_specs
+from stream_rec.kafka.specs import topic_specs
 from stream_rec.settings import Settings
 
 _NODE = 1

@@ -10,7 +10,8 @@ from typing import Any, Self
 
 from stream_rec.errors import StreamRecError
 from stream_rec.finding import ENDPOINTS
-from stream_rec.kafka.topics import Admin, topic_specs
+from stream_rec.kafka.specs import topic_specs
+from stream_rec.kafka.topics import Admin
 from stream_rec.local import data_dir, warmup
 from stream_rec.local.broker_process import BrokerProcess
 from stream_rec.local.processes import ProcessGroup

@@ -4,7 +4,8 @@ import pytest
 
 from stream_rec.errors import StreamRecError
 from stream_rec.kafka.clients import KafkaUnavailable
-from stream_rec.kafka.topics import Admin, TopicInfo, topic_specs
+from stream_rec.kafka.specs import topic_specs
+from stream_rec.kafka.topics import Admin, TopicInfo
 from stream_rec.local.broker import Broker
 from stream_rec.local.valkey import free_port
 from stream_rec.settings import Settings

@@ -8,7 +8,8 @@ from confluent_kafka import Producer
 from confluent_kafka.admin import NewTopic
 
 from stream_rec.kafka.clients import KafkaUnavailable
-from stream_rec.kafka.topics import Admin, topic_specs
+from stream_rec.kafka.specs import topic_specs
+from stream_rec.kafka.topics import Admin
 from stream_rec.settings import Settings
 from tests.support.polling import eventually
 from tests.support.records import outcomes

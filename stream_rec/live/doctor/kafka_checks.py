@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from stream_rec.errors import StreamRecError
 from stream_rec.kafka.clients import KafkaDenied, group_id
 from stream_rec.kafka.inspection import Inspector
+from stream_rec.kafka.specs import topic_specs
 from stream_rec.kafka.topic_check import check_topics
-from stream_rec.kafka.topics import Admin, topic_specs
+from stream_rec.kafka.topics import Admin
 from stream_rec.live.doctor.results import Result, skewed
 from stream_rec.settings import Settings
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import uvloop
 
-from stream_rec.kafka.topics import topic_specs
+from stream_rec.kafka.specs import topic_specs
 from stream_rec.live.health.logs import configure
 from stream_rec.local.front.logs import Logs
 from stream_rec.local.front.mock import Mock

@@ -4,8 +4,9 @@ import pytest
 
 from stream_rec.errors import StreamRecError
 from stream_rec.kafka.retention import DAY_MS
+from stream_rec.kafka.specs import topic_specs
 from stream_rec.kafka.topic_check import check_topics, prepare_topics
-from stream_rec.kafka.topics import Admin, topic_specs
+from stream_rec.kafka.topics import Admin
 from tests.support.kafka_scenes import configs, create, settings_on
 from tests.support.polling import eventually
 

@@ -18,7 +18,8 @@ from confluent_kafka.admin import (
 
 from stream_rec.kafka import inspection
 from stream_rec.kafka.clients import group_id
-from stream_rec.kafka.topics import Admin, topic_specs
+from stream_rec.kafka.specs import topic_specs
+from stream_rec.kafka.topics import Admin
 from stream_rec.live.doctor import kafka_checks
 from stream_rec.settings import Settings
 from tests.conftest import fresh_namespace
