@@ -50,6 +50,11 @@ class Context:
     recency: np.ndarray  # (users, VIEWS, DEPTH): their weights by age
     weights: np.ndarray  # the same, times `emphasis`
 
+    # (users, DEPTH): the latest items of either sign. A skip, too, tells what the user is being shown.
+    met: np.ndarray
+    refused: np.ndarray  # flags those that were skipped or disliked
+    met_recency: np.ndarray  # (users, VIEWS, DEPTH)
+
     likes: np.ndarray  # how many liked items the profile has
     personal: np.ndarray  # whether the user has done or stated anything
     luck: np.ndarray  # from 0 to 1: differs between users and with each event
@@ -80,7 +85,9 @@ def read_context(
 ) -> Context:
     rows, starts = digest_all(profiles.records, profiles.starts, signals)
     own = OwnItems(evidence.table.find(rows["item"]), starts)
-    latest, strengths, seconds, likes, personal, luck = _latest(profiles.records, profiles.starts, rows, own)
+    latest, strengths, seconds, met, met_seconds, refused, likes, personal, luck = _latest(
+        profiles.records, profiles.starts, rows, own
+    )
     recent, emphasis = latest[:, :DEPTH].copy(), np.sqrt(np.abs(strengths))
     recency = view_weights(recent >= 0, seconds)
     barred, returning = rows["first"] >= 0, None
@@ -103,6 +110,9 @@ def read_context(
         seconds=seconds,
         recency=recency,
         weights=recency * emphasis[:, None, :DEPTH],
+        met=met,
+        refused=refused,
+        met_recency=view_weights(met >= 0, met_seconds) if np.count_nonzero(refused) else recency,
         likes=likes,
         personal=personal,
         luck=luck,
@@ -114,7 +124,7 @@ def own_values(
     evidence: Evidence, context: Context, values: np.ndarray, candidates: np.ndarray
 ) -> np.ndarray:
     """From a value for each of `context.own`, that of each candidate; 0 if it is not the user's own."""
-    return _own_values(context.own, values.astype(np.float32, copy=False), candidates, evidence.scratch)
+    return values_at(context.own, values.astype(np.float32, copy=False), candidates, evidence.scratch)
 
 
 @kernel
@@ -123,7 +133,8 @@ def _latest(
 ) -> tuple[np.ndarray, ...]:
     """From the arrays of `Profiles` and their DIGEST rows, these fields of `Context`:
 
-    `latest`, `strengths`, `seconds`, `likes`, `personal` and `luck`. An item is as old as its last event.
+    `latest`, `strengths`, `seconds`, `met`, the seconds of those, `refused`, `likes`, `personal` and `luck`.
+    An item is as old as its last event.
     """
     slots, starts = own
     users = len(starts) - 1
@@ -131,6 +142,8 @@ def _latest(
     latest.fill(-1)
     strengths = np.zeros((users, LIKED + DISLIKED), np.float32)
     seconds, likes = np.zeros((users, DEPTH), np.int64), np.zeros(users, np.int64)
+    met, met_seconds = np.full((users, DEPTH), -1, np.int32), np.zeros((users, DEPTH), np.int64)
+    refused = np.zeros((users, DEPTH), np.bool_)
     personal, luck = np.zeros(users, np.bool_), np.zeros(users)
     ending_at = np.zeros(len(records), np.int64)  # 1 + the row of the item whose last event this is
     for user in range(users):
@@ -142,12 +155,16 @@ def _latest(
                 personal[user] = True
         if end > begin:
             luck[user] = records[end - 1]["fingerprint"] / 2**32
-        liked, disliked = 0, LIKED
+        liked, disliked, either = 0, LIKED, 0
         for at in range(end - 1, begin - 1, -1):
             row = ending_at[at] - 1
             if row < 0 or slots[row] < 0:
                 continue
             strength = rows[row]["strength"]
+            if strength != 0 and either < DEPTH:
+                met[user, either], met_seconds[user, either] = slots[row], records[at]["second"]
+                refused[user, either] = strength < 0
+                either += 1
             if strength > 0 and liked < LIKED:
                 latest[user, liked], strengths[user, liked] = slots[row], strength
                 if liked < DEPTH:
@@ -156,11 +173,11 @@ def _latest(
             elif strength < 0 and disliked < LIKED + DISLIKED:
                 latest[user, disliked], strengths[user, disliked] = slots[row], strength
                 disliked += 1
-    return latest, strengths, seconds, likes, personal, luck
+    return latest, strengths, seconds, met, met_seconds, refused, likes, personal, luck
 
 
 @kernel
-def _own_values(own: OwnItems, values: np.ndarray, candidates: np.ndarray, scratch: np.ndarray) -> np.ndarray:
+def values_at(own: OwnItems, values: np.ndarray, candidates: np.ndarray, scratch: np.ndarray) -> np.ndarray:
     """(users, width), from one value for each of `own` and candidates of (users, width)."""
     slots, starts = own
     found = np.zeros(candidates.shape, np.float32)

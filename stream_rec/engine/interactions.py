@@ -23,7 +23,7 @@ MAX_FITTED_ITEMS = 200_000  # the most used get vectors, which bounds the size o
 class Interactions:
     keys: np.ndarray  # ascending; column i of `matrix`, and item i in `sequences`
     matrix: "csr_matrix"  # users x items, of signed strengths
-    sequences: Sequences  # the liked items alone
+    sequences: Sequences  # the items that each user liked or turned down
 
 
 class _Cells(NamedTuple):
@@ -75,7 +75,9 @@ def gather(history: Profiles, settings: Settings) -> Interactions:
 
     matrix = cells.matrix(kept, items[kept], len(chosen))
     matrix = matrix[np.diff(matrix.indptr) > 0]
-    kept &= liked
+    # A user who liked too little for the factors still shows which items are met after which.
+    kept = counted & (items >= 0)
+    kept &= (np.bincount(users[kept], minlength=len(history)) >= training.min_user_events)[users]
     users = users[kept]
     seconds = history.records["second"][history.starts[users] + rows["first"][kept]].astype(np.int64)
     begins = np.searchsorted(np.flatnonzero(kept), starts).astype(np.int32)[users]

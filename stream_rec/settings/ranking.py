@@ -8,7 +8,9 @@ from stream_rec.conditions.parser import parse
 from stream_rec.settings.section import Section
 
 RankingModel = Literal["hybrid", "popularity", "trending", "cooccurrence", "factors", "content"]
-ScorerName = Literal["popularity", "trending", "cooccurrence", "factors", "sequence", "history", "content"]
+ScorerName = Literal[
+    "popularity", "trending", "affinity", "cooccurrence", "factors", "sequence", "history", "content"
+]
 Goal = Literal["next", "taste"]
 
 

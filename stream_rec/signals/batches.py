@@ -16,10 +16,14 @@ def span(profiles: Profiles, begin: int, end: int) -> Profiles:
 def before(profiles: Profiles, positions: np.ndarray) -> Profiles:
     """For each position in `records`, its user's profile up to but without that record."""
     users = np.searchsorted(profiles.starts, positions, side="right") - 1
-    lengths = positions - profiles.starts[users]
-    starts = np.concatenate([[0], np.cumsum(lengths)])
-    picked = np.arange(starts[-1]) + np.repeat(positions - starts[1:], lengths)
+    picked, starts = runs(profiles.starts[users], positions)
     return Profiles(profiles.headers[users], profiles.records.take(picked), starts)
+
+
+def runs(begins: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers from each of `begins` up to its end, run after run, and where each run starts."""
+    starts = np.concatenate([[0], np.cumsum(ends - begins)])
+    return np.arange(starts[-1]) + np.repeat(ends - starts[1:], ends - begins), starts
 
 
 @kernel

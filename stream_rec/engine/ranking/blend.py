@@ -30,7 +30,8 @@ class FixedBlend:
         self._weights /= self._weights.sum() or 1
         self._weights[ROW["trending.confirmed"]] += _TIE_BREAK
         self.shares = as_shares(MEMBERS @ self._weights)
-        self.focus = focus or (max(self.shares, key=self.shares.__getitem__),)
+        on_demand = [scorer.name for scorer in SCORERS if scorer.on_demand and scorer.name in self.shares]
+        self.focus = focus or (max(self.shares, key=self.shares.__getitem__), *on_demand)
 
     def logits(self, features: np.ndarray) -> np.ndarray:
         """(users, candidates), from features of (users, NAMES, candidates)."""
@@ -62,7 +63,7 @@ class LearnedBlend:
     low: np.ndarray
     high: np.ndarray
     shares: dict[str, float] = field(default_factory=dict)  # measured on held-out examples
-    focus = ()
+    focus: Focus = ()
 
     def logits(self, features: np.ndarray) -> np.ndarray:
         features = _clipped(features, self.low, self.high)
@@ -107,6 +108,17 @@ def as_shares(amounts: np.ndarray) -> dict[str, float]:
 
 
 DEFAULT_BLEND = fixed_blend(*DEFAULT_WEIGHTS.items())
+# Until the trainer has fitted `affinity`, the other terms carry it.
+TASTE_BLEND = FixedBlend(
+    {
+        "affinity.sum": 1.0,
+        "cooccurrence.lasting.together": 0.1,
+        "factors.lasting": 0.05,
+        "content.match": 0.03,
+        "trending.confirmed": 0.02,
+    }
+)
+UNLEARNED = {"next": DEFAULT_BLEND, "taste": TASTE_BLEND}  # by goal
 TRENDING_BLEND = fixed_blend(("trending", 1.0))
 # Only evidence that one user cannot make up: `together` leaves a lone user out, and trending does too.
 SIMILAR_BLEND = FixedBlend(

@@ -76,7 +76,7 @@ def proposals(evidence: Evidence, context: Context, focus: Focus) -> Iterator[Pr
     evidence.refresh_indexes()
     users, items, leaders = len(context.recent), evidence.table.size, evidence.trends.leaders()
     for scorer in SCORERS:
-        if scorer.offer and (proposal := scorer.offer(evidence, context, focus)):
+        if scorer.offer and scorer.serves(focus) and (proposal := scorer.offer(evidence, context, focus)):
             yield proposal
     if items:
         yield Proposal(Offers(*_draw_newcomers(context.luck, items)), 1)

@@ -8,7 +8,7 @@ import numpy as np
 from stream_rec.compiled import kernel
 from stream_rec.engine.context import Context
 from stream_rec.engine.scorers import SCORERS
-from stream_rec.engine.scorers.base import Scorer, rough_log2
+from stream_rec.engine.scorers.base import Focus, Scorer, rough_log2
 from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.state.table import FANS
 
@@ -17,13 +17,8 @@ def full_names(scorer: Scorer, features: Iterable[str]) -> list[str]:
     return [f"{scorer.name}.{feature}" for feature in features]
 
 
-# A blend's starting weights are drawn by position, so another order would move the published figures by
-# chance. These scorers' scores come first, and the others follow as listed.
-_LEADING = {"cooccurrence": -4, "trending": -3, "popularity": -2, "content": -1}
-_IN_ORDER = sorted(SCORERS, key=lambda scorer: _LEADING.get(scorer.name, 0))
-
 # Each feature's name, and that of the scorer that it belongs to.
-_SCORES = {name: scorer.name for scorer in _IN_ORDER for name in full_names(scorer, scorer.scores)}
+_SCORES = {name: scorer.name for scorer in SCORERS for name in full_names(scorer, scorer.scores)}
 _LOGS = {f"{name}.log": owner for name, owner in _SCORES.items()}
 _FACTS = {name: scorer.name for scorer in SCORERS for name in full_names(scorer, scorer.facts)}
 OWNERS = _SCORES | _LOGS | _FACTS
@@ -39,12 +34,14 @@ _SITUATION = (
 _LIKES, _GAP, _SPAN, _LAST_LEVEL = range(len(_SITUATION))
 _PEAKS = {
     f"user.{name}": score
-    for scorer in _IN_ORDER
+    for scorer in SCORERS
     for name, score in zip(scorer.peaks, full_names(scorer, scorer.peaks.values()), strict=True)
 }
 
 NAMES = (*OWNERS, *_SITUATION, *_PEAKS)
 ROW = {name: row for row, name in enumerate(NAMES)}
+_FLEETING = {name for scorer in SCORERS for name in full_names(scorer, scorer.fleeting)}
+LASTING = np.array([name in OWNERS and name.removesuffix(".log") not in _FLEETING for name in NAMES])
 
 
 # Columns of a scorer's layout, which has a line for each feature that it describes: the rows of the feature
@@ -69,12 +66,13 @@ class _Habits(NamedTuple):
     likes: np.ndarray
 
 
-def describe(evidence: Evidence, context: Context, candidates: np.ndarray) -> np.ndarray:
+def describe(evidence: Evidence, context: Context, candidates: np.ndarray, focus: Focus = ()) -> np.ndarray:
     """(users, NAMES, candidates) float32."""
     users, width = candidates.shape
     features = np.empty((users, len(NAMES), width), np.float32)
     for scorer, layout in _LAYOUTS:
-        said, shape = scorer.describe(evidence, context, candidates), (users, len(layout), width)
+        said = scorer.describe(evidence, context, candidates) if scorer.serves(focus) else None
+        shape = users, len(layout), width
         if said is None:
             said = np.zeros(shape, np.float32)
         elif said.shape != shape:

@@ -11,6 +11,7 @@ import numpy as np
 from stream_rec.compiled import kernel
 from stream_rec.engine.context import Context
 from stream_rec.engine.query import Listing
+from stream_rec.engine.ranking.aims import Aim
 from stream_rec.engine.ranking.blend import DEFAULT_BLEND, TRENDING_BLEND, Blend, fixed_blend
 from stream_rec.engine.ranking.features import describe
 from stream_rec.engine.ranking.model import Model
@@ -36,7 +37,7 @@ class Policy(NamedTuple):
             return cls(fixed_blend((ranking.model, 1.0)), ranking)
         if ranking.weights:
             return cls(fixed_blend(*ranking.weights.items()), ranking)
-        return cls(model.blend, ranking, stand_ins=True)
+        return cls(model.blend_for(Aim.of(ranking)), ranking, stand_ins=True)
 
 
 @dataclass(slots=True)
@@ -60,7 +61,7 @@ def order_candidates(
     lift: np.ndarray | None = None,
 ) -> Ranked:
     """`lift` is added to the logits, and has the shape of `candidates`."""
-    features = describe(evidence, context, candidates)
+    features = describe(evidence, context, candidates, policy.blend.focus)
     logits, blends = _score(evidence, context, features, policy)
     if lift is not None:
         logits += lift

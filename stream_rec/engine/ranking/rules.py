@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_rec.compiled import kernel
-from stream_rec.engine.context import LIKED, Context, own_values
+from stream_rec.engine.context import Context, own_values
+from stream_rec.engine.ranking.aversion import aversion
 from stream_rec.engine.ranking.features import ROW
 from stream_rec.engine.ranking.likeness import likeness
 from stream_rec.engine.scorers.base import each_alone
@@ -18,7 +19,6 @@ from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.state.table import FANS
 from stream_rec.settings.ranking import RankingSettings
 
-AVERSION = 4.0  # the logit that an item loses for being just like a disliked one
 DIVERSITY_POOL = 100  # the best candidates that diversity reorders
 DIVERSITY_LOGITS = 8.0  # what full likeness to an item above costs at a diversity of 1
 SAFE_PLACES = 5  # never given to exploration
@@ -50,11 +50,8 @@ def arrange(
 
 def penalize_aversion(evidence: Evidence, context: Context, scored: Scored, ranking: RankingSettings) -> None:
     """Lower the items that are like those the user last skipped or disliked."""
-    strengths = context.strengths[:, None, LIKED:]
-    if np.count_nonzero(strengths):
-        # Squared, so that one skip is weak evidence and repeated skips or a dislike are strong.
-        disliked, severity = context.latest[:, LIKED:].copy(), np.minimum(strengths**2, 1)
-        scored.logits[:] -= AVERSION * likeness(evidence, disliked, severity, scored.candidates)[:, 0]
+    if (logits := aversion(evidence, context, scored.candidates)) is not None:
+        scored.logits[:] -= logits
 
 
 def penalize_fatigue(evidence: Evidence, context: Context, scored: Scored, ranking: RankingSettings) -> None:

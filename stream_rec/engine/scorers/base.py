@@ -1,6 +1,6 @@
 """What a scorer declares, and what its functions are given."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.state.fitted import Fitted
 from stream_rec.settings.training import TrainingSettings
 
-Focus = tuple[str, ...]  # the names of the scorers that a fixed blend leans on, which then offer more
+Focus = tuple[str, ...]  # the names of the scorers that a blend leans on, which then offer more
 
 
 class FitInput(NamedTuple):
@@ -61,10 +61,14 @@ class Scorer:
     facts: tuple[str, ...] = ()
     # Scores whose best value, lost in that division, the blend also sees: as `user.<key>`.
     peaks: Mapping[str, str] = field(default_factory=dict)
+    # Scores and facts that go by the user's last few items, which the `taste` blend leaves out.
+    fleeting: tuple[str, ...] = ()
     # The sum of scores that stands for the scorer when it ranks alone or has a fixed weight.
     recipe: Mapping[str, float]
     # Its weight until a blend is learned.
     default_weight: float = 0.0
+    # Whether it is fitted and consulted only for the blends that have it in their focus.
+    on_demand: bool = False
 
     # (users, scores + facts, width), in the order declared.
     describe: Callable[[Evidence, Context, np.ndarray], np.ndarray | None]
@@ -74,6 +78,9 @@ class Scorer:
     fit: Fitter | None = None
     # How alike it finds items, with the arguments and the result of `ranking.likeness.likeness`.
     likeness: Callable[[Evidence, np.ndarray, np.ndarray, np.ndarray], np.ndarray | None] | None = None
+
+    def serves(self, focus: Collection[str]) -> bool:
+        return not self.on_demand or self.name in focus
 
 
 def because_of_nearest(evidence: Evidence, context: Context, clues: Clues) -> list[str | None]:

@@ -16,6 +16,7 @@ DESCRIBING_SEEDS = 10  # and how many have their rows read for the candidates
 HALF_ALIKE = 0.1  # the cosine of two items' users that counts as a likeness of 1/2
 
 _VIEWS = slice(PREVIOUS)  # all those before it
+SCORES = tuple(f"{view}.{relation}" for view in VIEWS[_VIEWS] for relation in RELATIONS)
 
 
 def offer(evidence: Evidence, context: Context, focus: Focus) -> Proposal:
@@ -54,7 +55,8 @@ def _saturated(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 SCORER = Scorer(
     name="cooccurrence",
-    scores=tuple(f"{view}.{relation}" for view in VIEWS[_VIEWS] for relation in RELATIONS),
+    scores=SCORES,
+    fleeting=SCORES,
     peaks={"best_after": "recent.after"},
     recipe={"recent.after": 0.3, "recent.before": 0.1, "recent.together": 0.6},
     default_weight=1.0,

@@ -129,6 +129,7 @@ SCORER = Scorer(
     name=NAME,
     scores=SCORES,
     facts=FACTS,
+    fleeting=("recent", "alike"),
     recipe={"recent": 0.8, "lasting": 0.2},
     default_weight=0.2,
     fit=Fitter(fit, ("factors",), load),

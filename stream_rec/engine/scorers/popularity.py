@@ -61,6 +61,7 @@ SCORER = Scorer(
     name="popularity",
     scores=SCORES,
     facts=FACTS,
+    fleeting=("relative",),
     recipe={"users": 1.0},
     offer=offer,
     describe=describe,

@@ -1,4 +1,8 @@
-"""What a small network expects the user to take next. The network is in `vectors.sequence`."""
+"""What a small network expects the user to meet next. The network is in `vectors.sequence`.
+
+It reads and predicts skipped items too, since they tell what the user is being shown. Whether an item will
+be liked is for the other scorers and the rules to say.
+"""
 
 from dataclasses import fields
 
@@ -63,17 +67,17 @@ def _shuffled(positions: np.ndarray, epochs: int) -> np.ndarray:
 @once_per_batch
 def _intents(evidence: Evidence, context: Context) -> np.ndarray:
     """(users, DIMENSIONS)."""
-    rows = evidence.table.model_rows.take(context.recent)
-    return evidence.fitted.parts[NAME].intents(rows, context.recency)
+    rows = evidence.table.model_rows.take(context.met)
+    return evidence.fitted.parts[NAME].intents(rows, context.met_recency)
 
 
 def offer(evidence: Evidence, context: Context, focus: Focus) -> Proposal | None:
-    network = evidence.fitted.parts.get(NAME)
-    if network is None or "factors" in focus or not len(evidence.head) or not np.count_nonzero(context.likes):
+    network, known = evidence.fitted.parts.get(NAME), context.met[:, 0] >= 0
+    if network is None or "factors" in focus or not len(evidence.head) or not np.count_nonzero(known):
         return None
     logits = _intents(evidence, context) @ evidence.head_columns(NAME, network.vectors)
     logits -= logits.max(axis=1, keepdims=True)
-    return Proposal(by_score_table(evidence.head, np.exp(logits, out=logits)), SHARE * (context.likes > 0))
+    return Proposal(by_score_table(evidence.head, np.exp(logits, out=logits)), SHARE * known)
 
 
 def describe(evidence: Evidence, context: Context, candidates: np.ndarray) -> np.ndarray | None:
@@ -109,6 +113,7 @@ SCORER = Scorer(
     name=NAME,
     scores=SCORES,
     facts=FACTS,
+    fleeting=SCORES + FACTS,
     recipe={"chance": 1.0},
     default_weight=0.2,
     fit=Fitter(fit, tuple(f"sequence_{array.name}" for array in fields(SequenceModel)), SequenceModel),

@@ -79,6 +79,7 @@ class Evidence:
 
     def use(self, fitted: Fitted) -> None:
         self.fitted = fitted
+        self.trends.use(fitted.trend_mix)
         self.table.model_rows[: self.table.size] = fitted.rows_of(self.table.keys[: self.table.size])
         self._indexed_at = -1
 

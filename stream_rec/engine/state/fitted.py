@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from stream_rec.engine.state.trends import TrendMix
+
 
 @dataclass(frozen=True)
 class Fitted:
@@ -14,6 +16,7 @@ class Fitted:
     keys: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))  # ascending
     parts: Mapping[str, Any] = field(default_factory=dict)  # by the scorer's name
     info: dict[str, Any] = field(default_factory=dict)  # plain values about the fit, for status pages
+    trend_mix: TrendMix = field(default_factory=TrendMix)
     # What was learned for the sources of feeds, by name. Each has item keys of its own.
     tables: Mapping[str, tuple[np.ndarray, ...]] = field(default_factory=dict, kw_only=True)
 

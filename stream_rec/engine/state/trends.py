@@ -34,11 +34,21 @@ PASSED_SPANS = FANS - PASSED
 NEWCOMER_WEIGHT = 0.25  # of a fan with no history, in `trending` and in an item's `standing`
 LEADERS = 128
 
-# How much each half-life counts in `trending`: mostly the last hours, with the long ones for quiet times.
-_MIX = np.array([0.5, 1.0, 0.1, 0.02, 0.004])
 _MAX_LANDMARK_AGE = 400 * HALF_LIVES[0]  # keeps the weights' squares inside float64
 _MAX_AHEAD = 4096  # votes that wait for the clock. Past this, the earliest stay where they are
 _SLOTS_A_WITHDRAWAL = 200  # what may be spent, on average, on finding the items that have moved up
+
+
+class TrendMix(NamedTuple):
+    """What `trending` is made of. The trainer learns it, and the defaults serve until then."""
+
+    spans: tuple[float, ...] = (0.5, 1.0, 0.1, 0.02, 0.004)  # each half-life's weight, at most 1
+    signal: float = 1.0  # the share of the score that is multiplied by the root of the item's mean signal
+
+    def scores(self, ingredients: np.ndarray) -> np.ndarray:
+        """(..., slots): what `Trends.trending` would have been, from `Trends.ingredients`."""
+        recent = np.array(self.spans, np.float32) @ ingredients[..., :-2, :]
+        return _mixed.py_func(recent, ingredients[..., -2, :], ingredients[..., -1, :], self.signal)
 
 
 class Trends:
@@ -47,6 +57,7 @@ class Trends:
         self.clock = StreamClock()
         self.landmark = 0.0
         self.hits = 0
+        self.mix = TrendMix()
         # The hits dated after the clock. They count as made just now, and move on with the clock.
         self.ahead = np.zeros(0, HIT)
         self.reset_orders()
@@ -58,6 +69,11 @@ class Trends:
         self._touched = [np.arange(self.table.size, dtype=np.int32)]
         self._led_at, self._withdrawals = self.hits, 0
         self.reserved_at = -np.inf
+
+    def use(self, mix: TrendMix) -> None:
+        if mix != self.mix:
+            self.mix = mix
+            self.reset_orders()
 
     def fold(self, slots: np.ndarray, hits: np.ndarray) -> None:
         """Count these hits, whose items are in these slots."""
@@ -105,13 +121,17 @@ class Trends:
         return np.exp2((self.landmark - self.clock.now) / HALF_LIVES)
 
     def trending(self, slots: np.ndarray) -> np.ndarray:
-        """Recent fans, newcomers for less, times the root of the mean signal. Same shape as `slots`.
+        """Recent fans by the `mix`, with newcomers for less. Same shape as `slots`.
 
         With decayed weights w, the fans count as sum(w) - sqrt(sum(w^2)), which is 0 for a single one. An
         item with one fan therefore scores below any with two, yet above one with none.
         """
-        mix = _MIX * self.fading() / self.usual_weight
-        return _trending(self.table.stats, slots.ravel(), mix).reshape(slots.shape)
+        spans = self.fading() / self.usual_weight * self.mix.spans
+        return _trending(self.table.stats, slots.ravel(), spans, self.mix.signal).reshape(slots.shape)
+
+    def ingredients(self, slots: np.ndarray) -> np.ndarray:
+        """(HALF_LIVES + 2, slots): the fans that count at each half-life, the mean signal and all fans."""
+        return _ingredients(self.table.stats, slots, self.fading() / self.usual_weight)
 
     def leaders(self) -> np.ndarray:
         """(places, boards) slots: the LEADERS best by `trending`, at each half-life, and by users."""
@@ -209,18 +229,44 @@ def standing(stats: np.ndarray, slot: int, usual_weight: float) -> float:
     return _mean_weight(stats[slot, FANS], stats[slot, NEWCOMERS]) / usual_weight
 
 
+@kernel(inline="always")
+def _confirmed(stats: np.ndarray, slot: int, span: int) -> float:
+    """The item's fans at one half-life, before fading, less what one of them accounts for."""
+    lone = np.sqrt(max(stats[slot, SQUARES + span], 0))
+    return max(stats[slot, WEIGHED + span] - lone, 0) if stats[slot, FANS] > 1 else 0.0
+
+
+@kernel(inline="always")
+def _mean_signal(stats: np.ndarray, slot: int) -> float:
+    return (stats[slot, GAIN] + 0.6) / (stats[slot, FANS] + stats[slot, CRITICS] + 2)
+
+
+@kernel(inline="always")
+def _mixed(recent: Any, signal: Any, fans: Any, signal_share: float) -> Any:
+    """The score, of numbers or of arrays. Its last term keeps an order after a silence has faded the rest."""
+    floor = 1e-5 * np.sqrt(np.maximum(fans - 0.99, 0.0))
+    return recent * (1 - signal_share + signal_share * np.sqrt(signal)) + floor
+
+
 @kernel
-def _trending(stats: np.ndarray, slots: np.ndarray, mix: np.ndarray) -> np.ndarray:
-    """`Trends.trending` for slots of (n,). `mix` is each half-life's weight times its fading."""
+def _trending(stats: np.ndarray, slots: np.ndarray, spans: np.ndarray, signal_share: float) -> np.ndarray:
+    """`Trends.trending` for slots of (n,). `spans` is each half-life's weight times its fading."""
     scores = np.empty(len(slots), np.float32)
     for at in range(len(slots)):
         slot, recent = slots[at], 0.0
-        fans = stats[slot, FANS]
-        if fans > 1:
-            for span in range(len(mix)):
-                lone = np.sqrt(max(stats[slot, SQUARES + span], 0))
-                recent += mix[span] * max(stats[slot, WEIGHED + span] - lone, 0)
-        signal = (stats[slot, GAIN] + 0.6) / (fans + stats[slot, CRITICS] + 2)
-        # The floor keeps an order, by users, after a long silence has faded everything.
-        scores[at] = recent * np.sqrt(signal) + 1e-5 * np.sqrt(max(fans - 0.99, 0.0))
+        for span in range(len(spans)):
+            recent += spans[span] * _confirmed(stats, slot, span)
+        scores[at] = _mixed(recent, _mean_signal(stats, slot), stats[slot, FANS], signal_share)
     return scores
+
+
+@kernel
+def _ingredients(stats: np.ndarray, slots: np.ndarray, fading: np.ndarray) -> np.ndarray:
+    """`Trends.ingredients` for slots of (n,)."""
+    found = np.empty((len(fading) + 2, len(slots)), np.float32)
+    for at in range(len(slots)):
+        for span in range(len(fading)):
+            # Rounded off, since denormal numbers are slow.
+            found[span, at] = np.round(fading[span] * _confirmed(stats, slots[at], span), 12)
+        found[-2, at], found[-1, at] = _mean_signal(stats, slots[at]), stats[slots[at], FANS]
+    return found

@@ -1,12 +1,14 @@
 """Learning the blend from examples, and deciding whether it replaces the current one."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from stream_rec.compiled import kernel
+from stream_rec.engine.ranking.aims import NEXT, Aim
 from stream_rec.engine.ranking.blend import Blend, LearnedBlend, as_shares
-from stream_rec.engine.ranking.features import NAMES
+from stream_rec.engine.ranking.features import LASTING, NAMES, ROW
 from stream_rec.engine.training.examples import Examples
 from stream_rec.engine.vectors.optimizer import Adam
 
@@ -18,26 +20,53 @@ EPOCHS = 8
 MIN_STEPS = 400
 RATE = 0.01
 DECAY = 0.1
+LEANINGS = (2.0, 1.5, 1.0, 0.5, 0.0)  # see `_leaning_on_affinity`
+LEANING_PRICE = 0.02  # in `quality`
 
 
-def learn_blend(examples: Examples, held_out: Examples, current: Blend) -> tuple[Blend, dict[str, Any]]:
-    """The best of `current`, a linear blend and one with a hidden layer, with a report for status pages.
+def learn_blend(
+    examples: Examples, held_out: Examples, current: Blend, aim: Aim = NEXT
+) -> tuple[LearnedBlend | None, dict[str, Any]]:
+    """A new blend, or None if `current` beats it, and a report for status pages.
+
+    For `next` it is the better of a linear blend and one with a hidden layer. For `taste` it is linear, in
+    the features that do not go by the user's last few items.
 
     `held_out` judges, and must have every rival: a rank among sampled ones flatters whichever blend
     differs most from the one that chose the sample.
     """
     report: dict[str, Any] = {"examples": len(examples), "blend_replaced": False}
     if len(examples) < MIN_EXAMPLES or len(held_out) < MIN_HELD_OUT:
-        return current, report
-    fits = [_fit(examples, hidden) for hidden in (0, HIDDEN_UNITS)]
-    best = min(fits, key=lambda blend: log_loss(blend, held_out))
+        return None, report
+    if aim.goal == "taste":
+        best = _fit(examples, 0, LASTING)
+    else:
+        fits = [_fit(examples, hidden) for hidden in (0, HIDDEN_UNITS)]
+        best = min(fits, key=lambda blend: log_loss(blend, held_out))
     before, after = quality(current, held_out), quality(best, held_out)
     report |= {"blend_quality": after, "previous_blend_quality": before, "blend_replaced": after >= before}
     if after < before:
-        return current, report
+        return None, report
+    if aim.goal == "taste":
+        best = _leaning_on_affinity(best, held_out, after - LEANING_PRICE)
     features = held_out.features[-500:].astype(np.float32)
     best.shares = as_shares(best.contributions(features)[:, :, 0].sum(axis=0))
+    best.focus = aim.focus
     return best, report
+
+
+def _leaning_on_affinity(blend: LearnedBlend, held_out: Examples, least_quality: float) -> LearnedBlend:
+    """The blend with the most extra weight on `affinity` that leaves it this quality.
+
+    What users took later also reflects what they happened to be shown, so a blend that only predicts it
+    underrates their own history. Where items soon go stale, as news does, it is left as it is.
+    """
+    for leaning in LEANINGS:
+        linear = blend.linear.copy()
+        linear[ROW["affinity.sum.log"]] += leaning
+        if quality(leaned := replace(blend, linear=linear), held_out) >= least_quality:
+            break
+    return leaned
 
 
 def quality(blend: Blend, examples: Examples) -> float:
@@ -64,13 +93,13 @@ def _softmax(logits: np.ndarray, stands_for: np.ndarray) -> np.ndarray:
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def _fit(examples: Examples, hidden: int) -> LearnedBlend:
-    """Minimise the weighted softmax loss by Adam, on standardised features."""
+def _fit(examples: Examples, hidden: int, used: np.ndarray | bool = True) -> LearnedBlend:
+    """Minimise the weighted softmax loss by Adam, on the standardised features that are flagged as `used`."""
     random = np.random.default_rng(0)
     sample = examples.features[:: len(examples) // 2000 + 1].astype(np.float32)
     spread = sample.std(axis=(0, 2), dtype=np.float64).astype(np.float32)
     # A feature that never varied gets no weight, so it can do no harm once it starts to.
-    mean, scale = sample.mean(axis=(0, 2)), (spread > 1e-3) / np.maximum(spread, np.float32(0.05))
+    mean, scale = sample.mean(axis=(0, 2)), (used & (spread > 1e-3)) / np.maximum(spread, np.float32(0.05))
     low, high = sample.min(axis=(0, 2)), sample.max(axis=(0, 2))
     linear, bias, output = (np.zeros(size, np.float32) for size in (len(NAMES), hidden, hidden))
     layer = random.standard_normal((hidden, len(NAMES)), np.float32) * len(NAMES) ** -0.5

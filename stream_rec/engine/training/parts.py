@@ -1,5 +1,6 @@
 """Fitting every scorer's part of the model, afresh or from an earlier fit."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from stream_rec.engine.interactions import Interactions
@@ -10,20 +11,26 @@ from stream_rec.settings.training import TrainingSettings
 
 
 def fit_parts(
-    data: Interactions, training: TrainingSettings, previous: Model, thorough: bool = False
+    data: Interactions,
+    training: TrainingSettings,
+    previous: Model,
+    in_demand: Collection[str],
+    thorough: bool = False,
 ) -> Model:
     """`previous` with new parts. It is the starting point unless the data has since doubled."""
     if not len(data.keys):
-        return Model(blend=previous.blend)
-    likes = len(data.sequences.items)
+        return replace(previous, info={}, keys=data.keys, parts={})
+    interactions = len(data.sequences.items)
     info = {
         "method": training.method,
         "users": data.matrix.shape[0],
         "items": len(data.keys),
-        "interactions": likes,
+        "interactions": interactions,
         "until": int(data.sequences.seconds.max()),
     }
-    start = previous if likes < 2 * previous.info.get("interactions", 0) else Model()
+    start = previous if interactions < 2 * previous.info.get("interactions", 0) else Model()
     given = FitInput(data, training, start, start.rows_of(data.keys), thorough)
-    parts = {scorer.name: scorer.fit.run(given) for scorer in SCORERS if scorer.fit}
+    parts = {
+        scorer.name: scorer.fit.run(given) for scorer in SCORERS if scorer.fit and scorer.serves(in_demand)
+    }
     return replace(previous, info=info, keys=data.keys, parts=parts)

@@ -1,11 +1,13 @@
 """One fit, from the profiles in Redis to a published model."""
 
 import time
+import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from enum import Enum, auto
 from typing import Any
 
+from stream_rec.engine.ranking.aims import aims_of, scorers_in_demand
 from stream_rec.engine.ranking.model import Model
 from stream_rec.engine.training.fit import FitError, learn
 from stream_rec.errors import StreamRecError
@@ -34,7 +36,9 @@ class Fit(Enum):
 
 def fit_digest(settings: Settings) -> int:
     """Changes with the settings that decide what a fit learns."""
-    return digest(settings, {"signals": True, "training": _SHAPING})
+    rankings = list(settings.rankings())
+    wanted = " ".join([*map(str, aims_of(rankings)[1:]), *sorted(scorers_in_demand(rankings))])
+    return zlib.crc32(wanted.encode(), digest(settings, {"signals": True, "training": _SHAPING}))
 
 
 def refit(

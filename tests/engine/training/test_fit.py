@@ -6,13 +6,14 @@ import pytest
 
 from stream_rec.engine.engine import Engine
 from stream_rec.engine.query import Query
+from stream_rec.engine.ranking.aims import NEXT
 from stream_rec.engine.ranking.blend import DEFAULT_BLEND, FixedBlend, LearnedBlend
 from stream_rec.engine.ranking.features import NAMES, ROW
 from stream_rec.engine.ranking.model import Model
 from stream_rec.engine.scorers.factors import ItemFactors
 from stream_rec.engine.training.blending import learn_blend, quality
 from stream_rec.engine.training.examples import Examples
-from stream_rec.engine.training.fit import FitError, collect_examples, learn
+from stream_rec.engine.training.fit import FitError, Training, learn
 from stream_rec.engine.training.replay import Replay
 from stream_rec.ids import item_key
 from tests.support.world import NOW, World, share_of, taste_events
@@ -105,8 +106,8 @@ def test_a_stored_blend_is_read_by_feature_name(trained):
 def test_examples_cannot_see_their_own_event():
     """Items are drawn at random, so a blend that does better than chance has been told the answer."""
     world = World().send(taste_events(users=600, groups="a", items=120, each=12))
-    examples, held_out, _ = collect_examples(world.history(), [], world.settings)
-    _, report = learn_blend(examples, held_out, DEFAULT_BLEND)
+    examples, _ = Training([], world.settings).collect(world.history(), Model())
+    _, report = learn_blend(*examples[NEXT], DEFAULT_BLEND)
     chance = np.mean(1 / np.log2(2 + np.arange(114)))
     assert report["examples"] > 2000
     assert report["blend_quality"] == pytest.approx(chance, abs=0.02)
@@ -127,7 +128,7 @@ def test_a_blend_goes_live_only_if_no_worse_on_later_examples():
     assert report["blend_replaced"]
     assert max(blend.shares, key=blend.shares.get) == "trending"
     blend, report = learn_blend(examples, examples_favouring(["content.match"] * 100), current)
-    assert blend is current
+    assert blend is None
     assert not report["blend_replaced"]
 
 
