@@ -14,6 +14,7 @@ MAX_ITEM_BYTES = 512 * 1024
 MAX_TAGS = 1000
 MAX_FEATURES = 1000
 MAX_EMBEDDING = 8192
+TEXT_MODEL_BYTES = 4
 
 Tags = Annotated[list[str | int], Meta(max_length=MAX_TAGS)] | str
 Features = Annotated[dict[str, float], Meta(max_length=MAX_FEATURES)]
@@ -34,6 +35,14 @@ class Item(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     attributes: Attributes = {}
     published_at: float | None = None  # epoch seconds
     first_seen: float | None = None  # when the entry was first stored
+    # The title and description as a sentence model embeds them: TEXT_MODEL_BYTES that tell which model it
+    # was, and then an int8 for each dimension.
+    text_vector: bytes = b""
+
+    @property
+    def text(self) -> str:
+        """What `text_vector` is made from."""
+        return f"{self.title}\n{self.description}".strip()
 
     def may_show(self, now: float) -> bool:
         return not 0 <= now < (self.published_at or 0) and now < self.blocked_from
@@ -71,7 +80,9 @@ class ItemChange(msgspec.Struct, frozen=True):
             item = Item(self.item_id)
         if fields.get("attributes"):
             fields = fields | {"attributes": updated_attributes(item.attributes, fields["attributes"])}
-        return msgspec.structs.replace(item, **fields)
+        changed = msgspec.structs.replace(item, **fields)
+        outdated = item.text_vector and changed.text != item.text
+        return msgspec.structs.replace(changed, text_vector=b"") if outdated else changed
 
 
 class WireInterests(msgspec.Struct, kw_only=True):

@@ -34,7 +34,10 @@ def router(backend: Backend) -> APIRouter:
 
     def entries(item_ids: list[str]) -> dict[str, Any]:
         found = read_items(store, list(dict.fromkeys(item_ids)))
-        return {"items": [msgspec.structs.asdict(item) for item in found if item and not item.deleted]}
+        items = [msgspec.structs.asdict(item) for item in found if item and not item.deleted]
+        for item in items:
+            del item["text_vector"]  # derived, and of no use outside
+        return {"items": items}
 
     @routes.get("/v1/status", response_model=dict[str, Any])
     async def status() -> Response:
