@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from stream_rec.cli.feed_trial import FeedTrial
 from stream_rec.cli.options import AsJson, Config, DataDir
 from stream_rec.cli.read_options import pairs_of, read_catalogue, read_log, with_read_options
 from stream_rec.errors import StreamRecError
-from stream_rec.evaluation.plan import Plan, Protocol
+from stream_rec.evaluation.plan import MAX_CART, Plan, Protocol
 from stream_rec.settings import Settings, load_settings
 from stream_rec.sources.files.options import ReadOptions
 
@@ -45,6 +46,24 @@ def evaluate(
     vary: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A ranking setting to try. Repeatable.")
     ] = None,
+    feed: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Judge this feed of the settings, with its rules.")
+    ] = None,
+    users: Annotated[
+        Path | None, typer.Option(help="For --feed: a table of user_id and the users' attributes.")
+    ] = None,
+    param: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="For --feed: the value of :NAME.")
+    ] = None,
+    cart: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=MAX_CART,
+            help="For a `together` feed: how many items of an order are given. 1 is a product page.",
+            show_default="any number",
+        ),
+    ] = None,
     k: Annotated[int, typer.Option("--k", "-k", min=1, max=MAX_K, help="The length of a list.")] = Plan.k,
     test_share: Annotated[
         float | None,
@@ -75,14 +94,16 @@ def evaluate(
         min_user_items,
         min_item_users,
         seed,
+        cart,
     )
     settings = load_settings(config, data_dir, discover=False)
     plan.contenders(settings.ranking, items is not None)  # a misspelt name should not wait for the file
+    trial = FeedTrial.of(feed, users, param, settings, plan, read_options, items is not None)
     if html and not html.parent.is_dir():
         raise StreamRecError(f"Cannot write {html}: there is no such folder.")
     item_options = read_options.for_catalogue(pairs_of(item_column))
     catalogue = read_catalogue(items, settings, item_options).catalogue() if items else []
-    report = _run(files, read_options, catalogue, settings, plan)
+    report = _run(files, read_options, catalogue, settings, plan, trial)
     if as_json:
         typer.echo(json.dumps(report.as_json(), indent=2))
     else:
@@ -97,7 +118,12 @@ def evaluate(
 
 
 def _run(
-    files: list[Path], options: ReadOptions, catalogue: list["Item"], settings: Settings, plan: Plan
+    files: list[Path],
+    options: ReadOptions,
+    catalogue: list["Item"],
+    settings: Settings,
+    plan: Plan,
+    trial: FeedTrial | None,
 ) -> "Report":
     from rich.console import Console
     from rich.progress import Progress
@@ -107,17 +133,18 @@ def _run(
 
     log = read_log(files, settings, options, offline=True)
     history = History.of(log.batch, settings)
+    evaluation = trial.evaluation(log.batch.users) if trial else run.evaluate
     del log
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Preparing", total=1)
-        return run.evaluate(
+        return evaluation(
             history,
             catalogue,
             settings,
             plan,
-            lambda doing, done: bar.update(task, description=doing, completed=done),
+            progress=lambda doing, done: bar.update(task, description=doing, completed=done),
         )
 
 

@@ -10,6 +10,7 @@ from stream_rec.errors import StreamRecError
 from stream_rec.settings.ranking import RankingModel, RankingSettings
 
 ENGINE_MODELS: tuple[str, ...] = get_args(RankingModel)
+MAX_CART = 100
 CONTROLS = {"diversity": 0.3, "popularity_damping": 0.3, "exploration": 0.2}
 
 
@@ -39,6 +40,7 @@ class Plan:
     min_user_items: int = 1
     min_item_users: int = 1
     seed: int = 0
+    cart: int | None = None  # how many items of an order a `together` feed is given; None draws a number
 
     @property
     def share(self) -> float:

@@ -75,7 +75,7 @@ class Player:
             if place in fit_places:
                 self._fit(askings, first=place == fit_places[0])
             for asking, questions, answers in due[place]:
-                profiles = _prefixes(self._replay.history, asking.users[questions], asking.ends[questions])
+                profiles = prefixes(self._replay.history, asking.users[questions], asking.ends[questions])
                 for question, keys in zip(questions, self._ask(asking, profiles, k), strict=True):
                     answers[question, : len(keys)] = keys
                 done += len(questions)
@@ -115,7 +115,7 @@ class Player:
         return list(map(item_key, self.engine.top_up(listing, query, _NEVER_EXPIRED, profile).items))
 
 
-def _prefixes(profiles: Profiles, users: np.ndarray, ends: np.ndarray) -> Profiles:
+def prefixes(profiles: Profiles, users: np.ndarray, ends: np.ndarray) -> Profiles:
     parts = [profiles.records[profiles.starts[user] : end] for user, end in zip(users, ends, strict=True)]
     records = np.concatenate([part.view(np.uint8) for part in parts]).view(profiles.records.dtype)
     return Profiles(profiles.headers[users], records, np.cumsum([0, *map(len, parts)]))

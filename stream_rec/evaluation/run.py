@@ -49,28 +49,31 @@ def evaluate(
         lists = player.play([*fresh.values(), *cached.values()], fit_places(split, plan), plan.k, progress)
 
     progress("Scoring", 1)
-    rows = _rows(
+    rows = rows_of(
         Judge(history, split, catalogue),
         split,
         dict(zip(fresh, lists[: len(fresh)], strict=True)),
         dict(zip(cached, lists[len(fresh) :], strict=True)),
     )
     predictors = [name for name in classic.RATING_MODELS if name in contenders or not plan.models]
-    counts = {
+    return Report(
+        plan.protocol.value,
+        plan.k,
+        counts_of(history, split),
+        rows,
+        rating_errors(predictors, history, split.tested, settings),
+        player.engine.model.blend_weights() if "hybrid" in contenders else {},
+    )
+
+
+def counts_of(history: History, split: Split) -> dict[str, int]:
+    return {
         "events": len(history),
         "users": len(np.unique(history.users)),
         "items": len(history.keys),
         "lists": len(split),
         "users_asked": len(np.unique(split.users)),
     }
-    return Report(
-        plan.protocol.value,
-        plan.k,
-        counts,
-        rows,
-        rating_errors(predictors, history, split.tested, settings),
-        player.engine.model.blend_weights() if "hybrid" in contenders else {},
-    )
 
 
 def fit_places(split: Split, plan: Plan) -> list[int]:
@@ -79,7 +82,7 @@ def fit_places(split: Split, plan: Plan) -> list[int]:
     return np.unique(places.astype(np.int64)).tolist()
 
 
-def _rows(
+def rows_of(
     judge: Judge, split: Split, fresh: Mapping[str, np.ndarray], cached: Mapping[str, np.ndarray]
 ) -> dict[str, Row]:
     first = next(iter(fresh))

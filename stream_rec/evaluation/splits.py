@@ -68,14 +68,14 @@ def make_split(history: History, plan: Plan, catalogue: Sequence[Item] = ()) -> 
     return split
 
 
-def _sample(values: np.ndarray, limit: int, random: np.random.Generator) -> np.ndarray:
+def sample(values: np.ndarray, limit: int, random: np.random.Generator) -> np.ndarray:
     return values if len(values) <= limit else np.sort(random.choice(values, limit, replace=False))
 
 
 def _replay(history: History, targets: np.ndarray, plan: Plan, random: np.random.Generator) -> Split:
     places = places_of(history.profiles)
     start = int(len(history) * (1 - plan.share))
-    asked = _sample(targets[places[targets] >= start], plan.max_targets, random)
+    asked = sample(targets[places[targets] >= start], plan.max_targets, random)
     asked = asked[np.argsort(places[asked])]
     return Split(
         played=history.profiles,
@@ -96,14 +96,14 @@ def _new_items(
 ) -> Split:
     """A replay in which some items' events are never played, and are asked for among those items alone."""
     listed = np.intersect1d(history.keys, np.array([item_key(item.item_id) for item in catalogue], np.uint64))
-    new = _sample(listed, round(NEW_SHARE * len(listed)), random)
+    new = sample(listed, round(NEW_SHARE * len(listed)), random)
     hidden, places = np.isin(history.profiles.records["item"], new), places_of(history.profiles)
     played, start = history.profiles.only(~hidden), int(len(history) * (1 - plan.share))
     kept, kept_places = np.flatnonzero(~hidden), np.sort(places[~hidden])
     asked = targets[hidden[targets] & (places[targets] >= start)]
     # Nothing can suit a user of whom nothing is known.
     asked = asked[np.searchsorted(kept, asked) > played.starts[history.users[asked]]]
-    asked = _sample(asked, plan.max_targets, random)
+    asked = sample(asked, plan.max_targets, random)
     asked = asked[np.argsort(places[asked])]
     return Split(
         played=played,
@@ -141,7 +141,7 @@ def _hide(
 ) -> Split:
     played = history.profiles.only(~hidden)
     targets = targets[hidden[targets]]
-    users = _sample(np.unique(history.users[targets]), plan.max_targets, random)
+    users = sample(np.unique(history.users[targets]), plan.max_targets, random)
     answers = targets[np.isin(history.users[targets], users)]
     return Split(
         played=played,

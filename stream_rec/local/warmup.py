@@ -75,8 +75,9 @@ def _exercise() -> None:
     query = Query(tags=("tag 1",), exclude=("1",), explain=True)
     diverse = ranking.model_copy(update={"diversity": 0.5})
     engine.recommend(profiles[0], query, diverse, now, Interests(tags=("tag 1",)))
-    ruled = FeedSettings(source="continue", cap=(Cap(by="tags", at_most=1),))
-    engine.lists(Feed.of("", ruled, ranking), profiles[0], [Subject()], Query(), now)
+    for source in ("continue", "again", "together"):
+        ruled = FeedSettings(source=source, cap=(Cap(by="tags", at_most=1),))
+        engine.lists(Feed.of("", ruled, ranking), profiles[0], [Subject(seeds=["1"])], Query(), now)
 
 
 def main() -> None:

@@ -58,10 +58,15 @@ def explain(
     return explanations
 
 
+def title_of(evidence: Evidence, key: int) -> str:
+    """How a reason names an item: by its id if it has no title, or is hidden."""
+    entry = evidence.catalogue.entries.get(int(key))
+    return (entry.title if entry and not entry.hidden else "") or evidence.name_of(key) or ""
+
+
 def _deed(evidence: Evidence, slot: int, records: np.ndarray | None) -> str:
     """The item's title, after what the user last did to it: 'watched Alien'."""
-    entry = evidence.catalogue.entries.get(int(evidence.table.keys[slot]))
-    title = (entry.title if entry and not entry.hidden else "") or evidence.table.names[slot]
+    title = title_of(evidence, evidence.table.keys[slot])
     if records is None:
         return title
     kinds = records["kind"][records["item"] == evidence.table.keys[slot]].tolist()

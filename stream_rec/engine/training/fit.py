@@ -10,6 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from stream_rec.engine.engine import Engine
+from stream_rec.engine.feeds.orders.tables import fit_tables
 from stream_rec.engine.interactions import gather
 from stream_rec.engine.ranking.aims import NEXT, Aim, aims_of, scorers_in_demand
 from stream_rec.engine.ranking.model import Model
@@ -113,6 +114,7 @@ def learn(
             if blend:
                 start, report = training.learn_blends(history, previous)
             model = training.refit(history, start, thorough=blend)
+            model = replace(model, tables=fit_tables(history, settings))
     except np.linalg.LinAlgError as error:
         raise FitError(f"The fit failed: {error}") from error
     info = model.info | report | {"fit_seconds": round(time.perf_counter() - began, 3)}

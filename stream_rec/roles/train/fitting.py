@@ -7,6 +7,7 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import Any
 
+from stream_rec.engine.feeds.orders.tables import wanted_tables
 from stream_rec.engine.ranking.aims import aims_of, scorers_in_demand
 from stream_rec.engine.ranking.model import Model
 from stream_rec.engine.training.fit import FitError, learn
@@ -37,7 +38,8 @@ class Fit(Enum):
 def fit_digest(settings: Settings) -> int:
     """Changes with the settings that decide what a fit learns."""
     rankings = list(settings.rankings())
-    wanted = " ".join([*map(str, aims_of(rankings)[1:]), *sorted(scorers_in_demand(rankings))])
+    on_demand = sorted([*scorers_in_demand(rankings), *wanted_tables(settings)])
+    wanted = " ".join([*map(str, aims_of(rankings)[1:]), *on_demand])
     return zlib.crc32(wanted.encode(), digest(settings, {"signals": True, "training": _SHAPING}))
 
 
