@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from stream_rec.engine.context import OwnItems, values_of
+from stream_rec.engine.context import OwnItems, values_at
 from stream_rec.engine.feeds.batch import Batch
 from stream_rec.engine.feeds.orders.habits import Habits, Moments, no_habits, repeatables
 from stream_rec.engine.feeds.orders.tables import table_name
@@ -65,7 +65,7 @@ class Again(Direct):
         yield Proposal(by_score(self._items.slots, self._chances, self._items.starts), 1)
 
     def scores(self, candidates: np.ndarray) -> np.ndarray:
-        return values_of(self._items, self._chances, candidates, self.batch.evidence.scratch)
+        return values_at(self._items, self._chances, candidates, self.batch.evidence.scratch)
 
     def reasons(self, slots: np.ndarray) -> list[str]:
         rows = {slot: row for row, slot in enumerate(self._items.slots.tolist())}

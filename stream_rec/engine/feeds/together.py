@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_rec.compiled import kernel
-from stream_rec.engine.context import OwnItems, values_of
+from stream_rec.engine.context import OwnItems, values_at
 from stream_rec.engine.feeds.batch import Batch
 from stream_rec.engine.feeds.orders.companions import NO_COMPANIONS, Companions
 from stream_rec.engine.feeds.orders.tables import table_name
@@ -88,7 +88,7 @@ class Together(Direct):
 
     def scores(self, candidates: np.ndarray) -> np.ndarray:
         evidence = self.batch.evidence
-        ties = values_of(self._tied, self._ties, candidates, evidence.scratch)
+        ties = values_at(self._tied, self._ties, candidates, evidence.scratch)
         users = evidence.table.stats[candidates, DECAYED + _WEEK] * evidence.trends.fading()[_WEEK]
         return (ties + self._trending(candidates)) * (1 + np.maximum(users, 0)) ** FRESH
 
@@ -102,8 +102,8 @@ class Together(Direct):
         evidence = self.batch.evidence
         seeds = evidence.table.find(self._keys)
         alone = self._tied_to(OwnItems(seeds, np.arange(len(seeds) + 1)))
-        each = values_of(*alone, np.tile(slots, (len(seeds), 1)), evidence.scratch)
-        ties = values_of(self._tied, self._ties, slots[None].copy(), evidence.scratch)[0]
+        each = values_at(*alone, np.tile(slots, (len(seeds), 1)), evidence.scratch)
+        ties = values_at(self._tied, self._ties, slots[None].copy(), evidence.scratch)[0]
         verb = "often bought with" if are_purchases(self._companions.kinds) else "often taken with"
         reasons = []
         for place, (slot, trending) in enumerate(zip(slots, self._trending(slots), strict=True)):
