@@ -85,7 +85,7 @@ def _find(name: str, settings: Settings, options: ReadOptions, into: Target | No
 
 
 def _cell(key: str, value: Any) -> str:
-    if key in ("timestamp", "expires_at") and isinstance(value, int | float) and value < 1e11:
+    if key in ("timestamp", "published_at", "expires_at") and isinstance(value, int | float) and value < 1e11:
         return f"{datetime.fromtimestamp(value, UTC):%Y-%m-%d %H:%M:%S}Z"
     text = f"{value:g}" if type(value) is float else value
     text = text if type(text) is str else json.dumps(text, ensure_ascii=False)

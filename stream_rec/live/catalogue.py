@@ -25,10 +25,11 @@ def scan_items(store: Store) -> Iterator[list[Item]]:
 
 
 def write_items(
-    store: Store, view: View, changes: Mapping[int, ItemChange], capacity: int
+    store: Store, view: View, changes: Mapping[int, ItemChange], times: Sequence[float], capacity: int
 ) -> tuple[Commit, list[Rejection]]:
     """The commit that makes these changes, given by position, and those that are past a limit.
 
+    `times` has each position's time in Kafka, which a rebuild finds again: a new entry is `first_seen` then.
     A full catalogue first drops the entries that were deleted or expired the longest ago.
     """
     now = time.time()
@@ -49,10 +50,17 @@ def write_items(
             )
             rejections.append(Rejection(position, "catalogue_full", reason))
             continue
+        before = new.get(change.item_id, old[change.item_id])
         try:
-            new[change.item_id] = change.applied_to(new.get(change.item_id, old[change.item_id]))
+            entry = change.applied_to(before)
         except BadRecord as error:
             rejections.append(Rejection.of(position, error))
+            continue
+        if not entry.deleted and (before is None or before.deleted):
+            entry = msgspec.structs.replace(
+                entry, first_seen=times[position] if 0 < times[position] < now else now
+            )
+        new[change.item_id] = entry
     new = {item_id: item for item_id, item in new.items() if item != old[item_id]}
     blocks = {
         item_id: now - _CLOCK_SKEW_SECONDS if item.deleted else item.blocked_from

@@ -139,8 +139,13 @@ def id_text(value: str | int, field: str) -> str:
 
 
 def epoch_seconds(value: Any, field: str = "timestamp", zone: tzinfo = UTC) -> float:
-    """Read epoch seconds, ms, µs or ns, told apart by size, or ISO 8601, in `zone` if it names none."""
+    """Read epoch seconds, ms, µs or ns, told apart by size, or ISO 8601, in `zone` if it names none.
+
+    Only `published_at` may lie before 1970, as that of a book or a film does.
+    """
     if type(value) is int or type(value) is float:
+        if field == "published_at" and -1e20 < value <= 0:
+            return value and -epoch_seconds(-value)
         if not 0 < value < 1e20:
             raise BadRecord("bad_time", f"`{field}` is not a time after 1970")
         return value / (1 if value < 1e11 else 10**3 if value < 1e14 else 10**6 if value < 1e17 else 10**9)

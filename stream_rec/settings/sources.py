@@ -17,7 +17,7 @@ FIELDS: dict[Target, tuple[str, ...]] = {
     "events": (*get_args(EventField), "anonymous_id"),
     "items": (
         *("item_id", "title", "description", "tags", "features", "embedding"),
-        *("hidden", "visible", "expires_at", "deleted", "attributes"),
+        *("hidden", "visible", "published_at", "expires_at", "deleted", "attributes"),
     ),
     "users": ("user_id", "anonymous_id", "timestamp", "tags", "features", "deleted", "attributes"),
 }

@@ -16,7 +16,7 @@ from stream_rec.sources.presets.preset import Ignored, Preset, Record
 MAX_ELEMENTS = 10_000
 IGNORED, MERGE = "\0ignored", "\0merge"  # in place of an event's name; no real name has a NUL
 
-_ITEM_TIMES = ("expires_at",)
+_ITEM_TIMES = ("published_at", "expires_at")
 # Keys of a user's record that become attributes only if the source names them.
 _PRIVATE = re.compile(
     r"passw|pwd|secret|token|hash|salt|key$|mail|phone|mobile|address|street|name$|birth|ssn|iban|card|(\b|_)ip(\b|_)",

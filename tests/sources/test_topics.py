@@ -213,6 +213,7 @@ def catalogue(source, *values, keys=()):
 def test_debezium_keeps_a_catalogue_as_its_table_is():
     row = {"id": 7, "name": "Mug", "description": "Long", "price": 5, "live": 1, "blob": {"a": 1}}
     unchanged = {"description": "__debezium_unavailable_value", "price": None, "live": 0, "expires_at": 20000}
+    unchanged["published_at"] = -1
     states, rejections = catalogue(
         {"preset": "debezium", "fields": {"visible": "live"}},
         change("r", after=row),
@@ -228,7 +229,7 @@ def test_debezium_keeps_a_catalogue_as_its_table_is():
     mug, gone = Item("7", "Mug", "Long", attributes={"price": 5}), Item("7", deleted=True)
     assert states == [
         mug,
-        Item("7", "Mug", "Long", hidden=True, expires_at=1728000000),
+        Item("7", "Mug", "Long", hidden=True, expires_at=1728000000, published_at=-86400),
         gone,
         gone,
         Item("7"),

@@ -14,6 +14,7 @@ from pathlib import Path
 import msgpack
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from stream_rec import Client
 from stream_rec.engine.query import Query
@@ -60,7 +61,9 @@ def test_a_sample_opens_whole(stored, version, events):
         {"item_id": "a3", "event": "share", "timestamp": T0 + 13002},
     ]
     assert (ann["interests"]["tags"], ann["merged"][0]["stored_as"]) == (("x",), "guest")
-    assert engine.item("a1") == Item("a1", "First", tags=("x",), features={"f": 0.5})
+    assert replace(engine.item("a1"), first_seen=None) == Item(
+        "a1", "First", tags=("x",), features={"f": 0.5}
+    )
     assert (engine.model.version, len(engine.model.keys)) == (1, 79)  # one item has too few users
     assert engine.similar("c0", Query(1), 1).items == ["c1"]
 

@@ -119,7 +119,9 @@ class Ingestor:
             self._marks.check([view])
             first = np.searchsorted(chunk.offsets, view.marks[chunk.partition_id] or 0)
             fresh = {position: change for position, change in changes.items() if position >= first}
-            commit, refused = write_items(self._store, view, fresh, self._settings.limits.max_items)
+            commit, refused = write_items(
+                self._store, view, fresh, chunk.times, self._settings.limits.max_items
+            )
             refused += [rejection for rejection in rejections if rejection.position >= first]
             self._reject([chunk], refused)
             commit.count(view.keys.counters, Counter(f"items_{_outcome(one)}" for one in refused))

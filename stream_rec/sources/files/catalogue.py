@@ -29,6 +29,7 @@ ALIASES = {
     "embedding": ("vector",),
     "hidden": (),
     "visible": (),
+    "published_at": ("publishat publishedon availablefrom",),
     "expires_at": ("expires expiry",),
     "deleted": ("isdeleted",),
     "attributes": (),

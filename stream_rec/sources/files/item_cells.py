@@ -5,15 +5,19 @@ import re
 import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from stream_rec.errors import StreamRecError
 from stream_rec.sources.files.cells import as_text, no_value
+from stream_rec.sources.files.options import ReadOptions
+from stream_rec.sources.files.times import as_times
 
 TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True)
 TRUTH |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], False)
@@ -26,6 +30,11 @@ SHOWN = TRUTH | dict.fromkeys(
 SHOWN |= dict.fromkeys([*HIDING_WORDS, "-1"], False)
 # A cell that makes its column one of codes or phone numbers, though others in it may look like numbers.
 _CODE = r"^0\d|^\+|\d{16}|\d\s+(\d{1,2}\b|\d{4})|^[\w-]*(\d[a-zA-Z]|[a-zA-Z]-?\d)[\w-]*$"
+# A date that is not ISO 8601. With dots it needs a whole year, or it could be a version such as 1.2.10.
+_SPELLED_DATE = (
+    r"^(\d\d?/\d\d?/\d\d(\d\d)?|\d\d?[-.]\d\d?[-.](19|20)\d\d|(19|20)\d\d[/.]\d\d?[/.]\d\d?"
+    r"|\d\d?[- ][[:alpha:]]{3,9}[- ,]+\d\d(\d\d)?|[[:alpha:]]{3,9} \d\d?,? \d{4})\b"
+)
 
 
 def flags(column: pl.Series, words: dict[str, bool] = TRUTH) -> list[Any]:
@@ -103,10 +112,14 @@ def attributes(
     column: pl.Series, read_numbers: Callable[[pl.Series], tuple[pl.Series, pl.Series]]
 ) -> tuple[list[Any], str]:
     """A column of text as what its cells are, and the name of that kind."""
+    column = column.str.normalize("NFC")
     given = column.filter(~no_value(column))
     if not len(given):
         return column.to_list(), "text"
-    if given.str.to_lowercase().is_in(["true", "false", "yes", "no"]).all():
+    # PostgreSQL writes t and f. In capitals, an F is more often a grade or a gender.
+    if (
+        given.str.to_lowercase().is_in(["true", "false", "yes", "no", "y", "n"]) | given.is_in(["t", "f"])
+    ).all():
         return [TRUTH.get((cell or "").lower()) for cell in column], "true or false"
     if not given.str.contains(_CODE).any():
         with suppress(StreamRecError):  # such as for 1,234 alone, which stays as it is written
@@ -117,9 +130,32 @@ def attributes(
                 return [text if bad else _whole(number) for number, bad, text in cells], "numbers"
     if given.str.starts_with("[").all():
         return [unpacked(cell) for cell in column], "lists"
-    if given.str.contains(r"\S\|\S").any():
-        return [cell and [part.strip() for part in cell.split("|")] for cell in column], "lists"
+    # Spaces around a bar are also found in headlines, so then the entries must be single words.
+    words = given.str.contains(r"^[^\s|]+(\s*\|\s*[^\s|]+)*$").all() and given.str.contains(r"\|").any()
+    if words or given.str.contains(r"\S\|\S").any():
+        return [cell and [*filter(None, map(str.strip, cell.split("|")))] for cell in column], "lists"
     return column.to_list(), "text"
+
+
+def dates(column: pl.Series, lines: np.ndarray, options: ReadOptions) -> tuple[list[Any], str] | None:
+    """As `attributes`, for dates that must be put into ISO 8601 before a condition can compare them."""
+    if not column.filter(~no_value(column)).head(100).str.contains(_SPELLED_DATE).any():
+        return None
+    try:
+        seconds, unread = as_times(column, lines, replace(options, time_format=None))
+    except StreamRecError:
+        return column.to_list(), "text; --date-order reads it as dates"
+    if unread.sum() >= seconds.count():
+        return None
+    moments = (seconds * 1000).round().cast(pl.Int64).cast(pl.Datetime("ms", options.timezone))
+    whole_days = (moments == moments.dt.truncate("1d")).all()
+    written = moments.dt.to_string("%Y-%m-%d" if whole_days else "%Y-%m-%dT%H:%M:%S%:z")
+    return column.zip_with(unread, written).to_list(), "dates"
+
+
+def years_as_dates(column: pl.Series) -> pl.Series:
+    """`1995` is that year's first day, and not a time in the first hour of 1970."""
+    return column if column.dtype.is_temporal() else as_text(column).str.replace(r"^(\d{4})$", "${1}-01-01")
 
 
 def _whole(number: float | None) -> float | None:

@@ -86,8 +86,8 @@ class ItemColumns:
                     bad.arg_true(), "`item_id` must be text or an exact whole number"
                 )
                 self._fields[field] = ids.to_list()
-            elif field == "expires_at":
-                times, bad = as_times(column, lines, self._options)
+            elif field in ("published_at", "expires_at"):
+                times, bad = as_times(item_cells.years_as_dates(column), lines, self._options)
                 self._fields[field] = self._checked(header, column, times, bad, "a time")
             elif field in ("title", "description"):
                 self._fields[field] = item_cells.texts(column)
@@ -184,7 +184,10 @@ class ItemColumns:
 
         if table.is_text:
             for header in names:
-                values, kind = item_cells.attributes(as_text(table.column(header)), self._read_numbers)
+                column = as_text(table.column(header))
+                values, kind = item_cells.dates(column, table.lines, self._options) or item_cells.attributes(
+                    column, self._read_numbers
+                )
                 for row, value in enumerate(values):
                     keep(row, header, value, f" ({kind})")
         elif names:  # row by row: objects may have thousands of keys between them, and a few each

@@ -1,8 +1,11 @@
 import random
+import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
+from stream_rec.live.catalogue import read_items
 from stream_rec.live.checkpoints import Checkpoints
 from stream_rec.live.follower import Follower
 from stream_rec.live.writing.backfill import backfill
@@ -164,3 +167,24 @@ def test_a_full_catalogue_drops_what_is_gone_before_it_refuses(make_settings):
     held = system.store.catalogue.read(["0", "1", "fits", "spills"])
     assert [packed is not None for packed in held] == [True, False, True, False]
     assert system.store.counters()["items_applied"] == 12
+
+
+def test_an_item_is_first_seen_at_its_records_time_however_the_topic_is_cut(make_settings):
+    edits = [
+        ("a", "title"),
+        ("a", "hidden"),
+        ("b", "title"),
+        ("b", "deleted"),
+        ("b", "title"),
+        ("c", "title"),
+    ]
+    records = [{"item_id": item, field: "A" if field == "title" else True} for item, field in edits]
+    times, began = [100.0, 200.0, 300.0, 400.0, 500.0, time.time() + 9999], time.time()
+    for step in (1, len(records)):
+        system = Inline(make_settings())
+        for at in range(0, len(records), step):
+            chunk = system.chunk(records[at : at + step], system.settings.topics.items)
+            system.ingestor.apply([replace(chunk, times=times[at : at + step])])
+        a, b, c = (item.first_seen for item in read_items(system.store, ["a", "b", "c"]))
+        assert (a, b) == (100, 500)
+        assert began <= c <= time.time()

@@ -5,6 +5,7 @@ import pytest
 
 from stream_rec.schema.items import Item
 from stream_rec.sources.files import read_items
+from stream_rec.sources.files.options import DateOrder, ReadOptions
 
 OBJECTS = [
     {
@@ -58,3 +59,49 @@ def test_spellings_of_numbers(tmp_path):
     (tmp_path / "items").write_text("ID,FEATURE_X\n" + "".join(f"a,{cell}\n" for cell in cells), "utf-8")
     numbers = [item["features"]["x"] for item in read_items(tmp_path / "items").objects]
     assert numbers == [-1.5, -1.5, -1.5, -1500, 1500, 0.15]
+
+
+def column_of(tmp_path, header, cells, **options):
+    rows = "".join(f"i{row};{cell}\n" for row, cell in enumerate(cells))
+    (tmp_path / "items.csv").write_text(f"item_id;{header}\n{rows}", "utf-8")
+    items = read_items(tmp_path / "items.csv", ReadOptions(**options))
+    assert not items.rejections
+    return items.catalogue()
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["4,99 €", "1.299,50 €", "25 €", ""], [4.99, 1299.5, 25, None]),
+        (["TRUE", "no", "n/a"], [True, False, None]),
+        (["Y", "N"], [True, False]),
+        (["t", "f"], [True, False]),
+        (["F", "F"], ["F", "F"]),
+        (["US|DE|", "FR"], [("US", "DE"), ("FR",)]),
+        (["US | DE", "FR"], [("US", "DE"), ("FR",)]),
+        (["Big sale | Acme", "Rug"], ["Big sale | Acme", "Rug"]),
+        (["01234", "10115"], ["01234", "10115"]),
+        (["Café", "Café"], ["Café", "Café"]),
+        (["1.2.10", "2.0.11"], ["1.2.10", "2.0.11"]),
+        (["12 pack 24", "6 cans 12"], ["12 pack 24", "6 cans 12"]),
+        (["14.03.2024", "01.02.1959", "soon", ""], ["2024-03-14", "1959-02-01", "soon", None]),
+        (["14 Mar 2024", "2024/01/31"], ["2024-03-14", "2024-01-31"]),
+        (["3/14/24 3:09 PM", "1/2/24"], ["2024-03-14T15:09:00+00:00", "2024-01-02T00:00:00+00:00"]),
+        (["01/02/2024", "03/04/2024"], ["01/02/2024", "03/04/2024"]),
+    ],
+)
+def test_an_unknown_column_becomes_an_attribute_of_its_cells_kind(tmp_path, cells, values):
+    found = [item.attributes.get("some_fact") for item in column_of(tmp_path, "Some Fact", cells)]
+    assert [(type(value), value) for value in found] == [(type(value), value) for value in values]
+
+
+def test_the_options_for_times_apply_to_attributes(tmp_path):
+    options = {"date_order": DateOrder.DAY_FIRST, "timezone": "Asia/Tokyo"}
+    assert column_of(tmp_path, "out", ["01/02/2024"], **options)[0].attributes == {"out": "2024-02-01"}
+
+
+@pytest.mark.parametrize("header", ["Published At", "available_from"])
+def test_published_at_takes_any_time_a_bare_year_and_a_day_before_1970(tmp_path, header):
+    items = column_of(tmp_path, header, ["14.03.2024", "1710374400000", "1971", "1969-12-31", ""])
+    assert [item.published_at for item in items] == [1710374400, 1710374400, 365 * 86400, -86400, None]
+    assert not any(item.attributes for item in items)
