@@ -7,6 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from stream_rec.cli.printable import printable
+from stream_rec.schema.responses import RATES
 
 Report = dict[str, Any]
 
@@ -28,6 +29,8 @@ def render(report: Report) -> RenderableType:
     variants = report.get("experiment", {}).get("variants", {})
     if any(variant["impressions"] for variant in variants.values()):
         parts += ["", _experiment(report["experiment"])]
+    if report.get("feeds"):
+        parts += ["", _feeds(report["feeds"])]
     return Group(*parts)
 
 
@@ -96,6 +99,15 @@ def _experiment(experiment: Report) -> Table:
             _percent(skips.get("value")),
             lift,
         )
+    return table
+
+
+def _feeds(feeds: Report) -> Table:
+    table = Table("Feed", box=None, pad_edge=False)
+    for heading in ("Shown", "CTR", "Completed", "Skips"):
+        table.add_column(heading, justify="right")
+    for name, feed in feeds.items():
+        table.add_row(_text(name), _number(feed["impressions"]), *(_percent(feed[rate]) for rate in RATES))
     return table
 
 

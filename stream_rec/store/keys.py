@@ -53,7 +53,10 @@ class ShardKeys(LedgerKeys):
         self.ranked = self.prefix + "ranked"  # sorted set by tier and list age (refresh.py); one a profile
 
     def feedback(self, experiment: str) -> str:
-        """Hash of click-through totals. Expires privacy.idle_days after its last write."""
+        """Hash of click-through totals, with fields for each variant and each feed that exists.
+
+        Expires privacy.idle_days after its last write.
+        """
         return f"{self.prefix}feedback:{experiment}"
 
 

@@ -91,9 +91,11 @@ class Commit:
             self.write("HSET", self.view.keys.entries, interleave(names, new), revisions)
 
     def count(self, key: str, counts: Mapping[str, int]) -> None:
+        pairs: list[str] = []
         for field, amount in counts.items():
             if amount:
-                self.write("HINCRBY", key, (field, str(amount)))
+                pairs += (field, str(amount))
+        self.write("HINCRBY", key, pairs)
 
     def advance(self, ends: Mapping[str, int]) -> None:
         """Record that everything before these offsets is applied here. A mark never goes back."""

@@ -1,22 +1,19 @@
-"""Click-through by variant and position, and how each variant compares with the control."""
+"""Click-through by variant, position and feed, and how each variant compares with the control."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from stream_rec.evaluation.estimates import Estimate, ratio, ratio_change
+from stream_rec.live.health.feeds import with_rates
 from stream_rec.schema.list_ids import SHARED
-from stream_rec.schema.responses import MEASURES, read_total_name
+from stream_rec.schema.responses import RATES, counted_feeds, read_total_name
 from stream_rec.settings import Settings
+from stream_rec.settings.experiments import DEFAULT_VARIANT
 from stream_rec.store import Store
 
-RATES = {
-    "ctr": ("clicks", "impressions"),
-    "completion_rate": ("completions", "clicks"),
-    "skip_rate": ("skips", "impressions"),
-}
 # With fewer groups in either variant, or fewer responses in the two, no difference is called.
 MIN_GROUPS, MIN_RESPONSES = 10, 20
 
@@ -25,24 +22,50 @@ Cells = Mapping[Any, Counter[str]]  # the measures of each group of users, or of
 
 def results(settings: Settings, store: Store) -> dict[str, Any]:
     """The experiment so far. Intervals are 95%, with each group of users as one observation."""
-    return summarise(settings, store.feedback(settings.experiment.name))
+    shards = store.feedback(settings.experiment.name)
+    return summarise(settings, shards) | {"feeds": _by_feed(settings, shards)}
 
 
 def summarise(settings: Settings, shards: Sequence[Mapping[str, int]]) -> dict[str, Any]:
-    """`shards` holds the counts of `service.feedback`."""
-    groups: dict[str, dict[Any, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
-    positions: dict[str, dict[Any, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+    """The variants over all lists, from `Store.feedback`."""
+    groups, positions = _cells(), _cells()
+    for shard, variant, axis, number, measure, _, count in _totals(shards):
+        cell = groups[variant][shard, number] if axis == "g" else positions[variant][number]
+        cell[measure] += count
+    variants = _variants(settings, groups)
+    for variant, summary in variants.items():
+        summary["positions"] = [
+            {"position": position or None} | with_rates(counts)
+            for position, counts in sorted(positions[variant].items(), key=lambda pair: pair[0] or np.inf)
+        ]
+    return {"name": settings.experiment.name, "control": next(iter(variants)), "variants": variants}
+
+
+def _by_feed(settings: Settings, shards: Sequence[Mapping[str, int]]) -> dict[str, Any]:
+    feeds: dict[str, dict[str, Cells]] = defaultdict(_cells)
+    counted = counted_feeds(settings.feeds)
+    for shard, variant, _, number, measure, feed, count in _totals(shards):
+        if feed in counted:
+            feeds[feed][variant][shard, number][measure] += count
+    return {feed: {"variants": _variants(settings, feeds[feed])} for feed in sorted(feeds)}
+
+
+def _cells() -> dict[str, Cells]:
+    """By variant."""
+    return defaultdict(lambda: defaultdict(Counter))
+
+
+def _totals(shards: Sequence[Mapping[str, int]]) -> Iterator[tuple[int, str, str, int, str, str, int]]:
     for shard, counts in enumerate(shards):
-        for name, count in counts.items():
-            variant, axis, number, measure = read_total_name(name)
-            if axis == "g":
-                groups[variant][shard, number][measure] += count
-            else:
-                positions[variant][number][measure] += count
-    control, *others = settings.experiment.rankings(settings.ranking)
+        yield from ((shard, *read_total_name(name), count) for name, count in counts.items())
+
+
+def _variants(settings: Settings, groups: Mapping[str, Cells]) -> dict[str, Any]:
+    """Each variant's totals and rates, the control's first."""
+    control, *others = settings.experiment.variants or [DEFAULT_VARIANT]
     variants = {}
     for variant in [control, *others, *([SHARED] if SHARED in groups else [])]:
-        summary = _totals(sum(groups[variant].values(), Counter()))
+        variants[variant] = summary = with_rates(sum(groups[variant].values(), Counter()), rates=())
         for rate, measures in RATES.items():
             summary[rate] = _rate(groups[variant], *measures)
         if variant in others:
@@ -50,23 +73,7 @@ def summarise(settings: Settings, shards: Sequence[Mapping[str, int]]) -> dict[s
                 rate: _comparison(groups[variant], groups[control], *measures)
                 for rate, measures in RATES.items()
             }
-        summary["positions"] = [
-            {"position": position or None} | _totals(counts) | _plain_rates(counts)
-            for position, counts in sorted(positions[variant].items(), key=lambda pair: pair[0] or np.inf)
-        ]
-        variants[variant] = summary
-    return {"name": settings.experiment.name, "control": control, "variants": variants}
-
-
-def _totals(counts: Counter[str]) -> dict[str, Any]:
-    return {measure: counts[measure] for measure in MEASURES}
-
-
-def _plain_rates(counts: Counter[str]) -> dict[str, float | None]:
-    return {
-        rate: round(counts[top] / counts[bottom], 5) if counts[bottom] else None
-        for rate, (top, bottom) in RATES.items()
-    }
+    return variants
 
 
 def _columns(groups: Cells, top: str, bottom: str) -> np.ndarray:

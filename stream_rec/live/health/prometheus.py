@@ -8,7 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from stream_rec.live.health.experiments import results
+from stream_rec.live.health.experiments import summarise
 from stream_rec.live.health.pulse import Pulse
 from stream_rec.live.health.reading import Reading, family
 from stream_rec.live.health.status import Status
@@ -55,7 +55,8 @@ def _own(pulse: Pulse) -> Iterator[Metric]:
 def _system(status: Status) -> Iterator[Metric]:
     try:
         reading = status.reading()
-        report, experiment = status.report(reading), results(status.settings, status.store)
+        report = status.report(reading)
+        experiment = summarise(status.settings, status.store.feedback(status.settings.experiment.name))
     except Unavailable:
         yield _gauge("redis_up", "Whether Redis answers.", 0)
         return
@@ -68,6 +69,12 @@ def _system(status: Status) -> Iterator[Metric]:
     feedback = {
         (experiment["name"], variant, measure): summary[measure]
         for variant, summary in experiment["variants"].items()
+        for measure in MEASURES
+    }
+    by_feed = {
+        (experiment["name"], feed, variant, measure): summary[measure]
+        for feed, totals in report["feeds"].items()
+        for variant, summary in totals["variants"].items()
         for measure in MEASURES
     }
     alerts = {(alert["alert"], alert["subject"], alert["severity"]): 1 for alert in report["alerts"]}
@@ -88,6 +95,9 @@ def _system(status: Status) -> Iterator[Metric]:
     hits = {"personal": counters["live_hits"], "trending": counters["live_trending_hits"]}
     yield _counter("accuracy_hits", "Those whose item was in the top 10.", hits, "list")
     yield _counter("responses", "Responses to served lists.", feedback, "experiment", "variant", "measure")
+    yield _counter(
+        "feed_responses", "Those to each feed.", by_feed, "experiment", "feed", "variant", "measure"
+    )
     yield _gauge("model_version", "The live model.", model["version"])
     yield _gauge("model_age_seconds", "Time since it was fitted.", model["age_seconds"])
     yield _gauge("model_fit_seconds", "Time that its fit took.", model["fit_seconds"])

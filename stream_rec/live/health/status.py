@@ -7,6 +7,7 @@ from typing import Any
 from stream_rec.kafka.clients import KafkaUnavailable
 from stream_rec.kafka.lag import LagMeter
 from stream_rec.live.health.alerts import Alert
+from stream_rec.live.health.feeds import feed_totals
 from stream_rec.live.health.reading import Reading
 from stream_rec.settings import Settings
 from stream_rec.store import Store
@@ -42,7 +43,11 @@ class Status:
             alert = Alert("worker_missing", "monitor", message, since)
         if alert:
             note = {"recent": None, "alerts": [alert.as_dict()]}
-        return reading.totals(self.settings) | {"recent": note["recent"], "alerts": note["alerts"]}
+        return reading.totals(self.settings) | {
+            "feeds": feed_totals(self.settings, self.store.feedback(self.settings.experiment.name)),
+            "recent": note["recent"],
+            "alerts": note["alerts"],
+        }
 
     def reading(self) -> Reading:
         lag = None

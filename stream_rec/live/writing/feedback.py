@@ -7,15 +7,15 @@ import math
 import random
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import product
 
 import numpy as np
 
-from stream_rec.live.writing.attribution import checksums, places
+from stream_rec.live.writing.attribution import places
 from stream_rec.schema.events import EventBatch
 from stream_rec.schema.list_ids import SHARED
-from stream_rec.schema.responses import MEASURES, Axis, total_name
+from stream_rec.schema.responses import MEASURES, Axis, counted_feeds, total_name
 from stream_rec.settings import Settings
 from stream_rec.signals.merge import COMPLETED, DISCOVERED, FLAGGED, OPENED
 from stream_rec.signals.records import IMPRESSION, SKIP
@@ -28,9 +28,9 @@ SAMPLES_PER_SECOND = 200  # for live accuracy, in each ingest worker
 TOP = 10
 
 
-def group_of(users: Sequence[str], shards: int) -> np.ndarray:
-    """Each user's group within their shard, from the part of the hash that did not pick the shard."""
-    return checksums(users) // shards % _groups_in_each(shards)
+def group_of(hashes: np.ndarray, shards: int) -> np.ndarray:
+    """Each user's group within their shard, from the part of their hash that did not pick the shard."""
+    return hashes // shards % _groups_in_each(shards)
 
 
 def _groups_in_each(shards: int) -> int:
@@ -41,32 +41,37 @@ class Feedback:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._settings, self._store = settings, store
         self._variants = [*settings.experiment.rankings(settings.ranking), SHARED]
-        self._cells: list[tuple[Axis, int]] = [("p", position) for position in range(MAX_POSITION + 1)]
-        self._cells += [("g", group) for group in range(_groups_in_each(len(store.shards)))]
+        self._feeds = sorted(counted_feeds(settings.feeds))
+        self._groups = _groups_in_each(len(store.shards))
+        cells: list[tuple[Axis, int, str]] = [("p", position, "") for position in range(MAX_POSITION + 1)]
+        cells += [("g", group, feed) for feed in ("", *self._feeds) for group in range(self._groups)]
+        self._cells = len(cells)
         self._names = [
-            total_name(variant, *cell, measure)
-            for variant, cell, measure in product(self._variants, self._cells, MEASURES)
+            total_name(variant, axis, number, measure, feed)
+            for variant, (axis, number, feed), measure in product(self._variants, cells, MEASURES)
         ]
         self._allowance, self._allowed_at = float(SAMPLES_PER_SECOND), time.monotonic()
 
     def responses(
-        self, batch: EventBatch, rows: np.ndarray, shards: np.ndarray, outcomes: np.ndarray
+        self, batch: EventBatch, rows: np.ndarray, hashes: np.ndarray, outcomes: np.ndarray
     ) -> dict[int, dict[str, int]]:
-        """By shard, what these rows of the batch add to each click-through total.
+        """By shard, what these rows of the batch add to each click-through total. `hashes` are their users'.
 
-        A viewing is one click and at most one completion, however many events report it.
+        A viewing is one click and at most one completion, however many events report it. A list id that names
+        no feed in the settings counts under none, so that events cannot add fields without limit.
         """
         if not any(batch.list_ids):
             return {}
         list_ids = [list_id or "" for list_id in batch.list_ids]
-        variants, positions = places(list_ids, batch.items, self._variants)[:, rows]
+        variants, positions, feeds = places(list_ids, batch.items, self._variants, self._feeds)[:, rows]
         positions[positions > MAX_POSITION] = 0
-        groups = MAX_POSITION + 1 + group_of(batch.users, len(self._store.shards))[rows]
+        shards, groups = hashes % len(self._store.shards), group_of(hashes, len(self._store.shards))
+        groups += MAX_POSITION + 1 + (feeds + 1) * self._groups
         kinds, counted = batch.kinds[rows], (variants >= 0) & (outcomes != 0) & (outcomes & FLAGGED == 0)
         happened = (kinds == IMPRESSION, outcomes & OPENED != 0, outcomes & COMPLETED != 0, kinds == SKIP)
         measures, events = np.nonzero(np.array(happened) & counted)
         # Number each (shard, variant, cell, measure), so that within a shard it is a place in `_names`.
-        bases = (shards * len(self._variants) + variants)[events] * len(self._cells)
+        bases = (shards * len(self._variants) + variants)[events] * self._cells
         fields = np.concatenate(
             [(bases + cells[events]) * len(MEASURES) + measures for cells in (positions, groups)]
         )

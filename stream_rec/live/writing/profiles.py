@@ -60,9 +60,10 @@ class _Routed:
     """A batch in the order of its commits: by shard, then by time."""
 
     batch: EventBatch
-    incoming: Incoming  # by row of the batch, as are the next two
+    incoming: Incoming  # by row of the batch, as are the next three
     shards: np.ndarray
     places: np.ndarray  # of each event's user in `users[shard]`
+    user_hashes: np.ndarray
     order: np.ndarray
     users: dict[int, list[str]]
     hashes: np.ndarray  # of those users, end to end
@@ -148,7 +149,15 @@ class ProfileWriter:
             shard = self._store.shards.of(pseudonym(rejection.user, key)) if rejection.user else 0
             rejected[shard].append(rejection)
         return _Routed(
-            batch, incoming, homes[owners], places[owners], order, users, hashes[by_shard], rejected
+            batch,
+            incoming,
+            homes[owners],
+            places[owners],
+            hashes[owners],
+            order,
+            users,
+            hashes[by_shard],
+            rejected,
         )
 
     def _draft(
@@ -169,7 +178,7 @@ class ProfileWriter:
         shards = routed.shards[rows]
 
         counts = self._count(shards, batch.kinds[rows], outcomes)
-        feedback = self._feedback.responses(batch, rows, shards, outcomes)
+        feedback = self._feedback.responses(batch, rows, routed.user_hashes[rows], outcomes)
         since = np.full(len(bases), time.time())
         if origins:
             self._feedback.sample_accuracy(batch, rows, shards, outcomes, counts)

@@ -12,7 +12,8 @@ from stream_rec.kafka.clients import KafkaUnavailable
 from stream_rec.kafka.json_topics import JsonWriter
 from stream_rec.live.catalogue import read_items
 from stream_rec.live.health import VERSION
-from stream_rec.live.health.experiments import results
+from stream_rec.live.health.experiments import summarise
+from stream_rec.live.health.feeds import feed_totals
 from stream_rec.live.health.pulse import Pulse
 from stream_rec.live.health.reading import Reading
 from stream_rec.live.health.status import KAFKA_SECONDS, NOTE, Status
@@ -92,18 +93,19 @@ class Reporter:
         self._store.workers.remove(forgotten(reading.beats, self._settings.monitoring, reading.at))
         return reading.totals(self._settings) | {
             "recent": self._window.recent(),
-            "experiment": self._results(reading),
+            **self._click_through(reading),
             "trending": self._trending(),
         }
 
-    def _results(self, reading: Reading) -> dict[str, Any]:
+    def _click_through(self, reading: Reading) -> dict[str, Any]:
         """Without the positions, which are most of the bytes. Only new events can change it."""
         events = reading.counters["applied"]
         if self._experiment is None or self._experiment[0] != events:
-            found = results(self._settings, self._store)
+            shards = self._store.feedback(self._settings.experiment.name)
+            found = summarise(self._settings, shards)
             for variant in found["variants"].values():
                 del variant["positions"]
-            self._experiment = events, found
+            self._experiment = events, {"experiment": found, "feeds": feed_totals(self._settings, shards)}
         return self._experiment[1]
 
     def _trending(self) -> list[dict[str, Any]]:

@@ -8,10 +8,12 @@ import numpy as np
 from stream_rec.live.writing.editor import Editor, Opened
 from stream_rec.schema.accounts import Account
 from stream_rec.schema.profiles import revision_of
+from stream_rec.schema.responses import counted_feeds
 from stream_rec.settings import Settings
 from stream_rec.signals.merge import Merged, remove
 from stream_rec.signals.weights import SignalTable
 from stream_rec.store import Store
+from stream_rec.store.feedback import forget_feeds
 
 _SILENT_WORKER_SECONDS = 86400
 _MIN_PARTITION_SECONDS = 30 * 86400  # forgetting a live topic's offsets would replay it
@@ -43,6 +45,7 @@ def expire(settings: Settings, store: Store) -> int:
             deleted += len(idle)
             idle.clear()
     store.shards.forget_erasures(before)
+    forget_feeds(store.connection, store.shards.keys, settings.experiment.name, counted_feeds(settings.feeds))
     store.progress.forget_partitions(min(before, now - _MIN_PARTITION_SECONDS), store.ledgers)
     beats = store.workers.read()
     store.workers.remove([name for name, beat in beats.items() if beat["at"] < now - _SILENT_WORKER_SECONDS])

@@ -34,8 +34,15 @@ end
 
 -- A full Redis refuses a script's first write or none of them, so nothing below can stop half way.
 for _, write in ipairs(writes) do
-  for first = 1, #write[3], STEP do
-    call(write[1], KEYS[write[2]], write[3], first)
+  local command, key, arguments = write[1], KEYS[write[2]], write[3]
+  if command == 'HINCRBY' then -- takes one field at a time
+    for i = 1, #arguments, 2 do
+      redis.call(command, key, arguments[i], arguments[i + 1])
+    end
+  else
+    for first = 1, #arguments, STEP do
+      call(command, key, arguments, first)
+    end
   end
 end
 

@@ -4,8 +4,10 @@ import random
 import time
 from collections import Counter, defaultdict
 
+import numpy as np
+
 from stream_rec import Client
-from stream_rec.ids import shard_of
+from stream_rec.ids import shard_of, user_hashes
 from stream_rec.live.health.experiments import results, summarise
 from stream_rec.live.writing.feedback import group_of
 from stream_rec.local.demo.crowd import SHOWN, Crowd
@@ -50,7 +52,7 @@ def test_identical_variants_differ_no_more_often_than_chance():
             liked = [video["item_id"] for video in catalogue if video["tags"][0] in viewer.tastes]
             events = audience.react(viewer, chance.sample(liked, SHOWN), "list", 0)
             totals[viewer.user_id].update(f"{event['event']}s" for event in events if "list_id" in event)
-    groups = dict(zip(totals, group_of(list(totals), SHARDS).tolist(), strict=True))
+    groups = dict(zip(totals, group_of(np.array([*user_hashes(totals)]), SHARDS).tolist(), strict=True))
 
     trials, ours, naive = 300, 0, 0
     for trial in range(trials):

@@ -5,11 +5,15 @@ from hypothesis import settings as runs
 from hypothesis import strategies as st
 
 from stream_rec.live.health.experiments import results
+from stream_rec.live.health.prometheus import exposition
+from stream_rec.live.health.status import Status
 from stream_rec.live.writing.attribution import checksums, places
-from stream_rec.schema.list_ids import SHARED, TRACKED, make_list_id
+from stream_rec.roles.train.expiry import expire
+from stream_rec.schema.list_ids import SHARED, TRACKED, make_list_id, relisted
 from tests.support.inline import Inline, event, taste_groups
 
 VARIANTS = ["a", "ab", "a-much-longer-name", SHARED]
+FEEDS = ["a", "home", "home-2"]
 quick = runs(max_examples=150, deadline=None, derandomize=True, database=None)
 
 
@@ -23,12 +27,18 @@ def test_checksums_are_those_of_zlib(texts):
 @given(
     st.lists(st.text(min_size=1), min_size=1, max_size=30, unique_by=lambda t: crc32(t.encode()) & 0xFFFF),
     st.sampled_from(VARIANTS),
+    st.sampled_from(["", "hom", "home.a", *FEEDS]),
     st.integers(0, 1000),
     st.text() | st.text("ab.-_AZ=é"),
 )
-def test_a_list_id_gives_back_its_variant_and_positions_beside_any_junk(items, variant, offset, junk):
-    list_id = make_list_id(variant, items, offset)
-    variants, positions = places([junk, *[list_id] * len(items), junk], ["x", *items, "x"], VARIANTS).tolist()
+def test_a_list_id_gives_back_its_variant_feed_and_positions_beside_any_junk(
+    items, variant, feed, offset, junk
+):
+    list_id = make_list_id(variant, items, offset, feed)
+    list_ids = [junk, *[list_id] * len(items), junk]
+    variants, positions, feeds = places(list_ids, ["x", *items, "x"], VARIANTS, FEEDS).tolist()
+    assert feeds[1:-1] == [FEEDS.index(feed) if feed in FEEDS else -1] * len(items)
+    assert relisted(list_id, ["y"]).split(".", 2)[::2] == list_id.split(".", 2)[::2]
     assert variants[1:-1] == [VARIANTS.index(variant)] * len(items)
     assert positions[1:-1] == [offset + at + 1 if at < TRACKED else 0 for at in range(len(items))]
     named, dot, _ = junk.partition(".")
@@ -64,6 +74,36 @@ def test_responses_count_once_by_variant_and_position(make_settings):
     assert by_position("new") == {1: (1, 0, 0, 1), 2: (1, 0, 0, 0), None: (0, 1, 0, 0)}
     summary = results(system.settings, system.store)["variants"]["old"]
     assert [summary[rate]["value"] for rate in ("ctr", "completion_rate", "skip_rate")] == [0.5, 1, 0]
+
+
+def test_each_feed_has_its_own_totals_and_a_deleted_one_leaves_no_field(make_settings):
+    settings = make_settings(experiment={"variants": {"old": {}, "new": {}}}, feeds={"home": {}, "row": {}})
+    system, events = Inline(settings), []
+    shown = [("old", "home", 1), ("new", "home", 2), ("new", "row", 0), ("new", "", 1), ("new", "made-up", 4)]
+    for number, (variant, feed, clicks) in enumerate(shown):
+        list_id = make_list_id(variant, "wxyz", feed=feed)
+        events += [event(f"u{number}", item, "impression", list_id=list_id) for item in "wxyz"]
+        events += [event(f"u{number}", item, "click", at=1, list_id=list_id) for item in "wxyz"[:clicks]]
+    system.send(events)
+
+    status = Status(settings, system.store)
+    feeds = status.read()["feeds"]
+    assert {name: (one["impressions"], one["ctr"]) for name, one in feeds.items()} == {
+        "home": (8, 0.375),
+        "row": (4, 0),
+    }
+    assert {name: one["ctr"] for name, one in feeds["home"]["variants"].items()} == {"old": 0.25, "new": 0.5}
+    line = 'feed_responses_total{experiment="experiment",feed="home",measure="clicks",variant="new"} 2.0'
+    assert line in exposition(None, status).decode()
+    before = results(settings, system.store)
+    assert before["feeds"]["home"]["variants"]["new"]["against_control"]["ctr"]["lift"] == 1
+    assert (before["variants"]["new"]["impressions"], before["variants"]["new"]["clicks"]) == (16, 7)
+
+    later = settings.model_copy(update={"feeds": {"row": settings.feeds["row"]}})
+    expire(later, system.store)
+    assert results(later, system.store) == before | {"feeds": {"row": before["feeds"]["row"]}}
+    fields = " ".join(name for shard in system.store.feedback("experiment") for name in shard)
+    assert "row" in fields and "home" not in fields and "made-up" not in fields
 
 
 def test_live_accuracy_checks_first_positive_events_against_the_lists_cached_before_them(settings):
