@@ -7,7 +7,7 @@ from stream_rec.store.keys import Keys, ShardKeys
 
 # A score in `ShardKeys.ranked` is the user's tier times this, plus the ms at which their list was ranked.
 _TIER_SPAN = 1 << 44
-_SAVED_SECONDS = 0.1  # so that a worker which wakes a little late loses none of the budget
+_SAVED_SECONDS = 1  # so that workers which were busy for a moment lose none of the budget
 _DEBT_SECONDS = 3600
 
 

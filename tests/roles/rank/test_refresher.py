@@ -113,7 +113,7 @@ def test_workers_share_one_budget(start):
         refresher.step()
     spent = [counts["refresh_micros"] / 1e6 for _, counts in workers]
     assert min(spent) > 0
-    assert workers[-1][0].rest() == pytest.approx(sum(spent) / cores, abs=time.monotonic() - began + 0.2)
+    assert workers[-1][0].rest() == pytest.approx(sum(spent) / cores, abs=time.monotonic() - began + 1.1)
 
 
 def test_a_user_who_has_acted_goes_before_the_refresh(start):
