@@ -153,7 +153,7 @@ def compare(
         evaluate(history, [], settings, plan, arrivals=arrivals).rows["hybrid"],
         Judge(history, split),
     )
-    replayed = cached_places(split, settings.lists, arrivals)
+    replayed = cached_places(split, settings, arrivals)
     listed = replayed != NO_LIST
     seen = np.clip(np.searchsorted(arrivals, ranked_at), split.start, split.places)
     return Comparison(

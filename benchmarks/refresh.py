@@ -2,7 +2,7 @@
 
     STREAM_REC_TEST_DATA=FOLDER python -m benchmarks.refresh [LOG ...]
 
-For a larger deployment, the log gets the part of the default budget that its users would get among so many.
+For a larger deployment, each of the log's users stands for as many as it takes to make that number.
 """
 
 import argparse
@@ -16,17 +16,19 @@ from stream_rec.evaluation.plan import Plan
 from stream_rec.evaluation.player import Asking, Player
 from stream_rec.evaluation.run import fit_places, quietly
 from stream_rec.evaluation.splits import make_split
+from stream_rec.settings import Settings
 
 DEPLOYMENTS = {"1 million users": 10**6, "10 million": 10**7}
 
 
 def row(log: str) -> list[str]:
-    (history, catalogue), plan, lists = load(log), Plan(), SETTINGS.lists
+    (history, catalogue), plan = load(log), Plan()
     split = make_split(history, plan)
     fresh = Asking("hybrid", SETTINGS.ranking, split.users, split.ends, split.places)
-    shares = [1, *(len(history.profiles) / users for users in DEPLOYMENTS.values()), 0]
-    budgets = [lists.model_copy(update={"refresh_cores": share * lists.refresh_cores}) for share in shares]
-    askings = [fresh, *(as_cached(fresh, split, cached_places(split, budget)) for budget in budgets)]
+    crowds = [1, *(users / len(history.profiles) for users in DEPLOYMENTS.values())]
+    places = [cached_places(split, SETTINGS, crowd=crowd) for crowd in crowds]
+    places.append(cached_places(split, Settings(lists={"refresh_cores": 0})))
+    askings = [fresh, *(as_cached(fresh, split, one) for one in places)]
     player, judge = Player(split.played, history.names, catalogue, SETTINGS), Judge(history, split)
     with threadpool_limits(1):
         answers = player.play(askings, fit_places(split, plan), plan.k, quietly)

@@ -41,7 +41,7 @@ def evaluate(
     }
     cached = {}
     if split.replayed:
-        places = cached_places(split, settings.lists, arrivals)
+        places = cached_places(split, settings, arrivals)
         # Classic lists are never cached.
         cached = {name: as_cached(fresh[name], split, places) for name in fresh if name in ENGINE_MODELS}
     player = Player(split.played, history.names, catalogue, settings)

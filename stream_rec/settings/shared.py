@@ -101,6 +101,9 @@ def lists_digest(settings: Settings) -> int:
 def feed_digest(settings: Settings, *names: str) -> int:
     """The digest of all that the lists of these feeds depend on, and so do the built-in ones."""
     chosen = {name: SHARED[name] for name in SHARED.keys() - _NO_BEARING_ON_LISTS}
+    # The refresh's budget says when lists are ranked, and not what they hold.
+    lists = settings.lists.model_copy(update={"refresh_cores": _DEFAULTS["lists"]["refresh_cores"]})
+    settings = settings.model_copy(update={"lists": lists})
     return digest(settings, chosen | ({"feeds": set(names)} if names else {}))
 
 

@@ -6,12 +6,13 @@ from stream_rec.evaluation.cache import LIST_SECONDS, NO_LIST, cached_places
 from stream_rec.evaluation.plan import Plan
 from stream_rec.evaluation.run import evaluate
 from stream_rec.evaluation.splits import make_split
+from stream_rec.settings import Settings
 from stream_rec.settings.storage import ListSettings
 from tests.evaluation.logs import SETTINGS, history_of, random_rows, written
 
 
 def places(split, **lists):
-    return cached_places(split, ListSettings(**lists))
+    return cached_places(split, Settings(lists=lists, redis_options={"shards": 2}))
 
 
 def lists_a_minute(count):

@@ -62,6 +62,7 @@ def test_differences_name_each_value_and_a_change_of_the_control():
 def test_only_settings_that_shape_lists_outdate_them():
     plain = lists_digest(Settings())
     assert lists_digest(Settings(events={"names": {"go": "click"}}, training={"factors": 8}, **OWN)) == plain
+    assert lists_digest(Settings(lists={"refresh_cores": 2})) == plain
     for change in (
         {"ranking": {"fatigue": 0}},
         {"signals": {"weights": {"view": 1}}},

@@ -5,12 +5,16 @@ lists a second, the mean age of the lists that returning users find is least whe
 with the square root of the time between its user's events. So users fall into tiers by that time, each four
 times the one before, and each tier's lists may get twice as old.
 
+The shards are taken in turn. One step ranks the outdated lists of the shard's most urgent tier, oldest
+first, then those of the next, until its time is up.
+
 The rank workers call these functions, and `evaluate` compiles them into its replay, so they take and give
 only numbers, and do not call each other. All times are in seconds.
 """
 
 import math
 
+STEP_SECONDS = 0.004  # of CPU: about the longest that a user who has just acted waits for the refresh
 TIERS = 8
 RECENT_EVENTS = 8
 # Added to the span of a user's recent events, since one busy visit says little about when the next will be.
@@ -32,8 +36,13 @@ def outdated_before(now: float, moved_at: float, max_age: float) -> float:
 
 
 def urgency(tier: int, age: float) -> float:
-    """Of the outdated lists, the one with the most is ranked first. `tier` is as of its last ranking."""
+    """Of a tier whose oldest list has this age. A user stays in a tier until their list is next ranked."""
     return age / (1 << tier)
+
+
+def nap(max_age: float) -> float:
+    """The pause after a round of the shards in which no step ran out of time."""
+    return min(max(max_age / 20, 0.1), 3.0)
 
 
 def has_lapsed(unchanged: float, lifetime: float) -> bool:

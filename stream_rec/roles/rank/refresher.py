@@ -7,7 +7,7 @@ import math
 import random
 import time
 
-from stream_rec.engine.ranking.refresh import has_lapsed, outdated_before, urgency
+from stream_rec.engine.ranking.refresh import STEP_SECONDS, has_lapsed, nap, outdated_before, urgency
 from stream_rec.live.follower import Follower
 from stream_rec.live.lists import ListWriter
 from stream_rec.schema.profiles import revision_of
@@ -16,9 +16,7 @@ from stream_rec.store import Store
 from stream_rec.store.queue import Claim
 from stream_rec.store.snapshots import MODEL
 
-_STEP_SECONDS = 0.004  # of CPU: about the longest that a user who has just acted waits for the refresh
 _FEWEST_USERS, _MOST_USERS = 4, 96  # in one step
-_MIN_NAP_SECONDS, _MAX_NAP_SECONDS = 0.1, 3.0  # once no shard has an outdated list
 
 
 class Refresher:
@@ -26,7 +24,6 @@ class Refresher:
 
     def __init__(self, settings: Settings, store: Store, follower: Follower, writer: ListWriter) -> None:
         self._lists, self._store, self._follower, self._writer = settings.lists, store, follower, writer
-        self._nap = min(max(settings.lists.max_age_seconds / 20, _MIN_NAP_SECONDS), _MAX_NAP_SECONDS)
         self._shard = random.randrange(len(store.shards))
         self._finished = 0  # shards in a row that were left with no outdated list
         self._users = float(_FEWEST_USERS)  # as many as one step has time for
@@ -49,12 +46,12 @@ class Refresher:
             rest = self._store.refresh.spend(spent, self._lists.refresh_cores)
             self._writer.counts.update(refreshed=users, refresh_micros=round(spent * 1e6))
         if users == wanted:
-            scaled = self._users * math.sqrt(_STEP_SECONDS / max(spent, 1e-6))  # the root damps an odd step
+            scaled = self._users * math.sqrt(STEP_SECONDS / max(spent, 1e-6))  # the root damps an odd step
             self._users, self._finished = min(max(scaled, _FEWEST_USERS), _MOST_USERS), 0
         else:
             self._finished += 1
         if self._finished == len(self._store.shards):
-            rest, self._finished = max(rest, self._nap), 0
+            rest, self._finished = max(rest, nap(self._lists.max_age_seconds)), 0
         self._shard = (self._shard + 1) % len(self._store.shards)
         self._resume_at = time.monotonic() + rest
 
