@@ -8,6 +8,7 @@ classic   the classic methods, in a per-user holdout of ml-100k's ratings
 ratings   our rating predictors beside scikit-surprise's; fails if an RMSE differs by more than 0.01
 skips     kuairand-pure with its skips and watch ratios, against every event taken as a click
 controls  what diversity, damping and exploration cost and gain on ml-100k
+feeds     the sources `together` and `again`, each beside its plain method
 
 FOLDER has one folder a log, with events.csv.gz and perhaps items.csv.gz and ratings.csv.gz.
 """
@@ -22,6 +23,7 @@ import numpy as np
 from benchmarks.accuracy_peers import LIST_PEERS, peer_lists, surprise_ratings
 from stream_rec.engine import classic
 from stream_rec.evaluation.estimates import ratio, ratio_change
+from stream_rec.evaluation.feeds import checked_feed, evaluate_feed
 from stream_rec.evaluation.history import History
 from stream_rec.evaluation.measures import Judge
 from stream_rec.evaluation.plan import CONTROLS, ENGINE_MODELS, Plan, Protocol
@@ -40,6 +42,7 @@ from stream_rec.sources.files import read_events, read_items
 SETTINGS = Settings()
 LOGS = ("ml-1m", "ml-100k", "online-retail", "deskdrop", "kuairand-pure")
 RMSE_TOLERANCE = 0.01
+WITH_REPEATS = ("online-retail", "deskdrop")
 PEER_REFITS = 5  # they start from scratch, or nearly, each time
 
 
@@ -155,6 +158,25 @@ def controls(_: Sequence[str]) -> None:
     show_table(evaluate(*load("ml-100k"), SETTINGS, plan).tables()[1])
 
 
+def feeds(logs: Sequence[str]) -> None:
+    settings = Settings(feeds={name: {"source": name} for name in ("together", "again")})
+    trials = {"together, any cart": Plan(), "together, one item": Plan(cart=1), "again": Plan()}
+
+    def rows(log: str) -> Iterable[list[str]]:
+        history = load(log)[0]
+        for trial, plan in trials.items():
+            if trial != "again" or log in WITH_REPEATS:
+                feed = checked_feed(trial.partition(",")[0], settings, plan, False)
+                report = evaluate_feed(history, [], settings, plan, feed)
+                plain, *_, own = report.rows.values()
+                figures = [with_margin(plain.scores.ndcg), with_margin(own.scores.ndcg)]
+                lists = f"{report.counts['lists']:,}"
+                yield [log, trial, lists, *figures, with_margin(own.ndcg_change, "+.3f")]
+
+    header = ["Log", "Source", "Lists", "Plain method", "Feed", "Difference"]
+    show(header, (row for log in logs for row in rows(log)))
+
+
 SECTIONS: dict[str, Callable[[Sequence[str]], None]] = {
     "hybrid": hybrid,
     "peers": peers,
@@ -162,13 +184,16 @@ SECTIONS: dict[str, Callable[[Sequence[str]], None]] = {
     "ratings": ratings,
     "skips": skips,
     "controls": controls,
+    "feeds": feeds,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help="default: all")
-    parser.add_argument("--log", action="append", help="the logs for `hybrid` and `peers`; default: all five")
+    parser.add_argument(
+        "--log", action="append", help="the logs for `hybrid`, `peers` and `feeds`; default: all five"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"no such section: {', '.join(unknown)}")

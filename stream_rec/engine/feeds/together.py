@@ -31,6 +31,7 @@ from stream_rec.engine.state.trends import SPANS, standing
 from stream_rec.signals.records import Int
 
 LIVE, TREND, FRESH = 2.0, 0.05, 0.1
+SLIGHT = 2e-4  # a live tie below this for each further seed is not read, which keeps a large cart quick
 SHARE = 0.8  # of the candidates; the rest are trending
 _WEEK = SPANS.index("1w")
 
@@ -146,6 +147,7 @@ def _ties(seeds: _Seeds, live: _Counts, places: np.ndarray) -> tuple[np.ndarray,
     cubes, squares = np.zeros(room, np.float32), np.zeros(room, np.float32)
     end: Int = np.int64(0)
     for cart in range(len(starts) - 1):
+        slight = SLIGHT * (seeds.starts[cart + 1] - seeds.starts[cart] - 1)
         for at in range(seeds.starts[cart], seeds.starts[cart + 1]):
             for entry in range(seeds.companion_starts[at], seeds.companion_starts[at + 1]):
                 slot = seeds.companions[entry]
@@ -155,14 +157,14 @@ def _ties(seeds: _Seeds, live: _Counts, places: np.ndarray) -> tuple[np.ndarray,
             seed = seeds.slots[at]
             per_user = 1 / (UNIT * (live.stats[seed, FANS] + SHRINKAGE))
             for entry in range(live.rows[seed, BEGIN], live.rows[seed, BEGIN] + live.rows[seed, LENGTH]):
-                slot, counts = live.neighbours[entry], live.counts[entry]
-                # As in similar lists, one user alone, or four with no history, only break ties.
-                worth = standing(live.stats, slot, live.usual_weight)
-                crowd = max(counts[USERS] - LONE_USER / min(worth, 1), 1 - LONE_USER)
-                if counts[USERS] > 0:
-                    tie = (counts[AFTER] + counts[BEFORE]) * per_user * crowd / counts[USERS]
+                closeness = (live.counts[entry, AFTER] + live.counts[entry, BEFORE]) * per_user
+                if closeness > slight:
+                    # As in similar lists, one user alone, or four with no history, only break ties.
+                    slot, users = live.neighbours[entry], max(live.counts[entry, USERS], 1)
+                    worth = standing(live.stats, slot, live.usual_weight)
+                    crowd = max(users - LONE_USER / min(worth, 1), 1 - LONE_USER) / users
                     end = _enter(slot, slots, places, end)
-                    squares[places[slot] - 1] += tie * tie
+                    squares[places[slot] - 1] += (closeness * crowd) ** 2
         for place in range(starts[cart], end):
             places[slots[place]] = 0
         starts[cart + 1] = end
