@@ -9,7 +9,6 @@ import numpy as np
 
 from stream_rec.compiled import kernel
 from stream_rec.engine.repeats import may_return
-from stream_rec.engine.state.content import pack
 from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.vectors.recency import DEPTH, view_weights
 from stream_rec.schema.items import Interests
@@ -96,7 +95,7 @@ def read_context(
         barred &= ~returning
     stated = None
     if interests and evidence.content.described and any(interests):
-        stated = pack(interests)
+        stated = evidence.content.vocabulary.pack(interests)
         personal |= stated[:, 0] != 0
     return Context(
         own=own,

@@ -48,6 +48,26 @@ def by_score_table(slots: np.ndarray, scores: np.ndarray) -> Offers:
     return Offers(*_sort_roughly(slots, np.zeros(len(scores), np.int64), scores.ravel(), starts))
 
 
+def in_turns(first: Offers, second: Offers) -> Offers:
+    """Each user's offers from both, one from each in turn for as long as both last."""
+    return Offers(*_in_turns(first, second))
+
+
+@kernel
+def _in_turns(first: Offers, second: Offers) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The fields of `Offers`."""
+    lengths = first.ends - first.begins + second.ends - second.begins
+    ends = np.cumsum(lengths)
+    slots, end = np.empty(lengths.sum(), np.int32), 0
+    for user in range(len(lengths)):
+        for turn in range(lengths[user]):
+            if first.begins[user] + turn < first.ends[user]:
+                slots[end], end = first.slots[first.begins[user] + turn], end + 1
+            if second.begins[user] + turn < second.ends[user]:
+                slots[end], end = second.slots[second.begins[user] + turn], end + 1
+    return slots, ends - lengths, ends
+
+
 @kernel
 def _sort_roughly(
     slots: np.ndarray, slot_starts: np.ndarray, scores: np.ndarray, starts: np.ndarray

@@ -32,6 +32,12 @@ class TrainingSettings(Section):
     blend_interval_seconds: float = Field(
         default=1800.0, gt=0, description="Seconds between refits of the blend, which replay the history."
     )
+    text_model: str | None = Field(
+        default=None,
+        min_length=1,
+        description="A [sentence model](content.md#embedding-titles-and-descriptions) that embeds items' "
+        "texts: a folder, or `hf://OWNER/NAME` to download one.",
+    )
     kept_versions: int = Field(
         default=16, ge=0, le=100, description="Earlier models kept for `stream-rec model rollback`."
     )

@@ -11,7 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from stream_rec.engine.classic.base import ClassicModel
-from stream_rec.engine.state.terms import Terms, named_terms, unit_terms
+from stream_rec.engine.state.embeddings import SKETCH_WEIGHTS, sketch
+from stream_rec.engine.state.terms import Terms, named_terms, scaled, unit_terms
 from stream_rec.ids import item_key
 from stream_rec.schema.items import Interests, Item
 from stream_rec.signals.weights import SignalTable
@@ -35,7 +36,14 @@ class _Content(ClassicModel):
         self._vectors = self._matrix(rows)
 
     def _terms(self, metadata: Item | Interests) -> Terms:
-        return unit_terms(metadata)
+        """An embedding enters as its sketch, and counts as much as all the rest."""
+        terms = unit_terms(metadata)
+        if isinstance(metadata, Interests) or not any(metadata.embedding):
+            return terms
+        numbers = sketch(np.array([metadata.embedding]))[0].tolist()
+        return scaled(
+            terms | {f"~{n}": w for n, w in zip(numbers, SKETCH_WEIGHTS.tolist(), strict=True)}, 1.0
+        )
 
     def _matrix(self, rows: Sequence[Terms]) -> csr_matrix:
         starts = np.cumsum([0, *map(len, rows)])
@@ -62,7 +70,7 @@ class DotProduct(_Content):
     """taste . item, with tags and features at their stated size: (0.9, 0.1) . (0.9, 0.1) is 0.82."""
 
     def _terms(self, metadata: Item | Interests) -> Terms:
-        return unit_terms(metadata) | named_terms(metadata)
+        return super()._terms(metadata) | named_terms(metadata)
 
     def _score(self, columns: np.ndarray, values: np.ndarray, interests: Interests | None) -> np.ndarray:
         return self._vectors @ self._taste(columns, values, interests)

@@ -1,6 +1,7 @@
 """The sources that the scorers and a blend serve: `personal`, `trending`, `similar` and `because`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -14,13 +15,15 @@ from stream_rec.engine.offers import Proposal, each_their_own
 from stream_rec.engine.query import Explanation, Listing
 from stream_rec.engine.ranking import candidates
 from stream_rec.engine.ranking.blend import SIMILAR_BLEND, TRENDING_BLEND, fixed_blend
-from stream_rec.engine.ranking.explain import explain
+from stream_rec.engine.ranking.explain import Past, explain
 from stream_rec.engine.ranking.filters import barred_items, joined
 from stream_rec.engine.ranking.likeness import likeness
 from stream_rec.engine.ranking.pipeline import Policy, Ranked, order_candidates
 from stream_rec.engine.scorers import content
 from stream_rec.engine.state.visibility import showable
 from stream_rec.engine.vectors.recency import DEPTH, RECENT
+from stream_rec.ids import item_key
+from stream_rec.signals.records import Profiles
 
 SUITED_POOL = 1024  # of the few items that pass a narrow filter, how many are matched with the user
 SUITED_SHARE = 0.5
@@ -68,7 +71,21 @@ class Blended(Source):
 
     def explain(self, ranked: Ranked, count: int) -> list[Explanation]:
         records = self.batch.profiles.records if self.for_user else None
-        return explain(self.batch.evidence, self.context, ranked, count, records)
+        past = Past(records, self.batch.signals, self._without)
+        return explain(self.batch.evidence, self.context, ranked, count, past)
+
+    def _without(self, keys: np.ndarray) -> Context:
+        batch = self.batch
+        if not self.for_user:
+            return batch.items(
+                [[seed for seed in self.seeds[0] if item_key(seed) != key] for key in keys.tolist()]
+            )
+        rows, kept = np.nonzero(batch.profiles.records["item"] != keys[:, None])
+        starts = np.searchsorted(rows, np.arange(len(keys) + 1))
+        profiles = Profiles(
+            batch.profiles.headers.repeat(len(keys)), batch.profiles.records.take(kept), starts
+        )
+        return replace(batch, profiles=profiles, subjects=[batch.subjects[0]] * len(keys)).users()
 
 
 class Personal(Blended):

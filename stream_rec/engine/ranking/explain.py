@@ -1,41 +1,54 @@
 """Why each item is in a list: the scorers' shares of its score, and the evidence behind the largest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from stream_rec.engine.context import Context
 from stream_rec.engine.query import Explanation
 from stream_rec.engine.ranking.blend import DEFAULT_BLEND, as_shares
-from stream_rec.engine.ranking.likeness import likeness
+from stream_rec.engine.ranking.features import describe
 from stream_rec.engine.ranking.pipeline import Ranked
 from stream_rec.engine.scorers import SCORERS
-from stream_rec.engine.scorers.base import Clues, each_alone, strongest
+from stream_rec.engine.scorers.base import Clues
 from stream_rec.engine.state.evidence import Evidence
-from stream_rec.engine.vectors.recency import DEPTH, RECENT
+from stream_rec.schema.events import UNKNOWN_WATCH_SHARE
+from stream_rec.schema.profiles import UNDONE
 from stream_rec.settings.events import BUILT_IN_KINDS
+from stream_rec.signals.records import VALUE_STEPS, WATCH
+from stream_rec.signals.weights import SignalTable, weights_of
 
 MIN_SHARE = 0.15  # a scorer with less gives no reason
 FILLER = "fills up the list"
-_VERBS = {
-    BUILT_IN_KINDS[name]: verb
-    for name, verb in {
-        "click": "clicked",
-        "watch": "watched",
-        "view": "viewed",
-        "dwell": "spent time on",
-        "purchase": "bought",
-        "like": "liked",
-        "bookmark": "bookmarked",
-        "rating": "rated",
+_DEEDS = {
+    BUILT_IN_KINDS[name]: deed
+    for name, deed in {
+        "click": "clicked {}",
+        "watch": "watched {}",
+        "view": "viewed {}",
+        "dwell": "spent time on {}",
+        "cart": "put {} in your cart",
+        "purchase": "bought {}",
+        "like": "liked {}",
+        "bookmark": "bookmarked {}",
+        "rating": "rated {}",
     }.items()
 }
 
 
+class Past(NamedTuple):
+    """What a list was made from."""
+
+    records: np.ndarray | None  # the user's profile, or None for a list of similar items
+    signals: SignalTable
+    without: Callable[[np.ndarray], Context]  # for each of these item keys, the context had it not been there
+
+
 def explain(
-    evidence: Evidence, context: Context, ranked: Ranked, count: int, records: np.ndarray | None
+    evidence: Evidence, context: Context, ranked: Ranked, count: int, past: Past
 ) -> list[Explanation]:
-    """For the first `count` items of a batch of one. `records` is the profile, or None for similar items."""
+    """For the first `count` items of a batch of one."""
     columns = ranked.order[0, :count]
     slots = ranked.candidates[:, columns].copy()
     amounts = ranked.blends[0].contributions(ranked.features, columns)[0]
@@ -43,10 +56,15 @@ def explain(
     unexplained = amounts.sum(axis=0) == 0
     amounts[:, unexplained] = DEFAULT_BLEND.contributions(ranked.features, columns[unexplained])[0]
 
-    weights = each_alone(DEPTH) * context.weights[:, RECENT, None] ** 0.5
-    nearest = strongest(likeness(evidence, context.recent, weights, slots)[0])
-    deeds = [_deed(evidence, slot, records) for slot in context.recent[0].tolist() if slot >= 0]
-    clues = Clues(slots, deeds, nearest, for_user=records is not None)
+    own = context.recent[0][context.recent[0] >= 0]
+    if len(own) > 1 and context.personal[0] and count:
+        causes = _chances_without(evidence, ranked, past.without(evidence.table.keys[own]))[
+            :, columns
+        ].argmin(0)
+    else:
+        causes = np.full(len(columns), min(len(own), 1) - 1)
+    deeds = [_deed(evidence, slot, past) for slot in own.tolist()]
+    clues = Clues(slots, deeds, causes.tolist(), for_user=past.records is not None)
     worded = {scorer.name: scorer.reasons(evidence, context, clues) for scorer in SCORERS}
 
     explanations = []
@@ -58,19 +76,34 @@ def explain(
     return explanations
 
 
+def _chances_without(evidence: Evidence, ranked: Ranked, contexts: Context) -> np.ndarray:
+    """(contexts, width): each candidate's share of all the candidates' scores in each of these contexts."""
+    candidates, blend = np.repeat(ranked.candidates, len(contexts.recent), axis=0), ranked.blends[0]
+    logits = np.where(
+        candidates >= 0, blend.logits(describe(evidence, contexts, candidates, blend.focus)), -np.inf
+    )
+    scores = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return scores / scores.sum(axis=1, keepdims=True)
+
+
 def title_of(evidence: Evidence, key: int) -> str:
     """How a reason names an item: by its id if it has no title, or is hidden."""
     entry = evidence.catalogue.entries.get(int(key))
     return (entry.title if entry and not entry.hidden else "") or evidence.name_of(key) or ""
 
 
-def _deed(evidence: Evidence, slot: int, records: np.ndarray | None) -> str:
-    """The item's title, after what the user last did to it: 'watched Alien'."""
-    title = title_of(evidence, evidence.table.keys[slot])
-    if records is None:
+def _deed(evidence: Evidence, slot: int, past: Past) -> str:
+    """The item's title, after the weightiest thing that the user did to it and has not taken back."""
+    key = evidence.table.keys[slot]
+    title = title_of(evidence, key)
+    if past.records is None:
         return title
-    kinds = records["kind"][records["item"] == evidence.table.keys[slot]].tolist()
-    return f"{next((_VERBS[kind] for kind in reversed(kinds) if kind in _VERBS), 'chose')} {title}"
+    records = past.records[past.records["item"] == key]
+    weights = weights_of(records, past.signals.weights) * (records["flags"] & UNDONE == 0)
+    chief = records[weights.argmax()]
+    if chief["kind"] == WATCH and chief["value"] < round(UNKNOWN_WATCH_SHARE * VALUE_STEPS):
+        return f"started {title}"
+    return _DEEDS.get(int(chief["kind"]), "chose {}").format(title)
 
 
 def _reasons(

@@ -15,8 +15,8 @@ from stream_rec.engine.ranking.aims import Aim
 from stream_rec.engine.ranking.blend import DEFAULT_BLEND, TRENDING_BLEND, Blend, fixed_blend
 from stream_rec.engine.ranking.features import describe
 from stream_rec.engine.ranking.model import Model
+from stream_rec.engine.ranking.new_items import score_new_items
 from stream_rec.engine.ranking.rules import Scored, arrange
-from stream_rec.engine.scorers.content import term_seeds
 from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.state.table import FANS
 from stream_rec.settings.ranking import RankingSettings
@@ -63,9 +63,14 @@ def order_candidates(
     """`lift` is added to the logits, and has the shape of `candidates`."""
     features = describe(evidence, context, candidates, policy.blend.focus)
     logits, blends = _score(evidence, context, features, policy)
+    scored, raised = Scored(candidates, features, logits), None
+    if policy.stand_ins:
+        raised = score_new_items(evidence, context, scored, raising=policy.rules.exploration > 0)
     if lift is not None:
         logits += lift
-    order, explored = arrange(evidence, context, Scored(candidates, features, logits), policy.rules, k)
+    order, explored = arrange(evidence, context, scored, policy.rules, k)
+    if raised is not None:
+        explored = raised if explored is None else explored | raised
     return Ranked(candidates, features, logits, blends, order, explored)
 
 
@@ -90,8 +95,8 @@ def _only_content_applies(evidence: Evidence, context: Context) -> np.ndarray:
     lonely = evidence.table.stats[:, FANS][context.recent].max(axis=1) < CROWD
     if not np.count_nonzero(lonely):
         return lonely
-    seeds = term_seeds(evidence, context)
-    return lonely & (seeds is not None and seeds.terms[:, :, 0].any(axis=1))
+    stated = context.interests is not None and context.interests[:, 0] != 0
+    return lonely & (stated | evidence.content.has(context.recent).any(axis=1))
 
 
 def listings(evidence: Evidence, personal: np.ndarray, ranked: Ranked, k: int) -> list[Listing]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_rec.engine.context import Context, once_per_batch
 from stream_rec.engine.offers import Proposal, by_score_table
-from stream_rec.engine.scorers.base import Fitter, Focus, Scorer, because_of_nearest
+from stream_rec.engine.scorers.base import Fitter, Focus, Scorer, because_of_cause
 from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.vectors.item_weights import ItemWeights
 
@@ -47,5 +47,5 @@ SCORER = Scorer(
     ),
     offer=offer,
     describe=describe,
-    reasons=because_of_nearest,
+    reasons=because_of_cause,
 )

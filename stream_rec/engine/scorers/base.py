@@ -12,6 +12,7 @@ from stream_rec.engine.interactions import Interactions
 from stream_rec.engine.offers import Proposal
 from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.state.fitted import Fitted
+from stream_rec.schema.items import Item
 from stream_rec.settings.training import TrainingSettings
 
 Focus = tuple[str, ...]  # the names of the scorers that a blend leans on, which then offer more
@@ -23,6 +24,8 @@ class FitInput(NamedTuple):
     previous: Fitted  # the fit to start from; it has no parts if the data has outgrown it
     previous_rows: np.ndarray  # the row there of each of `data.keys`, or -1
     thorough: bool  # whether to study all the data again, and not only what is new
+    catalogue: Sequence[Item]  # empty where a quick refit has not read it
+    parts: Mapping[str, Any]  # those of this fit so far, in the order of SCORERS
 
 
 class Fitter(NamedTuple):
@@ -41,7 +44,7 @@ class Clues(NamedTuple):
 
     slots: np.ndarray  # (1, listed items)
     deeds: list[str]  # for each of `context.recent`: 'watched Alien', or the bare title if not `for_user`
-    nearest: list[int]  # for each listed item, the position in `deeds` of the one most like it, or -1
+    causes: list[int]  # for each listed item, the position in `deeds` of the one that adds most to it, or -1
     for_user: bool  # false for a list of similar items
 
 
@@ -83,10 +86,10 @@ class Scorer:
         return not self.on_demand or self.name in focus
 
 
-def because_of_nearest(evidence: Evidence, context: Context, clues: Clues) -> list[str | None]:
-    """The reasons of a scorer that goes by the user's items: it names the one most like the listed item."""
+def because_of_cause(evidence: Evidence, context: Context, clues: Clues) -> list[str | None]:
+    """The reasons of a scorer that goes by the user's items: it names the one that adds most to the score."""
     opening = "because you" if clues.for_user else "goes with"
-    return [f"{opening} {clues.deeds[at]}" if at >= 0 else None for at in clues.nearest]
+    return [f"{opening} {clues.deeds[at]}" if at >= 0 else None for at in clues.causes]
 
 
 def each_alone(count: int) -> np.ndarray:

@@ -5,7 +5,7 @@ import numpy as np
 from stream_rec.compiled import kernel
 from stream_rec.engine.context import Context
 from stream_rec.engine.offers import Proposal, by_score
-from stream_rec.engine.scorers.base import Focus, Scorer, because_of_nearest
+from stream_rec.engine.scorers.base import Focus, Scorer, because_of_cause
 from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.state.neighbours import RELATIONS, TOGETHER
 from stream_rec.engine.vectors.recency import PREVIOUS, RECENT, VIEWS
@@ -62,6 +62,6 @@ SCORER = Scorer(
     default_weight=1.0,
     offer=offer,
     describe=describe,
-    reasons=because_of_nearest,
+    reasons=because_of_cause,
     likeness=likeness,
 )

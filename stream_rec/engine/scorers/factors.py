@@ -8,7 +8,7 @@ import numpy as np
 from stream_rec.compiled import kernel
 from stream_rec.engine.context import DISLIKED, LIKED, Context, once_per_batch
 from stream_rec.engine.offers import Proposal, by_score_table
-from stream_rec.engine.scorers.base import FitInput, Fitter, Focus, Scorer, because_of_nearest
+from stream_rec.engine.scorers.base import FitInput, Fitter, Focus, Scorer, because_of_cause
 from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.vectors.factorization import factorize
 from stream_rec.engine.vectors.fold_in import whitened
@@ -135,6 +135,6 @@ SCORER = Scorer(
     fit=Fitter(fit, ("factors",), load),
     offer=offer,
     describe=describe,
-    reasons=because_of_nearest,
+    reasons=because_of_cause,
     likeness=likeness,
 )

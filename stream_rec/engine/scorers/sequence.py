@@ -11,7 +11,7 @@ import numpy as np
 from stream_rec.compiled import kernel
 from stream_rec.engine.context import Context, once_per_batch
 from stream_rec.engine.offers import Proposal, by_score_table
-from stream_rec.engine.scorers.base import FitInput, Fitter, Focus, Scorer, because_of_nearest
+from stream_rec.engine.scorers.base import FitInput, Fitter, Focus, Scorer, because_of_cause
 from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.vectors.products import dots
 from stream_rec.engine.vectors.sequence import SequenceModel, Sequences
@@ -65,7 +65,7 @@ def _shuffled(positions: np.ndarray, epochs: int) -> np.ndarray:
 
 
 @once_per_batch
-def _intents(evidence: Evidence, context: Context) -> np.ndarray:
+def intents_of(evidence: Evidence, context: Context) -> np.ndarray:
     """(users, DIMENSIONS)."""
     rows = evidence.table.model_rows.take(context.met)
     return evidence.fitted.parts[NAME].intents(rows, context.met_recency)
@@ -75,7 +75,7 @@ def offer(evidence: Evidence, context: Context, focus: Focus) -> Proposal | None
     network, known = evidence.fitted.parts.get(NAME), context.met[:, 0] >= 0
     if network is None or "factors" in focus or not len(evidence.head) or not np.count_nonzero(known):
         return None
-    logits = _intents(evidence, context) @ evidence.head_columns(NAME, network.vectors)
+    logits = intents_of(evidence, context) @ evidence.head_columns(NAME, network.vectors)
     logits -= logits.max(axis=1, keepdims=True)
     return Proposal(by_score_table(evidence.head, np.exp(logits, out=logits)), SHARE * known)
 
@@ -84,7 +84,7 @@ def describe(evidence: Evidence, context: Context, candidates: np.ndarray) -> np
     if (network := evidence.fitted.parts.get(NAME)) is None:
         return None
     rows = evidence.table.model_rows.take(candidates)
-    intents = _intents(evidence, context).reshape(len(rows), 1, -1)
+    intents = intents_of(evidence, context).reshape(len(rows), 1, -1)
     said = _describe(dots(network.vectors, rows, intents), rows)
     said[:, _CHANCE] *= np.exp(said[:, _LOGIT])  # here, where it is vector code
     return said
@@ -119,5 +119,5 @@ SCORER = Scorer(
     fit=Fitter(fit, tuple(f"sequence_{array.name}" for array in fields(SequenceModel)), SequenceModel),
     offer=offer,
     describe=describe,
-    reasons=because_of_nearest,
+    reasons=because_of_cause,
 )

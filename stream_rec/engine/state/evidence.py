@@ -95,7 +95,7 @@ class Evidence:
         """Bring `head` and the content index up to date, after a new model or a doubling of the events."""
         if self.trends.hits > 2 * self._indexed_at:
             self._indexed_at = self.trends.hits
-            self.content.reindex()
+            self.content.reindex(self.trends.clock.now)
             slots = self.trends.reserve()
             self.head = slots[self.table.model_rows[slots] >= 0][:HEAD_ITEMS]
             self._head_columns.clear()

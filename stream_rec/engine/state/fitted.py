@@ -11,7 +11,7 @@ from stream_rec.engine.state.trends import TrendMix
 
 @dataclass(frozen=True)
 class Fitted:
-    """Row i of every part is the item `keys[i]`. A scorer that has not been fitted has no part."""
+    """Row i of a part's item vectors is `keys[i]`. A scorer that has not been fitted has no part."""
 
     keys: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint64))  # ascending
     parts: Mapping[str, Any] = field(default_factory=dict)  # by the scorer's name

@@ -77,13 +77,15 @@ class Training:
             {"other_blends": {str(aim): reports[aim] for aim in reports}} if reports else {}
         )
 
-    def refit(self, history: Profiles, start: Model, thorough: bool = False) -> Model:
+    def refit(
+        self, history: Profiles, start: Model, thorough: bool = False, catalogue: Sequence[Item] = ()
+    ) -> Model:
         """`start` with its parts fitted on `history`."""
         from implicit.recommender_base import ModelFitError
 
         data = gather(history, self._settings)
         try:
-            model = fit_parts(data, self._settings.training, start, self._in_demand, thorough)
+            model = fit_parts(data, self._settings.training, start, self._in_demand, thorough, catalogue)
         except ModelFitError as error:
             raise FitError(f"The factorization failed: {error}") from error
         # Checked as they will be stored, since a 16-bit float overflows sooner.
@@ -113,7 +115,7 @@ def learn(
         with threadpool_limits(1), np.errstate(all="ignore"):
             if blend:
                 start, report = training.learn_blends(history, previous)
-            model = training.refit(history, start, thorough=blend)
+            model = training.refit(history, start, blend, catalogue)
             model = replace(model, tables=fit_tables(history, settings))
     except np.linalg.LinAlgError as error:
         raise FitError(f"The fit failed: {error}") from error

@@ -1,12 +1,14 @@
 """Fitting every scorer's part of the model, afresh or from an earlier fit."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
 from stream_rec.engine.interactions import Interactions
 from stream_rec.engine.ranking.model import Model
 from stream_rec.engine.scorers import SCORERS
 from stream_rec.engine.scorers.base import FitInput
+from stream_rec.schema.items import Item
 from stream_rec.settings.training import TrainingSettings
 
 
@@ -15,7 +17,8 @@ def fit_parts(
     training: TrainingSettings,
     previous: Model,
     in_demand: Collection[str],
-    thorough: bool = False,
+    thorough: bool,
+    catalogue: Sequence[Item],
 ) -> Model:
     """`previous` with new parts. It is the starting point unless the data has since doubled."""
     if not len(data.keys):
@@ -29,8 +32,9 @@ def fit_parts(
         "until": int(data.sequences.seconds.max()),
     }
     start = previous if interactions < 2 * previous.info.get("interactions", 0) else Model()
-    given = FitInput(data, training, start, start.rows_of(data.keys), thorough)
-    parts = {
-        scorer.name: scorer.fit.run(given) for scorer in SCORERS if scorer.fit and scorer.serves(in_demand)
-    }
+    parts: dict[str, Any] = {}
+    given = FitInput(data, training, start, start.rows_of(data.keys), thorough, catalogue, parts)
+    for scorer in SCORERS:
+        if scorer.fit and scorer.serves(in_demand):
+            parts[scorer.name] = scorer.fit.run(given)
     return replace(previous, info=info, keys=data.keys, parts=parts)

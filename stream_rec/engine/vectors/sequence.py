@@ -117,7 +117,7 @@ class SequenceModel:
             if begin % (SHRINK_STEPS * STEP_EXAMPLES) == 0:
                 examples = min(SHRINK_STEPS * STEP_EXAMPLES, len(positions) - begin)
                 self.vectors *= math.exp(-pace * novelty * SHRINK_PER_EPOCH * examples / len(data.items))
-            earlier_rows, weights = _preceding(data, at)
+            earlier_rows, weights = preceding(data, at)
             pooled, active, intents = self._forward(earlier_rows, weights)
             wanted = data.items[at]
             sampled = np.unique(np.searchsorted(cumulative[:-1], random.random(NEGATIVES)))
@@ -145,7 +145,7 @@ class SequenceModel:
             _descend(adagrad, rows, slopes, VECTOR_RATE * pace)
 
 
-def _preceding(data: Sequences, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def preceding(data: Sequences, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The DEPTH items before each of these positions, and their view weights."""
     earlier = at[:, None] - np.arange(1, DEPTH + 1)
     present = earlier >= data.begins[at][:, None]

@@ -1,4 +1,4 @@
-"""The trainer: refits the model on a schedule, writes checkpoints, and expires idle profiles."""
+"""The trainer: refits the model on a schedule, writes checkpoints, expires idle profiles and embeds texts."""
 
 import logging
 import threading
@@ -17,6 +17,7 @@ from stream_rec.roles.train.fitting import Fit, refit
 from stream_rec.roles.train.leasing import holding, training_lease
 from stream_rec.roles.train.recount import recount_if_requested
 from stream_rec.roles.train.schedule import Schedule
+from stream_rec.roles.train.texts import TextThread
 from stream_rec.settings import Settings
 from stream_rec.store import Store, Unavailable
 from stream_rec.store.models import NotPublished
@@ -73,9 +74,10 @@ class Trainer:
 def run(settings: Settings, stop: threading.Event, pulse: Pulse) -> None:
     store = Store(settings)
     trainer, shared = Trainer(settings, store), LiveSettings(settings, store, pulse)
+    texts = TextThread(store, lambda: shared.current.training.text_model, stop)
 
     def carry_on() -> bool:
-        pulse.beat(working=True)
+        pulse.beat(texts.problem, working=True)
         shared.follow(trainer.use)
         return not stop.is_set()
 
@@ -83,7 +85,9 @@ def run(settings: Settings, stop: threading.Event, pulse: Pulse) -> None:
         store.open()
         while not stop.is_set():
             shared.follow(trainer.use)
-            pulse.beat(working=False)
+            if texts.ident is None:  # only now: under this role's own settings it might clear the vectors
+                texts.start()
+            pulse.beat(texts.problem, working=False)
             trainer.turn(carry_on)
             shared.wait(stop, min(2.0, shared.current.training.interval_seconds), trainer.use)
 

@@ -24,7 +24,7 @@ def check(older_model, older_first):
     world = World().send(taste_events(users=400))
     world.engine.use(Model.from_arrays(np.load(older_model)))
     assert isinstance(world.engine.model.blend, LearnedBlend)
-    assert set(world.engine.model.parts) == {"factors", "sequence"}
+    assert set(world.engine.model.parts) == {"factors", "sequence", "content"}
     assert older_first in world.top("a1", 3)
 
     # Items come in a fixed cycle, and there are more of them than candidates.

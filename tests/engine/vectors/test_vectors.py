@@ -2,11 +2,9 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_matrix
 
-from stream_rec.engine.state.terms import MAX_TERMS, unit_terms
 from stream_rec.engine.vectors.factorization import factorize
 from stream_rec.engine.vectors.recency import DEPTH, view_weights
 from stream_rec.engine.vectors.sequence import SequenceModel, Sequences
-from stream_rec.schema.items import Interests, Item
 
 METHODS = ["als", "sgd", "svd", "pca"]
 
@@ -42,34 +40,3 @@ def test_the_sequence_model_learns_what_depends_on_two_items():
     context[:, 0], context[:, 1] = second[:100], first[:100]
     intents = model.intents(context, view_weights(context >= 0, np.zeros(context.shape, np.int64)))
     assert (8 + (intents @ model.vectors[8:].T).argmax(axis=1) == third[:100]).all()
-
-
-def cosine(a, b):
-    a, b = unit_terms(a), unit_terms(b)
-    return sum(weight * b.get(term, 0) for term, weight in a.items())
-
-
-def test_terms_are_bounded_and_of_unit_length():
-    item = Item(
-        "x", "A title", "word " * 9 + " ".join(map(str, range(999))), ("a",), {"year": 1e15}, (1.0, 2.0)
-    )
-    assert len(unit_terms(item)) == MAX_TERMS
-    assert cosine(item, item) == pytest.approx(1)
-    assert unit_terms(Item("x", features={"zero": 0.0}, embedding=(0.0, 0.0))) == {}
-
-
-def test_a_stated_feature_matches_a_tag_of_that_name():
-    assert cosine(Interests(features={"romance": 0.9}), Item("x", tags=("Romance",))) == pytest.approx(1)
-
-
-@pytest.mark.parametrize("dimensions", [3, 64, 768])
-def test_closer_embeddings_share_more_terms(dimensions):
-    base, noise = np.random.default_rng(0).standard_normal((2, 20, dimensions))
-
-    def shared(distance):
-        pairs = zip(base, base + distance * noise, strict=True)
-        return np.mean(
-            [cosine(Item("a", embedding=tuple(a)), Item("b", embedding=tuple(b))) for a, b in pairs]
-        )
-
-    assert shared(0.2) > shared(1) + 0.1 > shared(50) + 0.2

@@ -1,0 +1,141 @@
+"""The vector that an item would have in the sequence model, told from its content alone.
+
+It is the content scorer's part of the model. It knows what a match of terms cannot: that those who buy tea
+cups go on to buy saucers, and that more people watch one genre than another.
+"""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from stream_rec.compiled import kernel
+from stream_rec.engine.context import Context
+from stream_rec.engine.scorers import sequence
+from stream_rec.engine.scorers.base import FitInput, Fitter
+from stream_rec.engine.state.content import ContentIndex
+from stream_rec.engine.state.evidence import Evidence
+from stream_rec.engine.state.table import ItemTable
+from stream_rec.engine.state.term_index import FULL_LEVEL, LEVEL_BITS, LEVEL_MASK
+from stream_rec.engine.vectors.regression import Inputs, ridge, sharpen
+from stream_rec.ids import item_keys
+from stream_rec.schema.items import Item
+
+PART = "content"
+# These bound the time of a fit and the size of the model. The most used items and terms are kept.
+MAX_ITEMS = 30_000
+MAX_DENSE_NUMBERS = 10_000_000
+MAX_FITTED_TERMS = 50_000
+MAX_EXAMPLES = 100_000  # the latest
+PENALTY = 1.0
+
+
+@dataclass(frozen=True)
+class ContentMap:
+    """An item's vector is the sum of these rows, each times the item's weight of that term or dimension."""
+
+    keys: np.ndarray  # of the terms, ascending
+    terms: np.ndarray  # (keys, the sequence model's dimensions)
+    given: np.ndarray  # a row for each dimension of `ContentIndex.given`
+    texts: np.ndarray  # and of `ContentIndex.texts`
+
+    def __bool__(self) -> bool:
+        return bool(len(self.terms) or len(self.given) or len(self.texts))
+
+
+def fit(given: FitInput) -> ContentMap:
+    """A quick refit moves the sequence model's vectors so little that it keeps the map."""
+    if (earlier := given.previous.parts.get(PART)) and not given.thorough:
+        return earlier
+    network, data = given.parts[sequence.NAME], given.data.sequences
+    items, entries = _most_used(given)
+    table = ItemTable()
+    content, slots = ContentIndex(table), table.add(given.data.keys[items])
+    content.put(slots, entries)
+    described = content.has(slots)
+    if not described.any():
+        return ContentMap(np.zeros(0, np.uint64), *[network.vectors[:0]] * 3)
+    items, (keys, inputs) = items[described], _inputs(content, slots[described])
+    weights = ridge(inputs, network.vectors[items] - network.vectors[items].mean(axis=0), PENALTY)
+
+    rows = np.full(len(network.vectors), -1)
+    rows[items] = np.arange(len(items))
+    positions = data.predictable()
+    positions = positions[rows[data.items[positions]] >= 0]
+    latest = positions[np.argsort(data.seconds[positions], kind="stable")[-MAX_EXAMPLES:]]
+    sharpen(weights, inputs, rows, network, data, latest)
+    return ContentMap(keys, *np.split(weights, [len(keys), len(keys) + content.given.dimensions]))
+
+
+FITTER = Fitter(fit, tuple(f"content_{array.name}" for array in fields(ContentMap)), ContentMap)
+
+
+def logits(evidence: Evidence, context: Context, candidates: np.ndarray) -> np.ndarray | None:
+    """(users, width): the logarithm of each candidate's chance to come next, up to a constant for each user.
+
+    It is 0 for a user who has no item that the sequence model knows.
+    """
+    part, content = evidence.fitted.parts.get(PART), evidence.content
+    if not part:
+        return None
+    known = (evidence.table.model_rows.take(context.recent) >= 0).any(axis=1, keepdims=True)
+    intents = sequence.intents_of(evidence, context) * known
+    rows = content.vocabulary.rows_among(part.keys)
+    found = _by_terms(part.terms, rows, content.index.terms, intents, candidates)
+    for kind, weights in ((content.given, part.given), (content.texts, part.texts)):
+        if kind.dimensions == len(weights) > 0:
+            found += kind.products((intents @ weights.T)[:, None], candidates)[:, 0]
+    return found
+
+
+def _most_used(given: FitInput) -> tuple[np.ndarray, list[Item]]:
+    """Fitted items that have an entry, as positions in `data.keys`, and those entries."""
+    keys = np.fromiter(item_keys(item.item_id for item in given.catalogue), np.uint64, len(given.catalogue))
+    _, items, listed = np.intersect1d(given.data.keys, keys, return_indices=True)
+    uses = np.bincount(given.data.sequences.items, minlength=len(given.data.keys))[items]
+    order = np.argsort(-uses, kind="stable")[:MAX_ITEMS]
+    entries = [given.catalogue[at] for at in listed[order].tolist()]
+    widest = max((len(item.embedding) + len(item.text_vector) for item in entries), default=0)
+    count = MAX_DENSE_NUMBERS // max(widest, 1)
+    return items[order[:count]], entries[:count]
+
+
+def _inputs(content: ContentIndex, slots: np.ndarray) -> tuple[np.ndarray, Inputs]:
+    """The ascending keys of the terms that have a column, and a row for each of these slots."""
+    from scipy.sparse import csr_matrix
+
+    packed = content.index.terms[slots]
+    rows, terms = np.nonzero(packed)[0], packed[packed != 0]
+    keys, columns, holders = np.unique(
+        content.vocabulary.keys[terms >> LEVEL_BITS], return_inverse=True, return_counts=True
+    )
+    kept = np.sort(np.argsort(-holders, kind="stable")[:MAX_FITTED_TERMS])
+    weights = terms.astype(np.int8) / np.float32(FULL_LEVEL)
+    sparse = csr_matrix((weights, (rows, columns)), shape=(len(slots), len(keys)))[:, kept]
+    return keys[kept], Inputs(sparse, np.hstack([content.given.vectors(slots), content.texts.vectors(slots)]))
+
+
+@kernel(fastmath=True)
+def _by_terms(
+    vectors: np.ndarray, rows: np.ndarray, terms: np.ndarray, intents: np.ndarray, candidates: np.ndarray
+) -> np.ndarray:
+    """(users, width): each user's intent times the weighted `vectors` of each candidate's packed `terms`.
+
+    `rows` has the row of `vectors` for each number of a term, or -1.
+    """
+    found = np.zeros(candidates.shape, np.float32)
+    for user in range(len(candidates)):
+        for c in range(candidates.shape[1]):
+            slot = candidates[user, c]
+            for t in range(terms.shape[1]):
+                term = terms[slot, t]
+                if term == 0:
+                    break
+                row = rows[term >> LEVEL_BITS]
+                if row >= 0:
+                    total = np.float32(0)
+                    for d in range(vectors.shape[1]):
+                        total += intents[user, d] * vectors[row, d]
+                    found[user, c] += (
+                        total * np.float32(np.int8(term & LEVEL_MASK)) * np.float32(1 / FULL_LEVEL)
+                    )
+    return found
