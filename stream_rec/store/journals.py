@@ -12,6 +12,11 @@ class Position(NamedTuple):
     id: str = "0-0"
     total: int = 0  # bytes written to the journal up to here
 
+    @property
+    def written_at(self) -> float:
+        """In epoch seconds, by Redis's clock."""
+        return int(self.id.partition("-")[0]) / 1000
+
 
 @dataclass(frozen=True)
 class Page:

@@ -90,6 +90,8 @@ def _system(status: Status) -> Iterator[Metric]:
     yield _gauge("users_waiting", "Users whose list lacks an applied event.", report["users_waiting"])
     yield _latency(reading)
     yield _counter("lists_written", "Lists stored in Redis.", report["lists_written"], "source")
+    yield _counter("refreshed_users", "Users whose lists the refresh renewed.", report["refresh"]["users"])
+    yield _counter("refresh_cpu_seconds", "CPU time of the refresh.", report["refresh"]["cpu_seconds"])
     yield _counter("lists_served", "Lists served over HTTP.", report["lists_served"], "source")
     yield _counter("accuracy_samples", "Events checked against the cached lists.", counters["live_samples"])
     hits = {"personal": counters["live_hits"], "trending": counters["live_trending_hits"]}

@@ -71,6 +71,7 @@ class Reading:
             "items": {"applied": counters["items_applied"], "rejected": counters["items_rejected"]},
             "users_waiting": self.queue["changed"],
             "lists_written": family(counters, "lists"),
+            "refresh": {"users": counters["refreshed"], "cpu_seconds": counters["refresh_micros"] / 1e6},
             "lists_served": family(counters, "served"),
             "model": {
                 "version": model.get("version", 0),

@@ -14,7 +14,6 @@ from stream_rec.schema.profiles import revision_of
 from stream_rec.settings import Settings
 from stream_rec.store import Store
 from stream_rec.store.queue import Claim
-from stream_rec.store.snapshots import MODEL
 
 _FEWEST_USERS, _MOST_USERS = 4, 96  # in one step
 
@@ -28,7 +27,11 @@ class Refresher:
         self._finished = 0  # shards in a row that were left with no outdated list
         self._users = float(_FEWEST_USERS)  # as many as one step has time for
         self._resume_at = 0.0 if settings.lists.refresh_cores else math.inf
-        self._revision, self._moved_at = follower.revision, _last_change(store)
+        # When the engine last changed at all, and when it took up its model. At a start these come from what
+        # is stored, so that a restart outdates no list.
+        self._revision, self._model = follower.revision, follower.engine.model.version
+        self._moved_at = max(end.written_at for end in store.journals.ends(store.ledgers))
+        self._model_at = follower.engine.model.fitted_at
 
     def rest(self) -> float:
         """Seconds until the next step is allowed."""
@@ -60,7 +63,11 @@ class Refresher:
         now, oldest = self._store.refresh.oldest(self._store.shards.keys[self._shard])
         if self._revision != self._follower.revision:
             self._revision, self._moved_at = self._follower.revision, now
-        before = outdated_before(now, self._moved_at, self._lists.max_age_seconds)
+        if self._model != self._follower.engine.model.version:
+            self._model, self._model_at = self._follower.engine.model.version, now
+        self._model_at = min(self._model_at, now)  # the trainer's clock may be ahead
+        # As over HTTP, no list of an earlier model counts as young.
+        before = max(outdated_before(now, self._moved_at, self._lists.max_age_seconds), self._model_at)
         urgencies = {tier: urgency(tier, now - at) for tier, at in oldest.items() if at < before}
         if not urgencies:
             return []
@@ -73,10 +80,3 @@ class Refresher:
                 for profile in claim.profiles
             ]
         return claims
-
-
-def _last_change(store: Store) -> float:
-    """When an event, a catalogue entry or a model was last stored, so that a restart outdates no list."""
-    times = [int(end.id.partition("-")[0]) / 1000 for end in store.journals.ends(store.ledgers)]
-    model = store.snapshots.manifest(MODEL)
-    return max(*times, model.details["fitted_at"] if model else 0)

@@ -58,7 +58,7 @@ def test_a_new_trend_reaches_the_lists_of_users_who_are_away(start):
 
 
 def test_a_worker_that_starts_later_takes_over_imported_users_and_a_new_model(start):
-    system = start([], size=500)
+    system = start([], max_age_seconds=3600)
     values = [json.dumps(one).encode() for one in taste_groups()]
     batch, _ = EventParser(system.settings).parse_records(values, [time.time()] * len(values))
     backfill(system.settings, system.store, batch)
