@@ -215,6 +215,13 @@ class Shards:
         commands = [("HMGET", self.keys[shard].accounts, *names) for shard, names in by_shard.items()]
         return by_user(by_shard, self._connection.run(commands))
 
+    def present(self, users: Sequence[str]) -> list[str]:
+        """Those of the users who have a profile, in the order given."""
+        by_shard = self.group(users)
+        commands = [("HMGET", self.keys[shard].entries, *names) for shard, names in by_shard.items()]
+        heads = by_user(by_shard, self._connection.run(commands))
+        return [user for user in users if heads[user]]
+
     def profiles(self, heads: Mapping[str, bytes | None]) -> dict[str, bytes | None]:
         """The whole profile of each user, given the heads."""
         by_shard = self.group(heads)

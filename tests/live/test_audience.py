@@ -1,0 +1,108 @@
+import time
+from contextlib import nullcontext
+
+import pytest
+
+from stream_rec.errors import BadRequest
+from stream_rec.live.audience import Audience
+from stream_rec.live.follower import Follower
+from stream_rec.live.users.changes import Users
+from stream_rec.schema.changes import Erase, Merge, SetAttributes
+from tests.support.inline import Inline, event, taste_groups
+
+LATE = 13_000  # after all of `taste_groups`
+
+
+class System(Inline):
+    def __init__(self, settings):
+        super().__init__(settings)
+        self.events, self.users = taste_groups(), Users(settings, self.store)
+        self.send(self.events)
+        self.follower = Follower(settings, self.store)
+
+    def audience(self, item_id, k=1000, *feed, **parameters):
+        self.follower.sync()
+        held = lambda: nullcontext(self.follower.engine)  # noqa: E731
+        return Audience(self.settings, self.store, held, item_id, *feed, parameters=parameters).best(k)
+
+    def takers(self, item_id):
+        return {one["user_id"] for one in self.events if one["item_id"] == item_id}
+
+    def describe(self, user, **attributes):
+        self.users.apply(SetAttributes(user, time.time(), attributes))
+
+
+def test_those_with_the_items_taste_come_first_also_for_an_item_that_is_not_out_yet(settings):
+    system = System(settings)
+    system.send_items([{"item_id": f"{group}{n}", "tags": [group]} for group in "ab" for n in range(40)])
+    system.send_items([{"item_id": "soon", "tags": ["b"], "published_at": time.time() + 3600}])
+    everyone = system.audience("a1")
+    assert everyone.keys() == {one["user_id"] for one in system.events} - system.takers("a1")
+    assert list(everyone.values()) == sorted(everyone.values(), reverse=True)
+    assert [user[0] for user in everyone] == sorted(user[0] for user in everyone)
+    assert system.audience("a1", 5) == dict(list(everyone.items())[:5])
+    assert {user[0] for user in system.audience("soon", 40)} == {"b"}
+    system.send_items([{"item_id": "a1", "hidden": True}, {"item_id": "a2", "deleted": True}])
+    assert system.audience("a1") == system.audience("a2") == {}
+    with pytest.raises(BadRequest, match="neither events"):
+        system.audience("never heard of")
+
+
+def test_who_is_left_out(settings, monkeypatch):
+    system = System(settings)
+    people = ["plain", "shown", "skipped", "undone", "bot", "guest", "erased", "erased meanwhile"]
+    system.send(
+        [event(user, "a2", at=LATE) for user in people]
+        + [event("shown", "a1", "impression", LATE + 1), event("skipped", "a1", "skip", LATE + 1)]
+        + [event("undone", "a1", "like", LATE + 1), event("undone", "a1", "unlike", LATE + 2)]
+        + [event("bot", f"spam{n}", at=LATE + 100 + n / 20) for n in range(700)]
+        + [event("critic", "a2", "dislike", LATE)]
+    )
+    system.users.apply(Merge("member", time.time(), "guest"))
+    system.users.apply(Erase("erased", time.time()))
+    scored = Audience._scored
+
+    def scored_and_then_erased(audience):
+        found = scored(audience)
+        system.users.apply(Erase("erased meanwhile", time.time()))
+        return found
+
+    monkeypatch.setattr(Audience, "_scored", scored_and_then_erased)
+    named = {user for user in system.audience("a1") if not user[1].isdigit()}
+    assert named == {"plain", "shown", "undone", "member"}
+
+
+def test_every_filter_holds_as_each_users_variant_has_it(make_settings):
+    variants = {"one": {}, "two": {"feeds": {"mail": {"filter": "price < :most"}}}}
+    settings = make_settings(
+        privacy={"pseudonym_key": "pepper"},
+        ranking={"filter": "NOT (user.kids AND 'Horror' IN tags) AND creator != user.id"},
+        feeds={"mail": {"filter": "user.country IN countries"}, "like": {"source": "similar"}},
+        experiment={"variants": variants},
+    )
+    system, stored = System(settings), settings.stored_id
+    users = sorted({one["user_id"] for one in system.events} - system.takers("a1"))
+    facts = {"creator": users[0], "countries": ["DE"], "price": 5}
+    system.send_items([{"item_id": "a1", "tags": ["horror"], "attributes": facts}])
+    for number, user in enumerate(users[:30]):
+        system.describe(user, kids=number % 3 == 1, country="DE" if number % 2 else "FR")
+    allowed = set(users[1:]) - set(users[1:30:3])
+    assert system.audience("a1").keys() == set(map(stored, allowed))
+    second = {user for user in allowed if settings.experiment.variant_of(stored(user)) == "two"}
+    first = (allowed - second) & set(users[1:30:2])
+    assert first and second
+    assert system.audience("a1", 1000, "mail", most=5).keys() == set(map(stored, first))
+    assert system.audience("a1", 1000, "mail", most=6).keys() == set(map(stored, first | second))
+    assert system.audience("a2") == {}  # it has no catalogue entry
+    for feed, cause in (("like", "no audiences"), ("mial", "Did you mean `mail`")):
+        with pytest.raises(BadRequest, match=cause):
+            system.audience("a1", 10, feed)
+
+
+def test_repeat_lets_those_back_in_whose_wait_is_over(make_settings):
+    system = System(make_settings(ranking={"repeat": {"click": 6000}}))
+    system.send([event("critic", "a2"), event("critic", "a1"), event("critic", "a1", "dislike", 1)])
+    audience, clock = system.audience("a1"), system.follower.engine.clock
+    due = {e["user_id"] for e in system.events if e["item_id"] == "a1" and e["timestamp"] <= clock - 6000}
+    assert set() < due < system.takers("a1")
+    assert audience.keys() & (system.takers("a1") | {"critic"}) == due
