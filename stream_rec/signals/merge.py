@@ -87,10 +87,10 @@ def merge(profiles: Profiles, owners: np.ndarray, events: np.ndarray, table: Sig
     Profiles and the summed deltas depend only on the events that remain, and not on how those were batched
     or in what order they came, except that a user's events in one millisecond keep their order of arrival.
     """
-    order = np.argsort(owners, kind="stable")
-    bounds = np.searchsorted(owners[order], np.arange(len(profiles) + 1))
+    order = owners.argsort(kind="stable")
+    bounds, starts = owners[order].searchsorted(np.arange(len(profiles) + 1)), profiles.starts
     given = _Events(events, order, bounds, np.zeros(len(events), np.uint8))
-    lengths = np.diff(profiles.starts) + np.minimum(np.diff(bounds), MAX_RECORDS + _SLICE)
+    lengths = starts[1:] - starts[:-1] + np.minimum(bounds[1:] - bounds[:-1], MAX_RECORDS + _SLICE)
     longest = int(lengths.max(initial=0))
     event_at, votes, acts = (
         np.empty(longest, np.int32),

@@ -66,7 +66,7 @@ class Editor:
         names = list(chain.from_iterable(view.users for view in views))
         profiles = Profiles.unpack_whole(list(chain.from_iterable(view.profiles for view in views)))
         # Every change to an account also changes the profile's revision, which a commit checks.
-        wanted = range(len(names)) if all_accounts else np.flatnonzero(profiles.headers["has_rules"]).tolist()
+        wanted = range(len(names)) if all_accounts else profiles.headers["has_rules"].nonzero()[0].tolist()
         packed = self._store.shards.accounts(names[user] for user in wanted) if wanted else {}
         opened = Opened(views, bases, names, profiles, {u: Account.unpack(packed[names[u]]) for u in wanted})
         for view, base in zip(views, bases, strict=False):
@@ -94,19 +94,21 @@ class Editor:
         A user of whom nothing is left is removed. Call `done` for each commit that succeeds.
         """
         headers, changed = merged.profiles.headers, merged.changed.copy()
-        changed[list(opened.edited)] = True
+        if opened.edited:
+            changed[list(opened.edited)] = True
         headers["written"][changed] = np.maximum(headers["written"][changed] + 1, int(time.time() * 1e6))
-        lengths, gone = np.diff(merged.profiles.starts), np.zeros(len(changed), bool)
+        before, after = opened.profiles.starts, merged.profiles.starts
+        lengths, gone = after[1:] - after[:-1], np.zeros(len(changed), bool)
         for user, account in opened.accounts.items():
             headers["has_rules"][user] = account.has_rules
             gone[user] = changed[user] and account.is_blank and not lengths[user]
         kept = changed & ~gone
-        long = kept & (np.maximum(lengths, np.diff(opened.profiles.starts)) > SHORT_RECORDS)
+        long = kept & (np.maximum(lengths, before[1:] - before[:-1]) > SHORT_RECORDS)
         if opened.hashes is None:
             opened.hashes = np.fromiter(user_hashes(opened.users), np.int64, len(changed))
         merged.deltas.set_voters(opened.hashes >> 24)
         packed, is_kept = merged.profiles.pack(), kept.tolist()
-        special = np.flatnonzero(long | gone).tolist()
+        special = (long | gone).nonzero()[0].tolist()
 
         commits = []
         for view, begin, end, produced in zip(

@@ -128,11 +128,11 @@ class ProfileWriter:
         names = [pseudonym(user, key) for user in numbers] if key else list(numbers)
         hashes = np.fromiter(user_hashes(names), np.int64, len(names))
         homes = hashes % len(self._store.shards)
-        by_shard = np.argsort(homes, kind="stable")
-        starts = np.searchsorted(homes[by_shard], np.arange(len(self._store.shards) + 1))
+        by_shard = homes.argsort(kind="stable")
+        starts = homes[by_shard].searchsorted(np.arange(len(self._store.shards) + 1))
         places = np.empty_like(homes)
         places[by_shard] = np.arange(len(homes)) - starts[homes[by_shard]]
-        names = np.array(names, object)[by_shard].tolist()
+        names = list(map(names.__getitem__, by_shard.tolist()))
         users = {shard: names[a:b] for shard, (a, b) in enumerate(pairwise(starts.tolist())) if a < b}
 
         now = time.time()
@@ -140,7 +140,8 @@ class ProfileWriter:
             batch, arrivals_of(batch.times, origins.produced[batch.positions], now) if origins else now
         )
         incoming = Incoming.of(records, dict(zip(records["item"].tolist(), batch.items, strict=True)))
-        order = np.lexsort((batch.times, millis_of(records), homes[owners]))
+        shards = homes[owners]
+        order = np.lexsort((batch.times, millis_of(records), shards))
 
         # With its user's events, so that a record counts once even if new settings judge it otherwise when
         # it is read again. One that names no user goes with the first shard.
@@ -149,15 +150,7 @@ class ProfileWriter:
             shard = self._store.shards.of(pseudonym(rejection.user, key)) if rejection.user else 0
             rejected[shard].append(rejection)
         return _Routed(
-            batch,
-            incoming,
-            homes[owners],
-            places[owners],
-            hashes[owners],
-            order,
-            users,
-            hashes[by_shard],
-            rejected,
+            batch, incoming, shards, places[owners], hashes[owners], order, users, hashes[by_shard], rejected
         )
 
     def _draft(
@@ -170,12 +163,12 @@ class ProfileWriter:
             bases[view.shard] = base
             marks[view.shard] = [mark or 0 for mark in view.state.marks.values()]
         rows = routed.order[bases[routed.shards[routed.order]] >= 0]
-        fresh = origins.is_new(batch.positions[rows], routed.shards[rows], marks) if origins else None
-        merged = self._adder.add(
-            opened, routed.incoming, rows, bases[routed.shards[rows]] + routed.places[rows], fresh
-        )
-        rows, outcomes = (rows, merged.outcomes) if fresh is None else (rows[fresh], merged.outcomes[fresh])
         shards = routed.shards[rows]
+        fresh = origins.is_new(batch.positions[rows], shards, marks) if origins else None
+        merged = self._adder.add(opened, routed.incoming, rows, bases[shards] + routed.places[rows], fresh)
+        outcomes = merged.outcomes
+        if fresh is not None:
+            rows, shards, outcomes = rows[fresh], shards[fresh], outcomes[fresh]
 
         counts = self._count(shards, batch.kinds[rows], outcomes)
         feedback = self._feedback.responses(batch, rows, routed.user_hashes[rows], outcomes)
@@ -183,12 +176,10 @@ class ProfileWriter:
         if origins:
             self._feedback.sample_accuracy(batch, rows, shards, outcomes, counts)
             np.minimum.at(since, shards, origins.produced[batch.positions[rows]])
-        waiting_since = [since[view.shard] if origins else None for view in opened.views]
+        waiting_since = [since.item(view.shard) if origins else None for view in opened.views]
         commits = self._editor.commits(opened, merged, routed.incoming.item_ids, waiting_since)
-        before, after = (
-            one.headers["bot_until"].astype(np.int64) for one in (opened.profiles, merged.profiles)
-        )
-        for user in np.flatnonzero(after - before > BOT_SECONDS).tolist():
+        added = merged.profiles.headers["bot_until"].astype(np.int64) - opened.profiles.headers["bot_until"]
+        for user in (added > BOT_SECONDS).nonzero()[0].tolist():
             counts[self._store.shards.of(opened.users[user])]["bot_users"] += 1
         for view, commit in zip(opened.views, commits, strict=True):
             if rejections := routed.rejections.get(view.shard):

@@ -98,7 +98,7 @@ class Ingestor:
         for topic, group in groupby(chunks, attrgetter("topic")):
             records = _records(list(group))
             batch, refused, merged = self._event_reader(topic).read(records)
-            batches.append(replace(batch, positions=batch.positions + len(times)))
+            batches.append(replace(batch, positions=batch.positions + len(times)) if times else batch)
             rejections += [one._replace(position=one.position + len(times)) for one in refused]
             merges += merged
             times += records.times
@@ -106,7 +106,7 @@ class Ingestor:
             self._users.apply(merge)
         self._reject(chunks, rejections)
         ends = _ends(chunks)
-        partition_ids = np.repeat([list(ends).index(chunk.partition_id) for chunk in chunks], sizes)
+        partition_ids = np.array([list(ends).index(chunk.partition_id) for chunk in chunks]).repeat(sizes)
         offsets = np.concatenate([chunk.offsets for chunk in chunks])
         return self._profiles.write(
             EventBatch.joined(batches), rejections, Origins(ends, partition_ids, offsets, np.array(times))
