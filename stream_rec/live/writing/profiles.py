@@ -13,14 +13,15 @@ from stream_rec.ids import pseudonym, user_hashes
 from stream_rec.live.writing.adding import Adder, Incoming
 from stream_rec.live.writing.editor import Editor, Opened
 from stream_rec.live.writing.feedback import Feedback
+from stream_rec.live.writing.kernels import load_kernels
 from stream_rec.live.writing.marks import Marks
 from stream_rec.schema.events import EventBatch, Rejection
 from stream_rec.settings import Settings
 from stream_rec.settings.events import kind_of
 from stream_rec.signals.bots import BOT_SECONDS
 from stream_rec.signals.encode import arrivals_of, to_records
-from stream_rec.signals.merge import APPLIED, FLAGGED, merge
-from stream_rec.signals.records import Profiles, millis_of
+from stream_rec.signals.merge import APPLIED, FLAGGED
+from stream_rec.signals.records import millis_of
 from stream_rec.signals.weights import SignalTable
 from stream_rec.store import Store, Unavailable
 from stream_rec.store.shards import ShardCommit
@@ -86,9 +87,7 @@ class ProfileWriter:
         self._names = {kind_of(name): name for name in settings.signals.weights}
         self._feedback = Feedback(settings, store)
         self._journal_limit = settings.limits.max_delta_megabytes * 1e6 / len(store.shards)
-        # Loads the compiled code, which the first event should not wait for.
-        no_events = to_records(EventBatch.of([]), 0.0)
-        merge(Profiles.unpack([]), np.zeros(0, np.int64), no_events, table).profiles.pack()
+        load_kernels(table)
         # Once glibc has freed a block of this size, it keeps smaller ones for the next batch, rather than
         # hand them back to the system and take a page fault for every 4 KB of them again.
         np.empty(_KEPT_BLOCK_BYTES, np.uint8)
