@@ -50,6 +50,8 @@ def as_ids(column: pl.Series, keep: bool = False) -> tuple[pl.Series, pl.Series]
         limit = _EXACT_FLOATS.get(column.dtype.base_type(), 0)
         exact = (column == column.floor()) & (column.abs() < limit)
         ids = pl.select(pl.when(exact).then(column.cast(pl.Int64, strict=False).cast(pl.String))).to_series()
+    elif column.dtype.is_decimal():  # as a database's NUMERIC, which adds its zeros to every number
+        ids = as_text(column).str.replace(r"\.0*$|(\.\d*[1-9])0+$", "${1}")
     elif column.dtype == pl.Object:
         ids = pl.Series([_id(value) for value in column.to_list()], dtype=pl.String)
     elif column.dtype == pl.Boolean or column.dtype.is_nested():

@@ -19,7 +19,7 @@ from stream_rec.sources.files.table import ColumnTable, Table, unusable
 _UNIT = "\x1f"  # stands in for MovieLens's two-character separator
 _SEPARATORS = (",", "\t", ";", "|", _UNIT)
 _FENCE = "```"  # ends a table copied from Markdown
-_HEADER_WITHIN_LINES = 50
+HEADER_WITHIN_LINES = 50
 _CHUNK_ROWS = 500
 _TABLE_CELLS = 4_000_000
 MAX_CELL_CHARACTERS = 1 << 20
@@ -35,7 +35,7 @@ def read_delimited(blocks: Iterator[str], layout: Layout, options: ReadOptions) 
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     first = next(blocks)
     top = [
-        line.rstrip("\n") for line in islice(io.StringIO(first[:MAX_CELL_CHARACTERS]), _HEADER_WITHIN_LINES)
+        line.rstrip("\n") for line in islice(io.StringIO(first[:MAX_CELL_CHARACTERS]), HEADER_WITHIN_LINES)
     ]
     if top and all("::" in line and "," not in line.split("::")[0] for line in top if line):
         first, top = first.replace("::", _UNIT), [line.replace("::", _UNIT) for line in top]

@@ -4,13 +4,11 @@ import codecs
 import io
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from itertools import chain
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any
 
 import msgspec
-import numpy as np
 import polars as pl
 
 from stream_rec.errors import StreamRecError
@@ -18,16 +16,16 @@ from stream_rec.schema.events import RECORD_ERRORS
 from stream_rec.sources.files.columns import Layout
 from stream_rec.sources.files.delimited import read_delimited
 from stream_rec.sources.files.inputs import Input
-from stream_rec.sources.files.options import Quotes, ReadOptions
+from stream_rec.sources.files.options import ReadOptions
+from stream_rec.sources.files.parquet import PARQUET_MARK, read_parquet
 from stream_rec.sources.files.table import ColumnTable, ObjectTable, Table, unusable
+from stream_rec.sources.files.workbook import read_workbook
 from stream_rec.sources.presets import snowplow
 
 BLOCK_BYTES = 4 * 2**20
-PARQUET_ROWS = 200_000
 MAX_LINE_CHARACTERS = 16 * 2**20
 MAX_JSON_ARRAY_BYTES = 256 * 2**20
 
-_PARQUET = b"PAR1"
 _JSON_LINES = re.compile(r"\s*\{")
 _JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
 
@@ -46,12 +44,10 @@ def read_tables(one: Input, layout: Layout, options: ReadOptions) -> Iterator[Ta
 
 
 def _tables(one: Input, layout: Layout, options: ReadOptions) -> Iterator[Table]:
-    if one.head().startswith(_PARQUET):
-        return _parquet(one)
+    if one.head().startswith(PARQUET_MARK):
+        return read_parquet(one)
     if one.is_workbook:
-        return read_delimited(
-            iter([_sheet(one, options.sheet)]), layout, replace(options, quotes=Quotes.DOUBLE)
-        )
+        return read_workbook(one, layout, options)
     blocks = _blocks(one, options.encoding)
     first = next(blocks, "")
     blocks = chain([first], blocks)
@@ -97,55 +93,6 @@ def _blocks(one: Input, encoding: str) -> Iterator[str]:
             line, rest = line + text.count("\n"), text[end:]
             if len(rest) > MAX_LINE_CHARACTERS:
                 raise StreamRecError(f"line {line} has more than {MAX_LINE_CHARACTERS:,} characters.")
-
-
-def _parquet(one: Input) -> Iterator[Table]:
-    with one.on_disk() as path:
-        _refuse_joined_parquet(path)
-        try:
-            scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-            for start in range(0, max(scan.select(pl.len()).collect().item(), 1), PARQUET_ROWS):
-                frame = scan.slice(start, PARQUET_ROWS).collect()
-                yield ColumnTable(frame.columns, frame, np.arange(frame.height) + start + 1)
-        except pl.exceptions.PolarsError as error:
-            raise StreamRecError(f"the Parquet data is damaged or cut short ({error}).") from error
-
-
-def _refuse_joined_parquet(path: Path) -> None:
-    """A reader would take the last file's footer for the whole, and give some of the rows."""
-    with path.open("rb") as stream:
-        tail = b""
-        while block := stream.read(BLOCK_BYTES):
-            if _PARQUET * 2 + b"\x15" in tail + block:  # one's end, the next one's start and its first page
-                raise StreamRecError(
-                    "several Parquet files are joined end to end. Name them, or their folder."
-                )
-            tail = block[-8:]
-
-
-def _sheet(one: Input, name: str | None) -> str:
-    """A workbook's table as CSV, so that titles, blank rows and headers are treated as in any file."""
-    import fastexcel
-
-    with one.open() as stream:
-        data = stream.read()
-    try:
-        book = fastexcel.read_excel(data)
-        if name and name not in book.sheet_names:
-            raise StreamRecError(f"there is no sheet {name!r}, only {', '.join(book.sheet_names)}.")
-        sheets = [
-            book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
-            for sheet in ([name] if name else book.sheet_names)
-        ]
-        sheets = [sheet for sheet in sheets if sheet.height and (name or sheet.visible == "visible")]
-        if len(sheets) > 1:
-            raise StreamRecError(
-                f"choose one of the sheets {', '.join(s.name for s in sheets)} with --sheet."
-            )
-        text = sheets[0].to_polars().write_csv(include_header=False) if sheets else ""
-    except fastexcel.FastExcelError as error:
-        raise StreamRecError(f"the workbook cannot be read ({str(error).splitlines()[0]}).") from error
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _json_array(blocks: Iterator[str]) -> Iterator[Table]:

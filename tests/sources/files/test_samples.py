@@ -201,6 +201,26 @@ def test_workbooks_and_compression(name):
     assert events(name) == [("u1", "a", "click")]
 
 
+@pytest.mark.parametrize("kind", ["xlsx", "xls", "ods"])
+def test_a_workbook_with_notes_times_of_day_and_long_numbers(kind):
+    read = log(f"typed-cells.{kind}")
+    assert (read.batch.users, read.batch.items) == (["José", "007"], ["9780141036144", "1234567890123456789"])
+    assert read.batch.times.tolist() == at("2024-01-02T09:30:05", "2024-01-03T00:00:00")
+    assert read.batch.values.tolist() == [0.75, 0]
+    assert [(row.line, row.reason) for row in read.rejections] == [
+        (6, "`item_id` must be text or an exact whole number")
+    ]
+    asks("no column for user_id", log, f"typed-cells.{kind}", sheet="Read me")
+    asks("no sheet 'Logs', only Read me, Log", log, f"typed-cells.{kind}", sheet="Logs")
+    asks("choose one of the sheets Read me, Log", log, f"typed-cells.{kind}", columns={"user_id": "who"})
+
+
+def test_parquet_with_a_uuid_a_decimal_an_offset_and_lengths_of_time():
+    assert events("typed-cells.parquet") == [("f81d4fae-7dec-41d0-a765-00a0c91e6bf6", "170", "watch")]
+    batch = log("typed-cells.parquet").batch
+    assert (batch.times.tolist(), batch.values.tolist()) == (at("2024-01-02T09:30:05"), [0.25])
+
+
 def test_a_feature_that_is_no_number_is_named_with_its_column():
     assert [row.reason for row in read_items(SAMPLES / "feature-units.csv").rejections] == [
         "'$12.50' in the column 'feature_price' is not a number",
