@@ -5,7 +5,7 @@ since then in a further piece, and its head holds the header and the edits that 
 Once the edits come to a quarter of the records, the profile is settled again.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from stream_rec.schema.profiles import HEADER_BYTES, RECORD_BYTES, header_with_layout, layout_of
@@ -32,15 +32,15 @@ def assembled(head: bytes, pieces: Sequence[bytes]) -> bytes:
     return b"".join([head[:HEADER_BYTES], *pieces, head[HEADER_BYTES:]])
 
 
-def stored_form(old_head: bytes | None, profile: bytes, edits: Callable[[], bytes] | None) -> Stored:
+def stored_form(old_head: bytes | None, profile: bytes, edits: bytes | None) -> Stored:
     """What to write for a packed profile. With no `edits` that lead to it, nothing of the old one stays."""
     pieces, settled = layout_of(old_head)
     if len(profile) <= SHORT_BYTES:
         return Stored(profile, {}, range(pieces))
     length = (len(profile) - HEADER_BYTES) // RECORD_BYTES
     room = max(settled // 4, PIECE_EDITS)
-    if edits and old_head and pieces and length - settled <= room:
-        unsealed = old_head[HEADER_BYTES:] + edits()
+    if edits is not None and old_head and pieces and length - settled <= room:
+        unsealed = old_head[HEADER_BYTES:] + edits
         if (pieces - 1) * PIECE_EDITS + len(unsealed) // RECORD_BYTES <= room:
             full = len(unsealed) // _PIECE_BYTES
             sealed = {pieces + n: unsealed[n * _PIECE_BYTES : (n + 1) * _PIECE_BYTES] for n in range(full)}

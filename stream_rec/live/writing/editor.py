@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import accumulate, chain, compress, repeat
 
 import numpy as np
@@ -14,9 +13,10 @@ from stream_rec.ids import user_hashes
 from stream_rec.schema.accounts import Account
 from stream_rec.schema.windows import Rule
 from stream_rec.signals.deltas import Deltas
+from stream_rec.signals.edits import packed_edits
 from stream_rec.signals.entries import encode_deltas
 from stream_rec.signals.merge import Merged
-from stream_rec.signals.records import Profiles, edits_between
+from stream_rec.signals.records import Profiles
 from stream_rec.store import Store
 from stream_rec.store.pieces import SHORT_BYTES, SHORT_RECORDS, stored_form
 from stream_rec.store.shards import Erasure, ShardCommit, ShardView
@@ -109,6 +109,11 @@ class Editor:
         merged.deltas.set_voters(opened.hashes >> 24)
         packed, is_kept = merged.profiles.pack(), kept.tolist()
         special = (long | gone).nonzero()[0].tolist()
+        edits = {}
+        if special and not opened.removing:
+            edits = dict(
+                zip(special, packed_edits(opened.profiles, merged.profiles, np.array(special)), strict=True)
+            )
 
         commits = []
         for view, begin, end, produced in zip(
@@ -121,8 +126,7 @@ class Editor:
                 if gone[user]:
                     removed.append(user)
                     continue
-                edits = None if opened.removing else partial(_edits, opened.profiles, merged.profiles, user)
-                forms[name] = stored_form(old_head, packed[user], edits)
+                forms[name] = stored_form(old_head, packed[user], edits.get(user))
                 heads[user - begin], staged[name] = forms[name].head, packed[user]
             if names := list(compress(view.users, is_kept[begin:end])):
                 old_heads = list(compress(view.heads, is_kept[begin:end]))
@@ -195,9 +199,3 @@ class Editor:
                 account = opened.accounts[user]
                 erasure = Erasure(horizon, None if account == Account() else account.pack())
                 commit.remember_erasure(opened.users[user], erasure)
-
-
-def _edits(old: Profiles, new: Profiles, user: int) -> bytes:
-    return edits_between(
-        *(one.records[one.starts[user] : one.starts[user + 1]] for one in (old, new))
-    ).tobytes()
