@@ -34,16 +34,16 @@ def _exercise() -> None:
     from stream_rec.engine.query import Query, Subject
     from stream_rec.engine.training.fit import learn
     from stream_rec.live.writing.attribution import places
+    from stream_rec.live.writing.kernels import load_kernels
     from stream_rec.schema.events import EventParser
     from stream_rec.schema.items import Interests, Item
-    from stream_rec.schema.profiles import header_with_layout
     from stream_rec.settings import Settings
     from stream_rec.settings.feeds import Cap, FeedSettings
     from stream_rec.signals.deltas import Deltas
     from stream_rec.signals.encode import to_records
     from stream_rec.signals.entries import decode_deltas, encode_deltas
     from stream_rec.signals.merge import merge
-    from stream_rec.signals.records import Profiles, edits_between
+    from stream_rec.signals.records import Profiles
 
     settings, now, users = Settings(), time.time(), 30
     owners = np.repeat(np.arange(users), 10)
@@ -59,8 +59,7 @@ def _exercise() -> None:
     places(["a.AAAA"], ["item"], ["a"])
     hits, chain = merged.deltas.between(0, users)
     engine.fold(decode_deltas([encode_deltas(Deltas(hits, chain, list(map(str, hits["item"]))))]))
-    edits = edits_between(merged.profiles.records[:0], merged.profiles.records).tobytes()
-    Profiles.unpack([header_with_layout(merged.profiles.pack()[0], 1, 0) + edits])
+    load_kernels(engine.signals)
     Engine(settings).load_counts(engine.dump_counts())
     catalogue = [Item(str(n), title=f"Item {n % 5}", tags=(f"tag {n % 3}",)) for n in range(45)]
     profiles = Profiles.unpack(merged.profiles.pack())
