@@ -17,6 +17,7 @@ from stream_rec.evaluation.report import Report, Row
 from stream_rec.evaluation.splits import Split, make_split
 from stream_rec.schema.items import Item
 from stream_rec.settings import Settings
+from stream_rec.sources.sentences import SentenceModel
 
 
 def quietly(activity: str, finished: float) -> None:
@@ -33,6 +34,9 @@ def evaluate(
 ) -> Report:
     """The same input gives the same report. `arrivals` is as for `cached_places`."""
     contenders = plan.contenders(settings.ranking, bool(catalogue))
+    if settings.training.text_model and catalogue:
+        progress("Embedding texts", 0)
+        catalogue = SentenceModel(settings.training.text_model).embedded(catalogue)
     history = history.filtered(plan.min_user_items, plan.min_item_users)
     split = make_split(history, plan, catalogue)
     fresh = {

@@ -42,6 +42,16 @@ class FixedBlend:
         return (MEMBERS * self._weights) @ features[:, :, columns]
 
 
+class SimilarBlend(FixedBlend):
+    """The sum counts for as little as a sixth where the content does not match.
+
+    Popular items share users with everything, so by a sum alone they are like everything.
+    """
+
+    def logits(self, features: np.ndarray) -> np.ndarray:
+        return super().logits(features) + np.log(features[..., ROW["content.match"], :] + np.float32(0.2))
+
+
 @lru_cache(maxsize=64)
 def fixed_blend(*weights: tuple[str, float]) -> FixedBlend:
     """The blend of these (scorer, weight) pairs."""
@@ -121,6 +131,6 @@ TASTE_BLEND = FixedBlend(
 UNLEARNED = {"next": DEFAULT_BLEND, "taste": TASTE_BLEND}  # by goal
 TRENDING_BLEND = fixed_blend(("trending", 1.0))
 # Only evidence that one user cannot make up: `together` leaves a lone user out, and trending does too.
-SIMILAR_BLEND = FixedBlend(
-    {"cooccurrence.last.together": 1.0, "content.match": 0.5, "factors.alike": 0.3}, ("factors", "content")
+SIMILAR_BLEND = SimilarBlend(
+    {"cooccurrence.last.together": 1.0, "content.match": 0.3, "factors.alike": 0.3}, ("factors", "content")
 )
