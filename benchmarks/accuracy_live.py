@@ -94,8 +94,10 @@ def load_past(events: list[bytes], folder: Path, store: Store) -> None:
     version = store.models.live_version()
 
     def is_ranked() -> bool:
-        pages = (store.keys.users.owners(keys) for keys in store.lists.scan())
-        found = (store.lists.read(list(map(store.keys.users.of, users))) for users in pages)
+        prefix = store.keys.users.prefix
+        found = (
+            store.lists.read([key for key in keys if key.startswith(prefix)]) for keys in store.lists.scan()
+        )
         return all(cached and cached.model == version for page in found for cached in page)
 
     wait_until(lambda: not any(store.queue.backlog().values()) and is_ranked(), pause=1)

@@ -100,5 +100,5 @@ def _ranked_here(settings: "Settings", store: "Store", parameters: dict[str, Any
     live = SharedEngine(settings, store).open()
     reader = Reader(live)
     if isinstance(request, PersonalRequest) and request.is_classic:
-        return Classics(live, reader).answer(request)
-    return reader.answer([request])[0]
+        return Classics(live, reader).answer(reader.ask(request))
+    return reader.answer_one(reader.ask(request))

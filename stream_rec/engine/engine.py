@@ -1,15 +1,16 @@
 """The one engine behind the rank workers, HTTP, `import` and `evaluate`. It does no I/O."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from stream_rec.engine.context import Context, read_context
 from stream_rec.engine.feeds import elsewhere, why
 from stream_rec.engine.feeds.batch import Batch
-from stream_rec.engine.feeds.feed import PERSONAL, SIMILAR, TRENDING, Feed
+from stream_rec.engine.feeds.feed import Feed
 from stream_rec.engine.feeds.making import Making
-from stream_rec.engine.feeds.rules import Rules
+from stream_rec.engine.feeds.rules import Bound
 from stream_rec.engine.query import Listing, Query, Subject
 from stream_rec.engine.ranking.filters import keys_of
 from stream_rec.engine.ranking.model import Model
@@ -17,6 +18,7 @@ from stream_rec.engine.state import checkpoint
 from stream_rec.engine.state.catalogue import Catalogue
 from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.state.pairs import POOL_ENTRIES
+from stream_rec.feed_names import PERSONAL, SIMILAR, TRENDING
 from stream_rec.ids import item_key, pseudonymiser
 from stream_rec.schema.items import Interests, Item
 from stream_rec.settings import Settings
@@ -81,6 +83,10 @@ class Engine:
     def item(self, item_id: str) -> Item | None:
         return self.catalogue.entry(item_key(item_id))
 
+    def outdate_all(self) -> None:
+        """Have `take_changed` give every item, the trending ones first."""
+        self.evidence.queue_changed(self.evidence.trends.reserve())
+
     def take_changed(self, limit: int) -> list[str]:
         """Items whose similar list is out of date, the longest waiting first."""
         return self.evidence.take_changed(limit)
@@ -110,20 +116,20 @@ class Engine:
     ) -> list[bool]:
         """Which of these items may be shown and pass the filters, whatever the user has consumed."""
         batch = self._batch(feed, Profiles.empty(1), [subject], query, now)
-        return Rules(batch, [subject.seeds]).passing(keys_of(item_ids)).tolist()
+        return Bound(batch, [subject.seeds]).passing(keys_of(item_ids)).tolist()
 
-    def rerank(
+    def rerank_as(
         self,
+        feed: Feed,
         profile: Profiles,
-        item_ids: Sequence[str],
-        ranking: RankingSettings,
+        subject: Subject,
+        query: Query,
         now: float,
-        subject: Subject = NOBODY,
-        query: Query | None = None,
+        item_ids: Sequence[str],
     ) -> Listing:
-        """As `elsewhere.reranked`."""
-        feed = Feed(PERSONAL, "personal", ranking.model_copy(update={"exploration": 0}))
-        return elsewhere.reranked(self._batch(feed, profile, [subject], query or Query(), now), item_ids)
+        """As `elsewhere.reranked`, under the feed's filters, boosts and ranking settings."""
+        feed = replace(feed, ranking=feed.ranking.model_copy(update={"exploration": 0}))
+        return elsewhere.reranked(self._batch(feed, profile, [subject], query, now), item_ids)
 
     def from_scores(
         self,
@@ -138,15 +144,6 @@ class Engine:
         """The list of a classic method, from its keys and scores, best first. Trending tops it up."""
         batch = self._batch(Feed(TRENDING, "trending", ranking), profile, [subject], query, now)
         return elsewhere.from_scores(batch, *scored, method)
-
-    def eligible(self, keys: np.ndarray, scores: np.ndarray, query: Query, now: float) -> Listing:
-        names = [self.name_of(key) or "" for key in keys.tolist()]
-        kept = np.flatnonzero(self.allowed(names, query, now))[: query.k].tolist()
-        return Listing([names[at] for at in kept], scores[kept].tolist(), bool(kept))
-
-    def top_up(self, listing: Listing, query: Query, now: float, profile: Profiles) -> Listing:
-        scored = keys_of(listing.items), np.array(listing.scores)
-        return self.from_scores(scored, "", profile, _NO_RULES, query, now)
 
     # The built-in feeds, for callers that have ranking settings and know nothing else about the users.
 
@@ -171,6 +168,18 @@ class Engine:
     ) -> Listing:
         feed = Feed(PERSONAL, "personal", ranking)
         return self.lists(feed, profile, [Subject(interests=interests)], query, now)[0]
+
+    def rerank(
+        self,
+        profile: Profiles,
+        item_ids: Sequence[str],
+        ranking: RankingSettings,
+        now: float,
+        query: Query | None = None,
+    ) -> Listing:
+        return self.rerank_as(
+            Feed(PERSONAL, "personal", ranking), profile, NOBODY, query or Query(), now, item_ids
+        )
 
     def similar(
         self, item_id: str, query: Query, now: float, ranking: RankingSettings = _NO_RULES

@@ -9,7 +9,7 @@ from msgspec import structs
 from threadpoolctl import threadpool_limits
 
 from stream_rec.engine.engine import Engine
-from stream_rec.engine.feeds.feed import TRENDING, Feed, Feeds
+from stream_rec.engine.feeds.feed import Feed, Feeds
 from stream_rec.engine.feeds.orders.tables import fit_tables
 from stream_rec.engine.feeds.orders.takings import Takings, kinds_named, taking_kinds
 from stream_rec.engine.query import Query, Subject
@@ -26,6 +26,7 @@ from stream_rec.evaluation.player import OnProgress, prefixes
 from stream_rec.evaluation.report import Report
 from stream_rec.evaluation.run import counts_of, fit_places, quietly, rows_of
 from stream_rec.evaluation.splits import Split, make_split
+from stream_rec.feed_names import TRENDING
 from stream_rec.ids import item_key
 from stream_rec.schema.items import Item
 from stream_rec.settings import Settings

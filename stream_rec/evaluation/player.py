@@ -111,8 +111,9 @@ class Player:
         if asking.among:
             keys = model.top(profile, len(model.keys))[0]
             return keys[np.isin(keys, np.fromiter(map(item_key, asking.among), np.uint64))][:k].tolist()
-        listing = self.engine.eligible(*model.top(profile, k), query, _NEVER_EXPIRED)
-        return list(map(item_key, self.engine.top_up(listing, query, _NEVER_EXPIRED, profile).items))
+        ranking = self._settings.ranking.without_rules()
+        listing = self.engine.from_scores(model.top(profile, k), "", profile, ranking, query, _NEVER_EXPIRED)
+        return list(map(item_key, listing.items))
 
 
 def prefixes(profiles: Profiles, users: np.ndarray, ends: np.ndarray) -> Profiles:

@@ -17,10 +17,10 @@ from stream_rec.engine.engine import Engine
 from stream_rec.engine.feeds.feed import PERSONAL, Feeds
 from stream_rec.engine.repeats import may_return
 from stream_rec.errors import BadRequest
+from stream_rec.feed_names import OWN_ITEMS
 from stream_rec.ids import item_key, pseudonymiser
 from stream_rec.schema.accounts import Account
 from stream_rec.settings import Settings
-from stream_rec.settings.feeds import OWN_ITEMS
 from stream_rec.signals.batches import digest_all
 from stream_rec.signals.records import Profiles
 from stream_rec.store import Store

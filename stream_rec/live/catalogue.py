@@ -65,7 +65,9 @@ def write_items(
     blocks = {
         item_id: now - _CLOCK_SKEW_SECONDS if item.deleted else item.blocked_from
         for item_id, item in new.items()
-        if item.deleted or item.blocked_from != (was.blocked_from if (was := old[item_id]) else math.inf)
+        if item.deleted
+        or (item.published_at or 0) > now
+        or item.blocked_from != (was.blocked_from if (was := old[item_id]) else math.inf)
     }
     packed = {item_id: msgspec.msgpack.encode(item) for item_id, item in new.items()}
     commit = store.catalogue.stage(view, packed, blocks, purged)

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
 
 from stream_rec.engine.engine import Engine
+from stream_rec.engine.feeds.feed import Feeds
+from stream_rec.live.edits import Edits
 from stream_rec.live.replica import Gap, Replica
 from stream_rec.settings import Settings
 from stream_rec.settings.shared import lists_digest
@@ -37,7 +39,7 @@ class Follower:
     ) -> None:
         self._settings, self._store, self._counts_only = settings, store, counts_only
         self.on_wait = on_wait
-        self.lists_digest = lists_digest(settings)
+        self.lists_digest, self.feeds = lists_digest(settings), Feeds(settings)
         self._revisions = 0  # of earlier replicas and of the settings
         self._loading: Future[Replica] | None = None
         self._stale = False
@@ -67,9 +69,18 @@ class Follower:
         """The catalogue's `blocks` value, as far as it is followed."""
         return self._replica.blocks
 
+    @property
+    def catalogue_mark(self) -> int:
+        return self._replica.catalogue_mark
+
+    @property
+    def edits(self) -> Edits:
+        return self._replica.edits
+
     def use(self, settings: Settings) -> None:
         """Take up changed live settings. Only a new `limits.max_items` makes it load again."""
-        self._settings, self.lists_digest = settings, lists_digest(settings)
+        self._settings, self.lists_digest, self.feeds = settings, lists_digest(settings), Feeds(settings)
+        self.edits.use(self.feeds)
         self.engine.signals = SignalTable.of(settings.signals)
         self._revisions += 1
 
@@ -114,7 +125,7 @@ class Follower:
 
         def load(future: Future[Replica]) -> None:
             try:
-                future.set_result(Replica(self._settings, self._store, self._counts_only))
+                future.set_result(Replica(self._settings, self._store, self.feeds, self._counts_only))
             except BaseException as error:
                 future.set_exception(error)
 

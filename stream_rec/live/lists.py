@@ -4,10 +4,12 @@ import math
 import time
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
-from stream_rec.engine.query import Listing
+from stream_rec.engine.feeds.feed import Feed
+from stream_rec.engine.query import Query, Subject
+from stream_rec.feed_names import PERSONAL
 from stream_rec.live.follower import Follower
 from stream_rec.live.tiers import tier_of_profile
 from stream_rec.live.users.changes import Users
@@ -15,7 +17,7 @@ from stream_rec.schema.accounts import Account
 from stream_rec.schema.latency import LATENCY_MILLIS
 from stream_rec.schema.list_ids import make_list_id
 from stream_rec.schema.lists import CachedList
-from stream_rec.schema.profiles import first_millis, revision_of
+from stream_rec.schema.profiles import first_millis
 from stream_rec.settings import Settings
 from stream_rec.signals.records import Profiles
 from stream_rec.store import Store
@@ -24,29 +26,58 @@ from stream_rec.store.queue import MAX_CLAIM, Claim
 _LATENCY_NAMES = [f"latency:{bound}" for bound in LATENCY_MILLIS]
 
 
-def cached_list(
-    follower: Follower, listing: Listing, stamp: str, variant: str, source: str, profile: bytes = b""
-) -> CachedList:
-    return CachedList(
-        stamp,
-        listing.items,
-        listing.scores,
-        round(time.time(), 3),
-        make_list_id(variant, listing.items),
-        source,
-        int(follower.engine.clock),
-        follower.engine.model.version,
+def subject_of(user: str | None, account: Account) -> Subject:
+    return Subject(user, account.attributes if account.stated else {}, account.interests)
+
+
+def cached_lists(
+    follower: Follower,
+    feed: Feed,
+    variant: str,
+    size: int,
+    subjects: Sequence[Subject],
+    stamps: Iterable[str],
+    profiles: Profiles | None = None,
+) -> list[CachedList]:
+    """Rank one feed for each subject. Without `profiles`, the lists are for no user."""
+    engine, now = follower.engine, time.time()
+    profiles = Profiles.empty(len(subjects)) if profiles is None else profiles
+    listings = engine.lists(feed, profiles, subjects, Query(size, to_cache=True), now)
+    source = "similar" if feed.seeded and subjects[0].seeds else "newest" if feed.source == "newest" else None
+    clock, version, blocks, mark = (
+        int(engine.clock),
+        engine.model.version,
         follower.blocks,
-        listing.expires if listing.expires < math.inf else None,
-        revision_of(profile),
-        follower.lists_digest,
+        follower.catalogue_mark,
     )
+    return [
+        CachedList(
+            stamp,
+            listing.items,
+            listing.scores,
+            round(now, 3),
+            make_list_id(variant, listing.items, feed=feed.name),
+            source or ("personal" if listing.personal else "trending"),
+            clock,
+            version,
+            blocks,
+            listing.expires if listing.expires < math.inf else None,
+            revision,
+            feed.digest,
+            mark,
+            listing.missed,
+            listing.seed,
+            listing.progress,
+        )
+        for listing, stamp, revision in zip(
+            listings, stamps, profiles.headers["written"].tolist(), strict=False
+        )
+    ]
 
 
 class ListWriter:
     def __init__(self, settings: Settings, store: Store, follower: Follower) -> None:
         self._settings, self._store, self._follower = settings, store, follower
-        self._rankings = settings.experiment.rankings(settings.ranking)
         self._users = Users(settings, store)
         self.counts: Counter[str] = Counter()  # not yet in Redis's totals
 
@@ -60,35 +91,28 @@ class ListWriter:
 
     def write(self, claims: Sequence[Claim]) -> None:
         """The follower must have synced since the claims. If this fails, they run out and are retried."""
-        key_of, variant_of = self._store.keys.users.of, self._settings.experiment.variant_of
+        store, follower, variant_of = self._store, self._follower, self._settings.experiment.variant_of
         writes: list[tuple[str, str, CachedList | None]] = []
         by_variant = defaultdict(list)
         for claim in claims:
             for user, profile, packed in zip(claim.users, claim.profiles, claim.accounts, strict=True):
                 account = Account.unpack(packed)
                 if profile is None:
-                    writes.append((key_of(user), claim.stamp, None))
+                    writes += [(key, claim.stamp, None) for key in store.lists.keys_of_user(user)]
                 else:
                     by_variant[variant_of(user)].append(
-                        (key_of(user), claim.stamp, profile, account.interests)
+                        (user, claim.stamp, profile, subject_of(user, account))
                     )
                 if account.logins and first_millis(profile) <= account.logins[-1].until:
                     self._users.settle(user)
         for variant, members in by_variant.items():
-            keys, stamps, profiles, interests = zip(*members, strict=True)
-            listings = self._follower.engine.rank(
-                Profiles.unpack(profiles),
-                self._settings.lists.size,
-                self._rankings[variant],
-                time.time(),
-                interests if any(interests) else None,
-            )
-            for key, stamp, profile, listing in zip(keys, stamps, profiles, listings, strict=True):
-                source = "personal" if listing.personal else "trending"
-                writes.append(
-                    (key, stamp, cached_list(self._follower, listing, stamp, variant, source, profile))
-                )
-                self.counts[f"lists:{source}"] += 1
+            users, stamps, packed_profiles, subjects = zip(*members, strict=True)
+            profiles, size = Profiles.unpack(packed_profiles), self._settings.lists.size
+            for feed in follower.feeds.cached(variant, seeded=False):
+                made = cached_lists(follower, feed, variant, size, subjects, stamps, profiles)
+                writes += zip(map(store.keys.lists_of(feed.name).of, users), stamps, made, strict=True)
+                if feed.name == PERSONAL:
+                    self.counts.update(f"lists:{cached.source}" for cached in made)
         self._store.lists.write(writes)
         now = time.time()
         self._store.queue.settle(claims, partial(tier_of_profile, self._follower.engine.clock))

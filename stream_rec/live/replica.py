@@ -5,8 +5,11 @@ from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from stream_rec.engine.engine import Engine
+from stream_rec.engine.feeds.feed import Feeds
 from stream_rec.engine.ranking.model import Model
+from stream_rec.ids import item_key
 from stream_rec.live.catalogue import read_items, scan_items
+from stream_rec.live.edits import Edits, mark_of
 from stream_rec.settings import Settings
 from stream_rec.signals.entries import decode_deltas
 from stream_rec.store import Store
@@ -34,8 +37,8 @@ class Gap(Exception):
 class Replica:
     """Making one loads it, which takes as long as the state is large. Not thread-safe."""
 
-    def __init__(self, settings: Settings, store: Store, counts_only: bool) -> None:
-        self._store, self._counts_only = store, counts_only
+    def __init__(self, settings: Settings, store: Store, feeds: Feeds, counts_only: bool) -> None:
+        self._store, self._feeds, self._counts_only = store, feeds, counts_only
         self.max_items = settings.limits.max_items
         self.changes = 0
         self._model_token: str | None = None
@@ -56,6 +59,15 @@ class Replica:
         if shards is None:
             self._sync_model(_MODEL_PATIENCE_SECONDS)
         return not any(page.full for page in pages)
+
+    @property
+    def catalogue_mark(self) -> int:
+        """The engine reflects every edit up to this one, and perhaps later ones."""
+        return mark_of(self._catalogue_position.id)
+
+    def _latest_mark(self) -> int:
+        """No entry that has been read so far is from a later edit."""
+        return mark_of(self._store.journals.ends([self._store.keys.catalogue])[0].id)
 
     def _sync_model(self, patience: float | None) -> None:
         """A large model takes long to read, so it is read in a thread and taken up by a later call."""
@@ -86,6 +98,7 @@ class Replica:
         self.blocks = self._store.catalogue.blocks()
         for items in () if self._counts_only else scan_items(self._store):
             self.engine.update_catalogue(items)
+        self.edits = Edits(self._feeds, self._latest_mark())
 
         wanted, verify = list(range(len(self.positions))), True
         while wanted:
@@ -110,13 +123,8 @@ class Replica:
     def _take(self, shards: list[int], pages: list[Page]) -> list[int]:
         """Apply pages. Returns the shards that have more."""
         for page in pages[len(shards) :]:
-            for entry in page.entries:
-                item_ids, blocks = self._store.catalogue.read_change(entry)
-                found = dict(zip(item_ids, read_items(self._store, item_ids), strict=True))
-                purged = [item_id for item_id, item in found.items() if item is None]
-                self.engine.update_catalogue(filter(None, found.values()), purged)
-                self.changes += 1
-                self.blocks = blocks or self.blocks
+            if page.entries:
+                self._take_edits([self._store.catalogue.read_change(entry) for entry in page.entries])
             self._catalogue_position = page.end
         if entries := [entry for page in pages[: len(shards)] for entry in page.entries]:
             self.engine.fold(decode_deltas(entries))
@@ -124,3 +132,13 @@ class Replica:
         for shard, page in zip(shards, pages, strict=False):
             self.positions[shard] = page.end
         return [shard for shard, page in zip(shards, pages, strict=False) if page.full]
+
+    def _take_edits(self, changes: list[tuple[list[str], str | None]]) -> None:
+        item_ids = list(dict.fromkeys(item_id for changed, _ in changes for item_id in changed))
+        found, entries = read_items(self._store, item_ids), self.engine.catalogue.entries
+        before = [entries.get(item_key(item_id)) for item_id in item_ids]
+        self.edits.note(zip(before, found, strict=True), self._latest_mark())
+        purged = [item_id for item_id, item in zip(item_ids, found, strict=True) if item is None]
+        self.engine.update_catalogue(filter(None, found), purged)
+        self.changes += 1
+        self.blocks = next((blocks for _, blocks in reversed(changes) if blocks), self.blocks)

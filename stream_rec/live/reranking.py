@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from stream_rec.engine.feeds.feed import Feeds
 from stream_rec.live.agreement import behind
 from stream_rec.live.follower import Follower
 from stream_rec.live.pacing import Every
@@ -13,7 +14,7 @@ from stream_rec.store.snapshots import COUNTS, recount_of
 
 _REQUESTED, _DONE = "reranking-requested", "reranking-done"
 _CHECK_SECONDS = 0.5
-SIMILAR_BATCH = 24
+SEEDED_BATCH = 24
 
 
 def request_reranking(store: Store) -> None:
@@ -21,20 +22,39 @@ def request_reranking(store: Store) -> None:
     store.set_note(_REQUESTED, secrets.token_hex(8))
 
 
-def rank_again(store: Store, keys: list[str], write_similar: Callable[[list[str]], None]) -> Iterator[bool]:
-    """Queue the users' lists among these keys, and rewrite the similar lists a few at each step."""
-    store.queue.add(store.keys.users.owners(keys))
+def rank_again(
+    store: Store, feeds: Feeds, keys: list[str], write_seeded: Callable[[list[str]], None]
+) -> Iterator[bool]:
+    """Queue the users whose lists these are, and rewrite the items' lists a few at each step."""
+    owners: dict[bool, set[str]] = {False: set(), True: set()}
+    for name, owner in map(store.keys.read_list_key, keys):
+        if owner and name in feeds.shared:
+            owners[feeds.shared[name].seeded].add(owner)
+    store.queue.add(owners[False])
     yield True
-    item_ids = store.keys.similar.owners(keys)
-    for start in range(0, len(item_ids), SIMILAR_BATCH):
-        write_similar(item_ids[start : start + SIMILAR_BATCH])
+    item_ids = list(owners[True])
+    for start in range(0, len(item_ids), SEEDED_BATCH):
+        write_seeded(item_ids[start : start + SEEDED_BATCH])
         yield True
+
+
+def _delete_orphans(store: Store, feeds: Feeds, keys: list[str]) -> list[str]:
+    """Delete the lists of feeds that are no longer cached, or no longer for such owners. Returns the rest."""
+    named = [key for key in keys if key.startswith(store.keys.feeds_prefix)]
+    orphans = set()
+    for key, cached in zip(named, store.lists.read(named), strict=True):
+        name, owner = store.keys.read_list_key(key)
+        feed = feeds.shared.get(name)
+        if not (feed and feed.cached) or (owner and cached and feed.seeded != (cached.source == "similar")):
+            orphans.add(key)
+    store.lists.delete(list(orphans))
+    return [key for key in keys if key not in orphans]
 
 
 class Reranking:
     """For the one rank worker that does the upkeep. A pass that is cut short starts again.
 
-    `write_similar` rewrites the similar lists of a few items.
+    `write_seeded` rewrites the lists of a few items.
     """
 
     def __init__(
@@ -42,10 +62,10 @@ class Reranking:
         settings: Settings,
         store: Store,
         follower: Follower,
-        write_similar: Callable[[list[str]], None],
+        write_seeded: Callable[[list[str]], None],
     ) -> None:
         self._settings, self._store, self._follower = settings, store, follower
-        self._write_similar = write_similar
+        self._write_seeded = write_seeded
         self._check = Every(_CHECK_SECONDS)
         self._pass: Iterator[bool] | None = None
 
@@ -76,5 +96,6 @@ class Reranking:
         store = self._store
         store.set_note(_DONE, [])  # so that a change back to the old settings finds work to do too
         for keys in store.lists.scan():
-            yield from rank_again(store, keys, self._write_similar)
+            feeds = self._follower.feeds
+            yield from rank_again(store, feeds, _delete_orphans(store, feeds, keys), self._write_seeded)
         store.set_note(_DONE, wanted)

@@ -17,7 +17,7 @@ Attributes = dict[str, Attribute]
 AttributeChanges = dict[str, Attribute | None]  # None clears the attribute
 
 
-def parse_attribute(name: str, value: Any) -> Attribute | None:
+def parse_attribute(name: str, value: Any, field: str = "attributes") -> Attribute | None:
     """Check one value. Whole numbers in a list become text, as they do in tags. Raises BadRecord."""
     if value is None or isinstance(value, bool):
         return value
@@ -33,7 +33,7 @@ def parse_attribute(name: str, value: Any) -> Attribute | None:
         return tuple(map(str, value))
     raise BadRecord(
         "bad_value",
-        f"`attributes.{name}` must be true, false, a finite number, text of up to "
+        f"`{field}.{name}` must be true, false, a finite number, text of up to "
         f"{MAX_ATTRIBUTE_CHARACTERS:,} characters, or a list of up to {MAX_ATTRIBUTE_ENTRIES:,} texts",
     )
 

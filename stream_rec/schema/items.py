@@ -44,9 +44,6 @@ class Item(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
         """What `text_vector` is made from."""
         return f"{self.title}\n{self.description}".strip()
 
-    def may_show(self, now: float) -> bool:
-        return not 0 <= now < (self.published_at or 0) and now < self.blocked_from
-
     @property
     def blocked_from(self) -> float:
         """The wall time from which the item may not be shown."""

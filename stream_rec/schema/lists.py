@@ -4,19 +4,23 @@ import msgpack
 import msgspec
 
 
-class CachedList(msgspec.Struct, gc=False):
+class CachedList(msgspec.Struct, gc=False, omit_defaults=True):
     v: str  # the stamp: 16 digits that order a key's writes. It stays first, for write_lists.lua
     items: list[str]
     scores: list[float]
     at: float  # wall time of ranking, epoch seconds
     list_id: str
-    source: str  # "personal", "trending" or "similar"
+    source: str  # "personal", "trending", "similar" or "newest"
     clock: int  # the stream's clock at ranking
     model: int  # the version of the model used
     blocks: str  # the catalogue's `blocks` value at ranking: while it holds, no item here is hidden
-    expires: float | None  # when the first of these items expires
+    expires: float | None  # when it must be ranked again, as when the first of its items expires
     profile: int = 0  # the revision of the profile that it was ranked from; 0 for a shared list
     settings: int = 0  # the digest of the settings that it was ranked under
+    catalogue: int = 0  # the mark of the catalogue's last edit that it reflects: see live/edits.py
+    missed: bytes | None = b""  # as in `Listing`
+    seed: str | None = None  # of the source `because`
+    progress: list[float | None] | None = None  # of the source `continue`
 
 
 _from_json = msgspec.json.Decoder(CachedList).decode

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from stream_rec.feed_names import BUILT_IN_SOURCES
+
 MEASURES = ("impressions", "clicks", "completions", "skips")
 RATES = {
     "ctr": ("clicks", "impressions"),
@@ -16,7 +18,7 @@ Axis = Literal["p", "g"]
 
 def counted_feeds(configured: Iterable[str]) -> set[str]:
     """The names that have totals of their own: those of the built-in lists, and of the feeds that exist."""
-    return {"~personal", "~similar", "~trending", *configured}
+    return {*BUILT_IN_SOURCES, *configured}
 
 
 def total_name(variant: str, axis: Axis, number: int, measure: str, feed: str = "") -> str:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, StringConstraints, field_validator
 
 from stream_rec.conditions.values import number_of
+from stream_rec.feed_names import SEEDED
 from stream_rec.ids import MAX_ID_BYTES
 from stream_rec.settings.ranking import Condition, Filter, Goal, RankingSettings
 from stream_rec.settings.section import Section
@@ -17,8 +18,6 @@ FEED_NAME = r"[A-Za-z0-9_-]{1,40}"
 
 FeedName = Annotated[str, StringConstraints(pattern=f"^{FEED_NAME}$")]
 SourceName = Literal["personal", "trending", "similar", "because", "together", "newest", "continue", "again"]
-SEEDED = ("similar", "together")  # the sources whose lists belong to an item, and not to a user
-OWN_ITEMS = ("continue", "again")  # those that list only what the user has had, and so are never topped up
 
 
 def _as_text(value: Any) -> Any:

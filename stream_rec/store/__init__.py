@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from stream_rec.errors import StreamRecError
+from stream_rec.feed_names import PERSONAL
 from stream_rec.store import server
 from stream_rec.store.catalogue import StoredCatalogue
 from stream_rec.store.connection import Connection, Unavailable
@@ -65,7 +66,11 @@ class Store:
     def use(self, settings: "Settings") -> None:
         """Take up changed live settings."""
         list_days = min(settings.lists.ttl_days, settings.privacy.idle_days)
-        self.lists = Lists(self.connection, self.keys, settings.lists.format, list_days * 86400)
+        feeds = [
+            PERSONAL,
+            *(name for name, feed in settings.feeds.items() if feed.cached and not feed.seeded),
+        ]
+        self.lists = Lists(self.connection, self.keys, settings.lists.format, list_days * 86400, feeds)
 
     def open(self) -> "Store":
         """Refuse too few rights, eviction, or data that this release or these settings would misread.

@@ -3,8 +3,9 @@
 A script may touch one hash slot only, so keys that change together share a `{tag}`.
 """
 
-from collections.abc import Iterable
 from typing import NamedTuple
+
+from stream_rec.feed_names import BUILT_IN_SOURCES, PERSONAL, SIMILAR, TRENDING
 
 
 class ProfileKeys(NamedTuple):
@@ -75,10 +76,6 @@ class ListKeys(NamedTuple):
     def of(self, owner: str) -> str:
         return self.prefix + owner
 
-    def owners(self, keys: Iterable[str]) -> list[str]:
-        """Whose lists these are, for the keys of this kind."""
-        return [key.removeprefix(self.prefix) for key in keys if key.startswith(self.prefix)]
-
 
 class Keys:
     def __init__(self, namespace: str) -> None:
@@ -87,6 +84,8 @@ class Keys:
         self.users = ListKeys(f"{namespace}:user:")
         self.similar = ListKeys(f"{namespace}:similar:")
         self.trending = f"{namespace}:trending"
+        self.feeds_prefix = f"{namespace}:feed:"  # see `list_of`
+        self.due = f"{namespace}:due"  # sorted set of lists' keys by their `expires`; one a list
 
         self.format = f"{namespace}:format"  # string: the version, and the settings fixed at first start
         self.progress = f"{namespace}:progress"  # hash: offset applied, for each of `partition_ids`
@@ -94,7 +93,8 @@ class Keys:
         self.workers = f"{namespace}:workers"  # hash of heartbeats; a silent one goes within a day
         self.wake = f"{namespace}:wake"  # a channel, not a key
         self.refresh_debt = f"{namespace}:refresh-debt"  # hash of two numbers; expires in an hour
-        self.settings = f"{namespace}:settings"  # string: the live settings as JSON, under 1 MB
+        self.settings = f"{namespace}:{{settings}}:record"  # string: the live settings as JSON, under 1 MB
+        self.settings_token = f"{namespace}:{{settings}}:token"  # string that changes with them
         self.model_versions = f"{namespace}:{{model}}:versions"  # hash with a field for each `kept_model`
         self.model_controls = f"{namespace}:{{model}}:controls"  # hash of at most `frozen` and `reset`
         # Hash of the dead letters that Kafka refused: 20,000 or 32 MiB. Expires 30 days after its last write.
@@ -102,6 +102,28 @@ class Keys:
         self.retractions = f"{namespace}:{{items}}:retractions"  # hash of at most 10,000 rules
         self.recounts = f"{namespace}:{{counts}}:recounts"  # hash of two numbers
         self.catalogue = CatalogueKeys(namespace)
+
+    def lists_of(self, feed: str) -> ListKeys:
+        if feed in (PERSONAL, SIMILAR):
+            return self.users if feed == PERSONAL else self.similar
+        return ListKeys(f"{self.feeds_prefix}{feed}:")
+
+    def fallback_of(self, feed: str) -> str:
+        """The feed's list for no user and no item."""
+        return self.trending if feed in BUILT_IN_SOURCES else self.feeds_prefix + feed
+
+    def list_of(self, feed: str, owner: str | None) -> str:
+        return self.fallback_of(feed) if owner is None or feed == TRENDING else self.lists_of(feed).of(owner)
+
+    def read_list_key(self, key: str) -> tuple[str, str | None]:
+        """The reverse of `list_of`. No feed's name has a colon."""
+        if key.startswith(self.feeds_prefix):
+            feed, _, owner = key.removeprefix(self.feeds_prefix).partition(":")
+            return feed, owner or None
+        for feed, lists in ((PERSONAL, self.users), (SIMILAR, self.similar)):
+            if key.startswith(lists.prefix):
+                return feed, key.removeprefix(lists.prefix)
+        return TRENDING, None
 
     def shard(self, shard: int) -> ShardKeys:
         return ShardKeys(self.namespace, shard)

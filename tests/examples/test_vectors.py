@@ -42,4 +42,6 @@ def test_lists_are_written_and_read_as_these_bytes(settings):
         system.store.connection.call("SET", system.store.keys.trending, bytes.fromhex(vector["hex"]))
         with Client(settings.redis, settings.namespace) as client:
             read = client.trending(k=50)
-        assert {"items": list(read), **vars(read)} == vector["list"], vector["about"]
+        assert {"items": list(read), **vars(read)} == {"seed": None, "progress": None} | vector["list"], (
+            vector["about"]
+        )

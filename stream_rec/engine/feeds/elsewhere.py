@@ -9,7 +9,7 @@ from stream_rec.engine.context import own_values
 from stream_rec.engine.feeds.batch import Batch
 from stream_rec.engine.feeds.blended import Personal
 from stream_rec.engine.feeds.making import Making
-from stream_rec.engine.feeds.rules import Rules
+from stream_rec.engine.feeds.rules import Bound
 from stream_rec.engine.query import Explanation, Listing
 from stream_rec.engine.ranking.filters import keys_of
 from stream_rec.engine.ranking.pipeline import listings
@@ -24,7 +24,7 @@ def reranked(batch: Batch, item_ids: Sequence[str]) -> Listing:
     """
     evidence, distinct = batch.evidence, list(dict.fromkeys(item_ids))
     source, keys = Personal(batch), keys_of(distinct)
-    rules = Rules(batch, source.seeds)
+    rules = Bound(batch, source.seeds)
     kept = rules.passing(keys)
     slots = np.where(kept, evidence.table.find(keys), -1)
     if not rules.conditions:  # what cannot be shown and has no entry to block it is merely unknown here
@@ -33,7 +33,8 @@ def reranked(batch: Batch, item_ids: Sequence[str]) -> Listing:
     consumed = own_values(evidence, source.context, source.context.barred, slots[None])[0] > 0
     scored = slots[(slots >= 0) & ~consumed]
     source.batch = replace(batch, query=replace(batch.query, k=len(scored)))
-    ranked = source.order(np.append(scored, np.int32(-1))[None], None)
+    candidates = np.append(scored, np.int32(-1))[None]
+    ranked = source.order(candidates, rules.lift(candidates))
     [listing] = listings(evidence, source.personal, ranked, len(scored))
     if batch.query.explain:
         listing.explanations = source.explain(ranked, len(scored))
@@ -49,7 +50,7 @@ def reranked(batch: Batch, item_ids: Sequence[str]) -> Listing:
 def from_scores(batch: Batch, keys: np.ndarray, scores: np.ndarray, method: str) -> Listing:
     """For a batch of one: the first that pass of a method's items, best first, topped up by the feed."""
     evidence, query = batch.evidence, batch.query
-    rules, own, step = Rules(batch, [()]), dict[str, float](), max(2 * query.k, 1024)
+    rules, own, step = Bound(batch, [batch.subjects[0].seeds]), dict[str, float](), max(2 * query.k, 1024)
     for start in range(0, len(keys), step):
         for at in (start + np.flatnonzero(rules.passing(keys[start : start + step]))).tolist():
             if len(own) < query.k and (item_id := evidence.name_of(keys[at])):

@@ -1,20 +1,18 @@
 """A feed as the engine uses it, with its conditions parsed, and all the feeds of one set of settings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property, lru_cache
 
 from stream_rec.conditions.parser import parse
-from stream_rec.conditions.tree import ALWAYS, Node
+from stream_rec.conditions.tree import ALWAYS, AND, Node
 from stream_rec.errors import BadRequest
+from stream_rec.feed_names import BUILT_IN_SOURCES, PERSONAL, SEEDED, SIMILAR, TRENDING
 from stream_rec.schema.list_ids import SHARED
 from stream_rec.settings import Settings
-from stream_rec.settings.feeds import SEEDED, Cap, FeedSettings, Pin, SourceName
+from stream_rec.settings.feeds import Cap, FeedSettings, Pin, SourceName
 from stream_rec.settings.ranking import RankingSettings
 from stream_rec.settings.shared import feed_digest
-
-# The lists that need no settings. No feed can be given such a name.
-PERSONAL, SIMILAR, TRENDING = "~personal", "~similar", "~trending"
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +49,15 @@ class Feed:
         return self.source in SEEDED
 
     @property
-    def public_name(self) -> str:
-        """As list ids and click-through have it."""
-        return self.name.removeprefix("~")
+    def is_built_in(self) -> bool:
+        return self.name in BUILT_IN_SOURCES
+
+    @cached_property
+    def for_anyone(self) -> "Feed":
+        """With only those parts of its filters that are the same for every user, seed and request."""
+        parts = tuple(part for condition in self.filters for part in condition.conjuncts if not part.inputs)
+        ranking = self.ranking.model_copy(update={"filter": "", "catalogue_only": bool(self.filters)})
+        return replace(self, ranking=ranking, own_filter=Node(AND, parts) if parts else None)
 
     @cached_property
     def filters(self) -> tuple[Node, ...]:
@@ -80,15 +84,21 @@ class Feeds:
         self._settings = settings
         self._rankings = settings.experiment.rankings(settings.ranking) | {SHARED: settings.ranking}
         self._by_variant: dict[str, dict[str, Feed]] = {}
+        self.shared = self.of(SHARED)
+
+    def ranking(self, variant: str) -> RankingSettings:
+        return self._rankings[variant]
 
     def of(self, variant: str) -> dict[str, Feed]:
+        """By name. A variant that no longer exists has the feeds of SHARED."""
+        variant = variant if variant in self._rankings else SHARED
         if variant not in self._by_variant:
             settings, ranking = self._settings, self._rankings[variant]
             digest, shared = feed_digest(settings), ranking.without_rules()
             self._by_variant[variant] = {
                 PERSONAL: Feed(PERSONAL, "personal", ranking, cached=True, digest=digest),
                 SIMILAR: Feed(SIMILAR, "similar", shared, cached=True, digest=digest),
-                TRENDING: Feed(TRENDING, "trending", shared, digest=digest),
+                TRENDING: Feed(TRENDING, "trending", shared, cached=True, digest=digest),
             } | {
                 name: Feed.of(name, given, ranking, feed_digest(settings, name))
                 for name, given in settings.experiment.feeds(variant, settings.feeds).items()
@@ -105,7 +115,8 @@ class Feeds:
 
     def cached(self, variant: str, seeded: bool) -> list[Feed]:
         """Those that are kept in Redis for each item, or else for each user."""
-        return [feed for feed in self.of(variant).values() if feed.cached and feed.seeded == seeded]
+        feeds = self.of(variant).values()
+        return [feed for feed in feeds if feed.cached and feed.seeded == seeded and feed.name != TRENDING]
 
     @property
     def variants(self) -> list[str]:

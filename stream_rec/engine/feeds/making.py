@@ -11,7 +11,7 @@ from stream_rec.conditions.values import value_of, words_of
 from stream_rec.engine.context import OwnItems
 from stream_rec.engine.feeds.batch import Batch
 from stream_rec.engine.feeds.placing import pinned_slots, place, spelling_of
-from stream_rec.engine.feeds.rules import Rules, rows_of
+from stream_rec.engine.feeds.rules import Bound, rows_of
 from stream_rec.engine.feeds.sources import SOURCES
 from stream_rec.engine.offers import Proposal, same_for_all
 from stream_rec.engine.query import Explanation, Listing
@@ -32,7 +32,7 @@ class Making:
     def __init__(self, batch: Batch) -> None:
         self.batch, evidence, feed = batch, batch.evidence, batch.feed
         self.source = source = SOURCES[feed.source](batch)
-        self.rules = rules = Rules(batch, source.seeds)
+        self.rules = rules = Bound(batch, source.seeds)
         self.pins = [pin for pin in feed.pins if batch.second < pin.ends]
         barred = source.barred
         if batch.query.exclude:
@@ -160,13 +160,15 @@ class Making:
             turns = np.minimum(
                 turns, self.rules.next_turn(np.take_along_axis(ranked.candidates, ranked.order[:, :k], 1))
             )
+        publication = batch.evidence.novelty.next_publication(batch.now)
         hashes, counts = (
             table.keys[selection.missed].astype(np.uint32),
             (selection.missed >= 0).sum(axis=1).tolist(),
         )
         for row, (listing, turn) in enumerate(zip(made, turns.tolist(), strict=True)):
-            listing.expires = min(listing.expires, turn)
             scarce = self._few[row] is not None or len(listing.items) < k or self.source.takes_newcomers
             listing.missed = (
                 None if scarce and self.source.lists_any else hashes[row, : counts[row]].tobytes()
             )
+            awaits = listing.missed is None or self.pins or batch.feed.quotas  # an item that is not out yet
+            listing.expires = min(listing.expires, turn, publication if awaits else np.inf)

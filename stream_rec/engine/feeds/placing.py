@@ -47,7 +47,7 @@ def place(
     quotas: tuple[Sequence[float], np.ndarray],
     caps: Sequence[Cap],
 ) -> np.ndarray:
-    """Change `ranked.order`, by the quotas' shares and `Rules.flags` among others.
+    """Change `ranked.order`, by the quotas' shares and `Bound.flags` among others.
 
     Returns for each user how many places were filled before no candidate fitted the next one. Where that is
     under k, the pins that are left follow at once, and all other candidates are taken out of `ranked`.

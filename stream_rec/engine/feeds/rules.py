@@ -14,7 +14,7 @@ from stream_rec.engine.state.masks import Mask, flags_of
 from stream_rec.engine.state.visibility import showable
 
 
-class Rules:
+class Bound:
     """`filters`, `boosts` and `quotas` have a list of masks for each user."""
 
     def __init__(self, batch: Batch, seeds: Sequence[Sequence[str]]) -> None:

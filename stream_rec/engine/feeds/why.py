@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 import numpy as np
 
 from stream_rec.conditions import tree
-from stream_rec.conditions.reading import holds
+from stream_rec.conditions.reading import Scope, holds
+from stream_rec.conditions.tree import Node
 from stream_rec.conditions.values import value_of, words_of
 from stream_rec.engine.feeds.batch import Batch
 from stream_rec.engine.feeds.making import Making
@@ -65,23 +66,21 @@ def _struck_by(making: Making, keys: np.ndarray, slot: int) -> list[str]:
         return reasons + ["it has no catalogue entry, and so passes no filter"] * bool(batch.filters)
     for part in (part for condition in batch.filters for part in condition.conjuncts):
         if not entry.deleted and not holds(part, entry, scope):
-            names = [
-                node
-                for node in part.walk()
-                if node.kind in (tree.CANDIDATE, tree.USER, tree.SEED, tree.PARAMETER)
-            ]
-            values = {
-                node.text or node.value: value_of(entry, node.value)
-                if node.kind == tree.CANDIDATE
-                else scope.value(node)
-                for node in names
-                if (node.kind, node.value) != (tree.USER, "id")
-            }
             found = "; ".join(
-                f"{name} is {', '.join(words_of(value)[:10]) or 'missing'}" for name, value in values.items()
+                dict.fromkeys(filter(None, (_reading(node, entry, scope) for node in part.walk())))
             )
             reasons.append(f"it fails the filter {part.text}" + (f" ({found})" if found else ""))
     return reasons
+
+
+def _reading(node: Node, entry: Item, scope: Scope) -> str | None:
+    """Such as 'price is 12'. Of a user it tells only what is missing, since the read key may ask."""
+    if node.kind not in (tree.CANDIDATE, tree.USER, tree.SEED, tree.PARAMETER):
+        return None
+    words = words_of(value_of(entry, node.value) if node.kind == tree.CANDIDATE else scope.value(node))
+    if words and node.kind == tree.USER:
+        return None
+    return f"{node.text or node.value} is {', '.join(words[:10])[:200] or 'missing'}"
 
 
 def _unshown(entry: Item | None, now: float) -> str:

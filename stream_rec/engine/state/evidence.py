@@ -53,7 +53,7 @@ class Evidence:
         links = self.table.find(deltas.chain["item"])
         self.pairs.fold(links, np.ascontiguousarray(deltas.chain["op"]))
         if deltas.names:
-            self._queue_changed(np.concatenate([slots, links]))
+            self.queue_changed(np.concatenate([slots, links]))
         self._evict()
 
     def update_catalogue(self, items: Iterable[Item]) -> None:
@@ -65,7 +65,7 @@ class Evidence:
             self.catalogue.put(key, item)
         slots = self.table.find(np.fromiter(latest, np.uint64, len(latest)))
         self._apply_entries(slots[slots >= 0])
-        self._queue_changed(slots)
+        self.queue_changed(slots)
         self._evict()
 
     def purge(self, keys: np.ndarray) -> None:
@@ -88,7 +88,7 @@ class Evidence:
         checkpoint.load(self.trends, self.pairs, arrays)
         self._admit(known)
         self._name(np.arange(self.table.size), [""] * self.table.size)
-        self._queue_changed(self.trends.reserve())
+        self.queue_changed(self.trends.reserve())
         self._evict()
 
     def refresh_indexes(self) -> None:
@@ -164,7 +164,7 @@ class Evidence:
         self.masks.note(slots)
         self.novelty.note(slots)
 
-    def _queue_changed(self, slots: np.ndarray) -> None:
+    def queue_changed(self, slots: np.ndarray) -> None:
         fresh = [slot for slot in np.unique(slots).tolist() if slot >= 0 and slot not in self._is_changed]
         self._changed.extend(fresh)
         self._is_changed.update(fresh)

@@ -17,16 +17,27 @@ class Novelty:
         self._order, self._negated = np.zeros(0, np.int32), np.zeros(0)  # the slots, and minus those times
         self._edited: set[int] = set()
         self._sorted_at = 0
+        self._quiet = np.inf, np.inf  # no item is published after the first time and before the second
 
     def note(self, slots: np.ndarray) -> None:
         """These slots' entries have changed."""
         self._edited.update(slots[slots < len(self._order)].tolist())
+        since, until = self._quiet
+        times = self._table.published_at[slots]
+        self._quiet = since, float(times.min(initial=until, where=times > since))
+
+    def next_publication(self, now: float) -> float:
+        """The first `published_at` after this time, or infinity."""
+        if not self._quiet[0] <= now < self._quiet[1]:
+            times = self._table.published_at
+            self._quiet = now, float(times.min(initial=np.inf, where=times > max(now, 0)))
+        return self._quiet[1]
 
     def times(self, slots: np.ndarray) -> np.ndarray:
         """`published_at`, or else the earlier of the first entry and the first event. Call `order` first."""
         published, born = self._table.published_at[slots], self._table.stats[slots, BORN]
         seen = np.minimum(self._first_seen[slots], np.where(born > 0, born, np.inf))
-        return np.where(published > 0, published, np.where(seen < np.inf, seen, 0))
+        return np.where(published != 0, published, np.where(seen < np.inf, seen, 0))
 
     def order(self) -> np.ndarray:
         """Every slot, the newest first."""

@@ -7,6 +7,7 @@ import numpy as np
 from stream_rec.compiled import kernel
 from stream_rec.engine.state.catalogue import Catalogue
 from stream_rec.engine.state.table import SEEN, ItemTable
+from stream_rec.schema.shown import is_shown
 
 ANY_TIME = -np.inf  # for a replay: what is hidden, expired or unpublished today was there to be chosen then
 
@@ -43,7 +44,7 @@ def showable(table: ItemTable, catalogue: Catalogue, keys: np.ndarray, now: floa
     flags = _may_show_each(Visibility.of(table, now), slots)
     for at in np.flatnonzero(slots < 0).tolist():
         entry = catalogue.entries.get(int(keys[at]))
-        flags[at] = entry is not None and entry.may_show(now)
+        flags[at] = entry is not None and is_shown(entry, now)
     return flags
 
 

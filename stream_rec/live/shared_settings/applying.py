@@ -1,18 +1,19 @@
-"""`config apply`: check new shared settings, store them, and wait until they are in force."""
+"""Check new shared settings or a changed feed, store them, and wait until they are in force."""
 
 import time
 from typing import NamedTuple
 
-from stream_rec.errors import StreamRecError
+from stream_rec.errors import BadRequest, StreamRecError
 from stream_rec.kafka.clients import KafkaUnavailable
 from stream_rec.kafka.topics import Admin
 from stream_rec.live.agreement import wait_for_workers
 from stream_rec.live.shared_settings.backup import Backup
 from stream_rec.live.shared_settings.following import POLL_SECONDS
-from stream_rec.live.shared_settings.record import change_record, read_record
+from stream_rec.live.shared_settings.record import Record, change_record, read_record
 from stream_rec.settings import Settings
+from stream_rec.settings.feeds import FeedSettings
 from stream_rec.settings.shared import Difference, Values, differences, shared_values, with_shared
-from stream_rec.store import Store
+from stream_rec.store import Store, Unavailable
 
 _DELETING = ("privacy.idle_days", "limits.max_items")
 
@@ -25,15 +26,42 @@ class Outcome(NamedTuple):
 def apply_settings(settings: Settings, store: Store, dry_run: bool = False) -> Outcome:
     """Make the shared part of `settings` the live settings. Returns once every running worker uses them."""
     values, live = shared_values(settings), read_record(store)
-    changes = differences(live.values, values)
+    wanted = live.after_apply(values).values  # which keeps the feeds that were changed over HTTP
+    changes = differences(live.values, shared_values(with_shared(settings, wanted)))
     _refuse_unmeant_deletion(settings, changes)
     _require_new_topics(settings, live.values, dry_run)
     if dry_run:
         return Outcome(changes)
-    old, _ = change_record(store, lambda stored: stored.after_apply(values))
+    old, new = change_record(store, lambda stored: stored.after_apply(values))
+    _wait_until_in_force(settings, store)
+    return Outcome(differences(old.values, new.values), _back_up(settings, store))
+
+
+def apply_feed(settings: Settings, store: Store, name: str, feed: FeedSettings | None) -> None:
+    """Add, replace or with None delete one feed, and return once every running worker has done so.
+
+    Raises BadRequest if the live settings would no longer fit together.
+    """
+
+    def change(stored: Record) -> Record:
+        changed = stored.after_feed(
+            name, feed.model_dump(mode="json", exclude_defaults=True) if feed else None
+        )
+        with_shared(settings, changed.values)
+        return changed
+
+    try:
+        change_record(store, change)
+    except Unavailable:
+        raise
+    except StreamRecError as error:
+        raise BadRequest(str(error), "body" if feed else "name") from None
+    _wait_until_in_force(settings, store)
+
+
+def _wait_until_in_force(settings: Settings, store: Store) -> None:
     time.sleep(2 * POLL_SECONDS)  # for a worker that has only just started, and has sent no heartbeat yet
     wait_for_workers(settings, store, "settings", lambda: read_record(store).fingerprint)
-    return Outcome(differences(old.values, values), _back_up(settings, store))
 
 
 def _refuse_unmeant_deletion(settings: Settings, changes: list[Difference]) -> None:

@@ -27,6 +27,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     recount_due: bool = False  # `signals` have changed, and no recount has been requested since
     # False for a record that was begun on an empty Redis, until Kafka is known to hold no earlier one.
     confirmed: bool = False
+    # For each feed that was changed over HTTP, what a file last gave it, or None if no file had it.
+    replaced_feeds: dict[str, Values | None] = {}
 
     @property
     def fingerprint(self) -> int:
@@ -51,6 +53,13 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
         overridden = list(dict.fromkeys(reversed(files)))[:_REMEMBERED][::-1]
         return self._changed(values, APPLY, overridden)
 
+    def after_feed(self, name: str, feed: Values | None) -> "Record":
+        """With one feed as `shared_values` gives it, or with None deleted."""
+        replaced = {name: self.values.get("feeds", {}).get(name)} | self.replaced_feeds
+        if replaced[name] == feed:
+            del replaced[name]
+        return replace(self, values=_with_feeds(self.values, {name: feed}), replaced_feeds=replaced)
+
     def knowing(self, known: "Record") -> "Record":
         """This record from Redis, corrected by one from Kafka or from memory, in case Redis has lost data."""
         if not self.by or (self.confirmed and known.confirmed and known.revision > self.revision):
@@ -58,15 +67,43 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
         if self.confirmed or not known.confirmed:
             return self
         # What was done on the empty Redis is done again, on the record that it had lost.
-        if self.by == APPLY:
-            redone = known.after_apply(self.values)
-        else:
-            redone = known.after_start(self.by, self.values)
+        file = _with_feeds(self.values, self.replaced_feeds)
+        redone = known.after_apply(file) if self.by == APPLY else known.after_start(self.by, file)
+        for name in self.replaced_feeds:
+            redone = redone.after_feed(name, self.values.get("feeds", {}).get(name))
         return replace(redone, files=redone.files | self.files, revision=known.revision + 1)
 
     def _changed(self, values: Values, by: str, overridden: list[int]) -> "Record":
+        """A feed that was changed over HTTP stays so, unless the file has changed it too or needs it."""
+        given, live = values.get("feeds", {}), self.values.get("feeds", {})
+        varied = {
+            name
+            for one in values.get("experiment", {}).get("variants", {}).values()
+            for name in one.get("feeds", ())
+        }
+        replaced = {
+            name: was
+            for name, was in self.replaced_feeds.items()
+            if given.get(name) == was and (name in live or name not in varied)
+        }
+        values = _with_feeds(values, {name: live.get(name) for name in replaced})
         due = self.recount_due or (bool(self.by) and values.get("signals") != self.values.get("signals"))
-        return replace(self, values=values, by=by, at=time.time(), overridden=overridden, recount_due=due)
+        return replace(
+            self,
+            values=values,
+            by=by,
+            at=time.time(),
+            overridden=overridden,
+            recount_due=due,
+            replaced_feeds=replaced,
+        )
+
+
+def _with_feeds(values: Values, changes: dict[str, Values | None]) -> Values:
+    feeds = {name: feed for name, feed in (values.get("feeds", {}) | changes).items() if feed is not None}
+    return {name: section for name, section in values.items() if name != "feeds"} | (
+        {"feeds": feeds} if feeds else {}
+    )
 
 
 def read_record(store: Store) -> Record:

@@ -1,82 +1,116 @@
-"""Take hidden, expired and deleted items out of the cached lists, and let those shown again back in."""
+"""Mend the cached lists that an edit of the catalogue, or the passing of time, has made wrong."""
 
-import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import compress
 
 from msgspec.structs import replace
 
-from stream_rec.engine.query import Query
+from stream_rec.engine.query import MAX_DEPTH, Query
 from stream_rec.live.follower import Follower
+from stream_rec.live.pacing import Every
 from stream_rec.live.reranking import rank_again
 from stream_rec.schema.list_ids import relisted
 from stream_rec.schema.lists import CachedList
 from stream_rec.store import Store
 
 _SETTLE_SECONDS = 1  # for every worker to hear of a change, so that none undoes the sweep behind it
-_NOTE = "swept"
+_DUE_AT_ONCE = 500
+_NOTE = "swept-to"
 
 
 class Sweeper:
-    """For the one rank worker that does the upkeep. `write_similar` rewrites the lists of a few items."""
+    """For the one rank worker that does the upkeep. `write_seeded` rewrites the lists of a few items.
 
-    def __init__(self, store: Store, follower: Follower, write_similar: Callable[[list[str]], None]) -> None:
-        self._store, self._follower, self._write_similar = store, follower, write_similar
+    A lap reads every list, and judges each by all the edits known by then. So an edit that comes during a lap
+    is not kept waiting: the rest of this lap takes it in, and the next one the lists that were passed.
+    """
+
+    def __init__(self, store: Store, follower: Follower, write_seeded: Callable[[list[str]], None]) -> None:
+        self._store, self._follower, self._write_seeded = store, follower, write_seeded
         self._steps: Iterator[bool] | None = None
-        self._blocks: str | None = None  # the catalogue's value at the last sweep
-        self._next_expiry = math.inf
-        self._gone: dict[str, float] = {}  # as of the last sweep, each with a time when it was still shown
-        self._purges = 0  # the catalogue's count at the last sweep
-        self._calm_at = 0.0  # when there was last nothing to sweep
+        self._noted: list | None = None  # the mark up to which all lists are mended, and the `blocks` of then
+        self._due_check, self._note_check = Every(0.2), Every(1)
 
     def work(self) -> bool:
         """Do a few milliseconds of it. Returns whether there is more."""
-        if self._steps is None and self._follower.blocks == self._blocks and time.time() < self._next_expiry:
-            self._calm_at = time.time()
-            return False
-        # A sweep that an outage ends has recorded nothing, and so starts again.
-        steps, self._steps = self._steps or self._sweep(), None
-        if next(steps, False):
+        if self._due_check.due() and (keys := self._store.lists.take_due(time.time(), _DUE_AT_ONCE)):
+            self._due_check = Every(0.2)  # there may be more
+            for _ in self._mend(keys, lambda name, seed, cached: True):
+                pass
+            return True
+        # A lap that an outage ends has recorded nothing, and so starts again.
+        steps, self._steps = self._steps or self._begin(), None
+        if steps and next(steps, False):
             self._steps = steps
-        return True
+        return self._steps is not None
 
-    def _sweep(self) -> Iterator[bool]:
-        store, follower, now = self._store, self._follower, time.time()
-        blocks, blocked = follower.blocks, follower.engine.catalogue.blocked
-        purges = follower.engine.catalogue.purges
-        gone = {item: self._gone.get(item, self._calm_at) for item, since in blocked.items() if since <= now}
-        next_expiry = min((since for since in blocked.values() if since > now), default=math.inf)
-        # Any list that was ranked while an item was away may lack it.
-        back = [at for item, at in self._gone.items() if item not in gone and follower.engine.item(item)]
-        if self._blocks is None and store.note(_NOTE) not in (None, blocks):
-            back.append(0.0)  # what changed while no worker did the upkeep is not known
-        lacking_since = min(back, default=math.inf) - _SETTLE_SECONDS
-        # An item may have been deleted and purged since the last sweep, and is then in no record of blocks.
-        due = gone or back or purges != self._purges
+    def _begin(self) -> Iterator[bool] | None:
+        follower, edits = self._follower, self._follower.edits
+        if self._noted is None or self._note_check.due():  # another worker may have led meanwhile
+            self._noted = self._store.note(_NOTE) or [0, ""]
+        swept, blocks = self._noted
+        # What changed before this worker's state was loaded, or before Redis went back, is not known.
+        unknown = not edits.start <= swept <= edits.mark
+        if unknown and (edits.has_rules or blocks != follower.blocks):
+            return self._lap(0 if swept > edits.mark else swept)
+        if edits.sweep_mark > swept:
+            return self._lap(max(swept, edits.start))
+        if swept != edits.mark and self._note_check.due():
+            self._note(edits.mark, follower.blocks)
+        return None
 
-        while due and time.time() < now + _SETTLE_SECONDS:
+    def _lap(self, swept: int) -> Iterator[bool]:
+        follower, began = self._follower, time.monotonic()
+        mark, blocks = follower.edits.mark, follower.blocks
+
+        def is_affected(name: str, seed: str | None, cached: CachedList) -> bool:
+            return follower.edits.affects(name, cached, seed, MAX_DEPTH, swept)
+
+        while time.monotonic() < began + _SETTLE_SECONDS:
             yield True
-        for keys in store.lists.scan() if due else ():
-            found = [pair for pair in zip(keys, store.lists.read(keys), strict=True) if pair[1]]
-            items = list({item for _, cached in found if cached for item in cached.items})
-            out = set(items).difference(compress(items, follower.engine.allowed(items, Query(), now)))
-            hit = {key: cached for key, cached in found if cached and not out.isdisjoint(cached.items)}
-            store.lists.write(
-                [(key, one.v, _without(one, out)) for key, one in hit.items()], existing_only=True
-            )
-            lacking = (key for key, one in found if one and one.at >= lacking_since and one.blocks != blocks)
-            yield from rank_again(store, list({*hit, *lacking}), self._write_similar)
-        store.set_note(_NOTE, blocks)
-        self._blocks, self._next_expiry, self._gone, self._purges = blocks, next_expiry, gone, purges
+        for keys in self._store.lists.scan():
+            yield from self._mend(keys, is_affected)
+        self._note(mark, blocks)
+
+    def _note(self, mark: int, blocks: str) -> None:
+        self._store.set_note(_NOTE, [mark, blocks])
+        self._noted = [mark, blocks]
+
+    def _mend(
+        self, keys: list[str], is_affected: Callable[[str, str | None, CachedList], bool]
+    ) -> Iterator[bool]:
+        """Have the affected lists ranked again. That takes a while, so first take out what none may see."""
+        store, follower, now = self._store, self._follower, time.time()
+        groups: dict[tuple[str, str], dict[str, CachedList]] = defaultdict(dict)
+        for key, cached in zip(keys, store.lists.read(keys), strict=True):
+            name, owner = store.keys.read_list_key(key)
+            feed = follower.feeds.shared.get(name)
+            if cached and feed and owner and is_affected(name, owner if feed.seeded else None, cached):
+                groups[name, cached.list_id.partition(".")[0]][key] = cached
+        for (name, variant), lists in groups.items():
+            feed = follower.feeds.get(name, variant).for_anyone
+            items = list({item for cached in lists.values() for item in cached.items})
+            shown = set(compress(items, follower.engine.allowed(items, Query(), now, feed)))
+            hit = [
+                (key, one.v, _only(one, shown))
+                for key, one in lists.items()
+                if not shown.issuperset(one.items)
+            ]
+            store.lists.amend(hit)
+        affected = [key for lists in groups.values() for key in lists]
+        yield from rank_again(store, follower.feeds, affected, self._write_seeded)
 
 
-def _without(cached: CachedList, out: set[str]) -> CachedList:
-    kept = [at for at, item_id in enumerate(cached.items) if item_id not in out]
-    items = [cached.items[at] for at in kept]
+def _only(cached: CachedList, shown: set[str]) -> CachedList:
+    kept = [item_id in shown for item_id in cached.items]
+    items = list(compress(cached.items, kept))
     return replace(
         cached,
         items=items,
-        scores=[cached.scores[at] for at in kept],
+        scores=list(compress(cached.scores, kept)),
+        progress=cached.progress and list(compress(cached.progress, kept)),
         list_id=relisted(cached.list_id, items),
+        catalogue=0,  # so that HTTP does not take it for a whole list
     )

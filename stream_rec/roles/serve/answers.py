@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 class ListedItem(TypedDict):
     item_id: str
     score: float
+    progress: NotRequired[float | None]
     reasons: NotRequired[list[str]]
     shares: NotRequired[dict[str, float]]
     title: NotRequired[str]
@@ -25,11 +26,21 @@ class ListedItem(TypedDict):
 
 class ListAnswer(TypedDict):
     items: list[ListedItem]
-    source: Literal["personal", "trending"]
+    source: Literal["personal", "trending", "newest"]
     list_id: str
     next_cursor: str | None
     variant: str
     cached: bool
+    seed: NotRequired[str | None]
+
+
+class PageAnswer(TypedDict):
+    rows: list[ListAnswer]
+
+
+class WhyAnswer(TypedDict):
+    place: int | None
+    reasons: list[str]
 
 
 class SimilarUser(TypedDict):
@@ -52,10 +63,15 @@ class Receipt(TypedDict):
     ignored: NotRequired[list[str]]  # the fields that were dropped, if any were
 
 
-def list_answer(listing: Listing, places: Sequence[int], variant: str, offset: int = 0) -> ListAnswer:
+def list_answer(
+    listing: Listing, places: Sequence[int], variant: str, feed: str, offset: int = 0
+) -> ListAnswer:
     """The items at these places of a listing, after `offset` others on earlier pages."""
     ids, scores = listing.items, listing.scores
     items: list[ListedItem] = [{"item_id": ids[at], "score": scores[at]} for at in places]
+    if listing.progress is not None:
+        for item, at in zip(items, places, strict=True):
+            item["progress"] = listing.progress[at]
     if listing.explanations is not None:
         for item, at in zip(items, places, strict=True):
             item["reasons"], item["shares"] = (
@@ -65,7 +81,7 @@ def list_answer(listing: Listing, places: Sequence[int], variant: str, offset: i
     return {
         "items": items,
         "source": "personal" if listing.personal else "trending",
-        "list_id": make_list_id(variant, [ids[at] for at in places], offset),
+        "list_id": make_list_id(variant, [ids[at] for at in places], offset, feed),
         "next_cursor": None,
         "variant": variant,
         "cached": False,

@@ -10,8 +10,9 @@ from stream_rec.engine import classic
 from stream_rec.live.catalogue import scan_items
 from stream_rec.live.history import load_history
 from stream_rec.roles.serve.answers import ListAnswer, SimilarUser, SimilarUsers
+from stream_rec.roles.serve.ask import Ask, check_attributes_known
 from stream_rec.roles.serve.reader import Reader
-from stream_rec.roles.serve.requests import PersonalRequest, SimilarUsersRequest
+from stream_rec.roles.serve.requests import SimilarUsersRequest
 from stream_rec.roles.serve.shared_engine import SharedEngine
 from stream_rec.signals.records import Profiles
 
@@ -40,22 +41,22 @@ class Classics:
         self._live, self._reader = live, reader
         self._fitted: dict[str, _Fitted] = {}
 
-    def answer(self, request: PersonalRequest) -> ListAnswer:
-        """The model's best items under the same rules as any list, topped up from trending."""
-        name = str(request.model)
-        model, ask = self._current(name).model, self._reader.ask(request)
-        visitor = self._reader.visitor(ask.viewer.user, request.context)
-        keys, scores = model.scores(visitor.profile, visitor.interests)
+    def answer(self, ask: Ask) -> ListAnswer:
+        """The model's best items under the same filters as any list, topped up from trending."""
+        ranking = ask.viewer.feed.ranking
+        name, model = ranking.model, self._current(ranking.model).model
+        visitor = self._reader.visitor(ask.viewer.user, ask.context)
+        keys, scores = model.scores(visitor.profile, visitor.subject.interests)
         order = np.argsort(-scores, kind="stable")
         order = order[scores[order] > 0]
         with self._live.held() as engine:
-            now, ranking = time.time(), ask.viewer.ranking
-            query = replace(ask.query(), exclude=(*request.exclude, *request.context))
+            check_attributes_known(ask.filter, engine.catalogue)
             order = order[~np.isin(keys[order], visitor.consumed(engine, ranking))]
-            scored = keys[order], scores[order]
-            return self._reader.page(
-                ask, engine.from_scores(scored, name, visitor.profile, ranking, query, now)
+            scored, subject = (keys[order], scores[order]), replace(visitor.subject, seeds=ask.seeds)
+            listing = engine.from_scores(
+                scored, name, visitor.profile, ranking, ask.query(), time.time(), subject
             )
+            return self._reader.page(ask, listing)
 
     def similar_users(self, request: SimilarUsersRequest) -> SimilarUsers:
         user, fitted = self._live.settings.stored_id(request.user_id), self._current(request.model)

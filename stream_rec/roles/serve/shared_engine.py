@@ -30,7 +30,7 @@ class SharedEngine:
         self.lock = threading.RLock()
         self.outage: str | None = "The server is still loading its data from Redis."
         self.counts: Counter[str] = Counter()  # not yet in Redis's totals
-        self.settled_at = 0.0  # wall time of the last write that a caller waited for
+        self.settled_at = 0.0  # wall time of the last write of events that a caller waited for
         self._catalogue = b""
         self._loaded = False
 
@@ -100,7 +100,8 @@ class SharedEngine:
                 writer = ListWriter(self.settings, self.store, self.follower)
                 writer.refresh(users[start : start + _USERS_AT_ONCE])
                 self.counts.update(writer.counts)
-        self.settled_at = time.time()
+        if users:  # which lists an edit of the catalogue affects is known exactly
+            self.settled_at = time.time()
 
     def flush_counts(self) -> None:
         """A full Redis takes no counts, and that must not stop reads."""

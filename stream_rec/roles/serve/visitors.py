@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from stream_rec.engine.engine import Engine
+from stream_rec.engine.query import Subject
 from stream_rec.ids import item_key
-from stream_rec.schema.accounts import Account
-from stream_rec.schema.items import Interests
 from stream_rec.settings.events import BUILT_IN_KINDS
 from stream_rec.settings.ranking import RankingSettings
 from stream_rec.signals.records import RECORD, Profiles
@@ -18,11 +17,11 @@ from stream_rec.signals.records import RECORD, Profiles
 @dataclass(slots=True)
 class Visitor:
     profile: Profiles
-    interests: Interests | None
+    subject: Subject
 
     @classmethod
     def of(
-        cls, engine: Engine, profile: bytes | None, account: bytes | None, context: Sequence[str] = ()
+        cls, engine: Engine, profile: bytes | None, subject: Subject, context: Sequence[str] = ()
     ) -> "Visitor":
         """The context counts as the visitor's latest clicks. Items that nothing is known of are ignored."""
         history = Profiles.unpack([profile])
@@ -32,7 +31,7 @@ class Visitor:
             clicks["second"] = history.records["second"].max(initial=int(engine.clock or time.time()))
             records = np.concatenate([history.records, clicks])
             history = Profiles(history.headers, records, np.array([0, len(records)]))
-        return cls(history, Account.unpack(account).interests)
+        return cls(history, subject)
 
     def consumed(self, engine: Engine, ranking: RankingSettings) -> np.ndarray:
         """The keys of the items that may not be shown to this visitor again."""

@@ -10,6 +10,7 @@ from starlette.types import ASGIApp
 
 from stream_rec.roles.serve.http import (
     data_routes,
+    feed_routes,
     history_routes,
     item_routes,
     list_routes,
@@ -61,6 +62,7 @@ def make_app(backend: Backend, in_step: Callable[[], bool]) -> ASGIApp:
         return reply({"status": "ready"})
 
     dashboard, monitoring = monitoring_routes.routers(settings, backend.store)
+    feeds, feed_changes = feed_routes.routers(backend)
     for router, right in (
         (public, Right.NONE),
         (dashboard, Right.NONE),
@@ -68,6 +70,8 @@ def make_app(backend: Backend, in_step: Callable[[], bool]) -> ASGIApp:
         (write_routes.router(backend), Right.WRITE),
         (user_routes.router(backend), Right.WRITE),
         (state_routes.router(backend), Right.READ),
+        (feeds, Right.READ),
+        (feed_changes, Right.WRITE),
         (monitoring, Right.READ),
         (keys.router(), Right.READ),
         (item_routes.router(backend, keys), Right.READ),

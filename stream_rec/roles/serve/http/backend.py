@@ -1,7 +1,8 @@
 """All that the routes call, made once for each set of live settings."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
 from copy import copy
+from typing import Any
 
 from stream_rec.roles.serve.answers import ListAnswer
 from stream_rec.roles.serve.classics import Classics
@@ -42,12 +43,13 @@ class Backend:
         self.writer = Writer(settings, self.store, self.live.settle)
         self._batcher = Batcher(self.live, self.reader)
 
-    def list_for(self, request: ListRequest) -> Awaitable[ListAnswer]:
+    def list_for(self, request: ListRequest, parameters: Mapping[str, Any]) -> Awaitable[ListAnswer]:
         if type(request) is PersonalRequest:
-            require_visitor(request)
+            if not request.feed:
+                require_visitor(request)
             if request.is_classic:
-                return self.fits.run(self.classics.answer, request)
-        return self._batcher.answer(request)
+                return self.fits.run(self.classics.answer, self.reader.ask(request, parameters))
+        return self._batcher.answer(self.reader.ask(request, parameters))
 
     def close(self) -> None:
         for lane in (self.reads, self.writes, self.fits, self.searches):

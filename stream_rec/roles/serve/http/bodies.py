@@ -1,16 +1,19 @@
 """Request bodies: read within their limits, and described for /openapi.json."""
 
 import json
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from fastapi import Request
+from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect
 
 from stream_rec.roles.serve.http.replies import Refusal
 
 MAX_BODY_BYTES = 10 * 2**20
 MAX_BATCH = 10_000
+
+_Model = TypeVar("_Model", bound=BaseModel)
 
 
 async def read_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytearray:
@@ -39,6 +42,13 @@ def parsed(body: bytearray) -> Any:
         raise Refusal(400, f"The body is not JSON: {error}", "body") from None
 
 
+async def validated_body(request: Request, model: type[_Model], limit: int) -> _Model:
+    try:
+        return model.model_validate(parsed(await read_body(request, limit)))
+    except ValidationError as error:
+        raise Refusal.invalid(error.errors()) from None
+
+
 def batch_of(body: bytearray) -> list[Any]:
     objects = parsed(body)
     if isinstance(objects, dict):
@@ -59,6 +69,18 @@ def one_or_many(schema: dict[str, Any]) -> dict[str, Any]:
     return {"oneOf": [schema, {"type": "array", "items": schema, "maxItems": MAX_BATCH}]}
 
 
-def documented(schema: dict[str, Any]) -> dict[str, Any]:
+def documented(body: dict[str, Any] | type[BaseModel]) -> dict[str, Any]:
     """The `openapi_extra` of a route that reads its body itself."""
+    schema = body if isinstance(body, dict) else body.model_json_schema()
+    schema = _inlined(schema, schema.get("$defs", {}))
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
+
+
+def _inlined(part: Any, definitions: dict[str, Any]) -> Any:
+    """A schema's own references would lead nowhere once it is a part of /openapi.json."""
+    if isinstance(part, list):
+        return [_inlined(one, definitions) for one in part]
+    if not isinstance(part, dict):
+        return part
+    whole = definitions[part["$ref"].rpartition("/")[2]] | part if "$ref" in part else part
+    return {name: _inlined(one, definitions) for name, one in whole.items() if name not in ("$ref", "$defs")}

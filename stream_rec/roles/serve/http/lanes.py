@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from stream_rec.errors import StreamRecError
 from stream_rec.roles.serve.answers import ListAnswer
+from stream_rec.roles.serve.ask import Ask
 from stream_rec.roles.serve.reader import Reader
-from stream_rec.roles.serve.requests import ListRequest
 from stream_rec.roles.serve.shared_engine import SharedEngine
 
 T = TypeVar("T")
@@ -35,25 +35,29 @@ class Batcher:
 
     def __init__(self, live: SharedEngine, reader: Reader) -> None:
         self._live, self._reader = live, reader
-        self._waiting: list[tuple[ListRequest, asyncio.Future[ListAnswer]]] = []
+        self._waiting: list[tuple[Ask, asyncio.Future[ListAnswer]]] = []
 
-    def answer(self, request: ListRequest) -> asyncio.Future[ListAnswer]:
+    def answer(self, ask: Ask) -> asyncio.Future[ListAnswer]:
         self._live.require()
         if len(self._waiting) >= MAX_WAITING_READS:
             raise Overloaded
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._drain)
-        self._waiting.append((request, future := loop.create_future()))
+        self._waiting.append((ask, future := loop.create_future()))
         return future
 
     def _drain(self) -> None:
         if self._live.lock.acquire(timeout=_LOCK_SECONDS):
-            requests, futures = zip(*self._waiting[:_BATCH], strict=True)
+            asks, futures = zip(*self._waiting[:_BATCH], strict=True)
             del self._waiting[:_BATCH]
             try:
-                for future, answer in zip(futures, self._reader.answer(requests), strict=True):
-                    if not future.done():
+                for future, answer in zip(futures, self._reader.answer(asks), strict=True):
+                    if future.done():
+                        continue
+                    if isinstance(answer, Exception):
+                        future.set_exception(answer)
+                    else:
                         future.set_result(answer)
             except Exception as error:
                 for future in futures:

@@ -1,13 +1,28 @@
 """Refuse a query that a route would misread, such as a misspelt filter or an erasure with two ids."""
 
+from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 from fastapi import Request
 
+from stream_rec.conditions.values import Untyped
+from stream_rec.ids import MAX_ID_BYTES
 from stream_rec.roles.serve.http.replies import Refusal
 
 CACHE_BUSTER = "_"  # jQuery and others add it to a URL so that no cache answers
+PARAMETER = "param."  # `param.max_price=5` gives a condition's `:max_price`
+TAKES_PARAMETERS = {"x-takes-param": True}  # the `openapi_extra` of a route that reads them
 _MAX_QUOTED = 64
+
+
+def parameters_in(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
+    """The values for conditions among a query's names and values. One that is repeated is a list."""
+    found: dict[str, list[Untyped]] = {}
+    for name, value in pairs:
+        if name.startswith(PARAMETER):
+            found.setdefault(name.removeprefix(PARAMETER)[:MAX_ID_BYTES], []).append(Untyped(value))
+    return {name: tuple(values) if values[1:] else values[0] for name, values in found.items()}
 
 
 async def check_parameters(request: Request) -> None:
@@ -19,7 +34,9 @@ async def check_parameters(request: Request) -> None:
     known = {one["name"]: one["schema"] for one in operation.get("parameters", ()) if one["in"] == "query"}
     first_values: dict[str, str] = {}
     for name, value in request.query_params.multi_items():
-        if name == CACHE_BUSTER:
+        if name == CACHE_BUSTER or (
+            name.startswith(PARAMETER) and TAKES_PARAMETERS.items() <= operation.items()
+        ):
             continue
         if name not in known:
             raise _unknown(name[:_MAX_QUOTED], list(known))

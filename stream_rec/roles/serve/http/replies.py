@@ -9,7 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from typing_extensions import TypedDict
 
-from stream_rec.errors import StreamRecError
+from stream_rec.errors import BadRequest, StreamRecError
 from stream_rec.roles.serve.requests import faults
 
 encode = msgspec.json.Encoder().encode
@@ -18,19 +18,23 @@ encode = msgspec.json.Encoder().encode
 class Problem(TypedDict):
     error: str
     field: NotRequired[str]
+    place: NotRequired[int]  # the character at fault in a condition, from 1
 
 
 class Refusal(Exception):
     """A request that is answered with a 4xx. The message never quotes a key or a user's id."""
 
-    def __init__(self, status: int, message: str, field: str | None = None) -> None:
+    def __init__(self, status: int, message: str, field: str | None = None, place: int | None = None) -> None:
         self.status = status
         self.problem: Problem = {"error": message, "field": field} if field else {"error": message}
+        if place:
+            self.problem["place"] = place
 
     @classmethod
     def invalid(cls, errors: Sequence[Mapping[str, Any]]) -> "Refusal":
         messages = faults(errors)
-        return cls(422, "; ".join(messages.values()), next(iter(messages)))
+        place = getattr(errors[0].get("ctx", {}).get("error"), "place", None)
+        return cls(422, "; ".join(messages.values()), next(iter(messages)), place)
 
     def response(self) -> Response:
         return reply(
@@ -44,7 +48,10 @@ def reply(body: Any, status: int = 200, headers: Mapping[str, str] | None = None
     )
 
 
-def unavailable(error: Exception) -> Response:
+def failed(error: StreamRecError) -> Response:
+    """What is not the request's fault is the state of Redis or Kafka."""
+    if isinstance(error, BadRequest):
+        return Refusal(422, str(error), error.field, error.place).response()
     return reply({"error": str(error)}, 503, {"Retry-After": "1"})
 
 
@@ -61,7 +68,6 @@ def handle_errors(app: FastAPI) -> None:
     async def unrouted(_: Request, error: HTTPException) -> Response:
         return reply({"error": error.detail}, error.status_code, error.headers)
 
-    # Requests are checked before they get this far, so what is left is the state of Redis or Kafka.
     @app.exception_handler(StreamRecError)
     async def down(_: Request, error: StreamRecError) -> Response:
-        return unavailable(error)
+        return failed(error)
