@@ -112,7 +112,8 @@ class Audience:
 
     def _appeal(self) -> Appeal:
         with self._held() as engine:
-            steps, pieces = alike_items(engine.evidence, self._key), []
+            steps = alike_items(engine.evidence, self._key)
+        pieces: list[tuple[np.ndarray, np.ndarray]] = []
         while True:
             with self._held():
                 if (piece := next(steps, None)) is None:
