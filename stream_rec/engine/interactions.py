@@ -76,8 +76,8 @@ def gather(history: Profiles, settings: Settings) -> Interactions:
     matrix = cells.matrix(kept, items[kept], len(chosen))
     matrix = matrix[np.diff(matrix.indptr) > 0]
     # A user who liked too little for the factors still shows which items are met after which.
-    kept = counted & (items >= 0)
-    kept &= (np.bincount(users[kept], minlength=len(history)) >= training.min_user_events)[users]
+    active = np.bincount(users[counted], minlength=len(history)) >= training.min_user_events
+    kept = counted & (items >= 0) & active[users]
     users = users[kept]
     seconds = history.records["second"][history.starts[users] + rows["first"][kept]].astype(np.int64)
     begins = np.searchsorted(np.flatnonzero(kept), starts).astype(np.int32)[users]

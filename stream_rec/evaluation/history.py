@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from stream_rec.engine.feeds.orders.takings import VISIT_GAP
 from stream_rec.ids import item_key
 from stream_rec.schema.events import EventBatch
 from stream_rec.settings import Settings
@@ -60,6 +61,13 @@ class History:
     @cached_property
     def weights(self) -> np.ndarray:
         return weights_of(self.profiles.records, self.table.weights)
+
+    @cached_property
+    def arrivals(self) -> np.ndarray:
+        """The position of the record that began the visit: the first since the user's last pause."""
+        seconds = self.profiles.records["second"].astype(np.int64)
+        first = (np.diff(seconds, prepend=0) > VISIT_GAP) | (np.diff(self.users, prepend=-1) != 0)
+        return np.maximum.accumulate(np.where(first, np.arange(len(first)), 0))
 
     def firsts(self, among: np.ndarray) -> np.ndarray:
         """Ascending positions of each user's first record on each item, of those flagged in `among`."""

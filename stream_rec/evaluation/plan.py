@@ -16,10 +16,14 @@ CONTROLS = {"diversity": 0.3, "popularity_damping": 0.3, "exploration": 0.2}
 
 class Protocol(StrEnum):
     REPLAY = "replay"
+    NEXT_VISIT = "next-visit"
     LEAVE_LAST_OUT = "leave-last-out"
     HOLDOUT = "holdout"
     RANDOM_HOLDOUT = "random-holdout"
     NEW_ITEMS = "new-items"
+
+
+_REPLAYS = (Protocol.REPLAY, Protocol.NEXT_VISIT)
 
 
 @dataclass(frozen=True)
@@ -44,11 +48,11 @@ class Plan:
 
     @property
     def share(self) -> float:
-        return self.test_share or (0.1 if self.protocol is Protocol.REPLAY else 0.2)
+        return self.test_share or (0.1 if self.protocol in _REPLAYS else 0.2)
 
     @property
     def max_targets(self) -> int:
-        return self.targets or (6000 if self.protocol is Protocol.REPLAY else 20_000)
+        return self.targets or (6000 if self.protocol in _REPLAYS else 20_000)
 
     def contenders(self, ranking: RankingSettings, has_catalogue: bool) -> dict[str, RankingSettings | None]:
         """Each row of the report: the settings it ranks with, or None for the classic model of that name.
@@ -86,7 +90,8 @@ class Plan:
 def _changed(ranking: RankingSettings, name: str, value: str) -> RankingSettings:
     from pydantic import ValidationError
 
+    given = value.replace(",", " ").split() if name == "goal_events" else value
     try:
-        return RankingSettings.model_validate(ranking.model_dump() | {name: value})
+        return RankingSettings.model_validate(ranking.model_dump() | {name: given})
     except ValidationError as error:
         raise StreamRecError(f"Cannot set ranking.{name} to {value!r}: {error.errors()[0]['msg']}.") from None

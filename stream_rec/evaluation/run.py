@@ -38,7 +38,7 @@ def evaluate(
         progress("Embedding texts", 0)
         catalogue = SentenceModel(settings.training.text_model).embedded(catalogue)
     history = history.filtered(plan.min_user_items, plan.min_item_users)
-    split = make_split(history, plan, catalogue)
+    split = make_split(history, plan, catalogue, settings.ranking.goal_events)
     fresh = {
         name: Asking(name, how, split.users, split.ends, split.places, split.among)
         for name, how in contenders.items()

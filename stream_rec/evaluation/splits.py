@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stream_rec.engine.training.targets import leading_to
 from stream_rec.errors import StreamRecError
 from stream_rec.evaluation.history import History
 from stream_rec.evaluation.plan import Plan, Protocol
@@ -50,20 +51,28 @@ def places_of(profiles: Profiles) -> np.ndarray:
     return places
 
 
-def make_split(history: History, plan: Plan, catalogue: Sequence[Item] = ()) -> Split:
-    """A target is a user's first positive event on an item."""
+def make_split(
+    history: History, plan: Plan, catalogue: Sequence[Item] = (), goal_events: Sequence[str] = ()
+) -> Split:
+    """A target is a user's first positive event on an item, which must lead to one of any `goal_events`."""
     targets = history.firsts(history.weights > 0)
+    if goal_events:
+        targets = targets[leading_to(history.profiles, goal_events)[targets]]
     random = np.random.default_rng(plan.seed)
     if plan.protocol is Protocol.REPLAY:
-        split = _replay(history, targets, plan, random)
+        split = replayed(history, targets, np.arange(len(targets)), targets, plan)
+    elif plan.protocol is Protocol.NEXT_VISIT:
+        split = _next_visit(history, targets, plan)
     elif plan.protocol is Protocol.NEW_ITEMS:
         split = _new_items(history, targets, catalogue, plan, random)
     else:
         split = _hide(history, targets, _hidden(history, targets, plan, random), plan, random)
     if not len(split):
+        ending = f" and leads to {' or '.join(goal_events)}" if goal_events else ""
         raise StreamRecError(
             f"There is nothing to predict: of {len(history):,} usable events, {plan.protocol} holds back "
-            "none that is a user's first positive event on an item. Use a longer log or looser filters."
+            f"none that is a user's first positive event on an item{ending}. "
+            "Use a longer log or looser filters."
         )
     return split
 
@@ -72,23 +81,39 @@ def sample(values: np.ndarray, limit: int, random: np.random.Generator) -> np.nd
     return values if len(values) <= limit else np.sort(random.choice(values, limit, replace=False))
 
 
-def _replay(history: History, targets: np.ndarray, plan: Plan, random: np.random.Generator) -> Split:
-    places = places_of(history.profiles)
-    start = int(len(history) * (1 - plan.share))
-    asked = sample(targets[places[targets] >= start], plan.max_targets, random)
-    asked = asked[np.argsort(places[asked])]
+def replayed(
+    history: History, answers: np.ndarray, groups: np.ndarray, moments: np.ndarray, plan: Plan
+) -> Split:
+    """A replay with one question for each group of `answers`, which are positions of records.
+
+    `groups` numbers the group of each answer. Group g is asked for just before the record `moments[g]`.
+    """
+    places, start = places_of(history.profiles), int(len(history) * (1 - plan.share))
+    asked = np.unique(groups)
+    asked = sample(asked[places[moments[asked]] >= start], plan.max_targets, np.random.default_rng(plan.seed))
+    asked = asked[np.argsort(places[moments[asked]], kind="stable")]
+    questions = np.full(len(moments), -1)
+    questions[asked] = np.arange(len(asked))
+    chosen = np.flatnonzero(questions[groups] >= 0)
+    chosen, ends = chosen[np.argsort(questions[groups[chosen]], kind="stable")], moments[asked]
     return Split(
         played=history.profiles,
         start=start,
-        users=history.users[asked],
-        places=places[asked],
-        ends=asked,
-        answers=asked,
-        answered=np.arange(len(asked)),
-        futures=asked,
+        users=history.users[ends],
+        places=places[ends],
+        ends=ends,
+        answers=answers[chosen],
+        answered=questions[groups[chosen]],
+        futures=ends,
         tested=places >= start,
         replayed=True,
     )
+
+
+def _next_visit(history: History, targets: np.ndarray, plan: Plan) -> Split:
+    """Each returning user's list as their visit begins, with all of the visit's targets as its answers."""
+    targets = targets[history.arrivals[targets] > history.profiles.starts[history.users[targets]]]
+    return replayed(history, targets, history.arrivals[targets], history.arrivals, plan)
 
 
 def _new_items(

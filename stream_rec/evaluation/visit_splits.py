@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from stream_rec.engine.feeds.orders.takings import VISIT_GAP, Takings
+from stream_rec.engine.feeds.orders.takings import Takings
 from stream_rec.evaluation.history import History
 from stream_rec.evaluation.plan import MAX_CART, Plan
-from stream_rec.evaluation.splits import Split, places_of, sample
+from stream_rec.evaluation.splits import Split, replayed
 from stream_rec.signals.records import VALUE_STEPS, WATCH
 from stream_rec.signals.weights import COMPLETE_SHARE
 
@@ -32,7 +32,7 @@ def next_repeat(history: History, takings: Takings, plan: Plan) -> Split:
     """The answers are the items of a visit that its user had taken before."""
     firsts = np.unique(history.pairs[takings.positions], return_index=True, return_inverse=True)
     earliest = takings.positions[firsts[1]][firsts[2]]
-    return _ask(history, takings, earliest < _arrivals(history)[takings.positions], plan)
+    return _ask(history, takings, earliest < history.arrivals[takings.positions], plan)
 
 
 def next_resumed(history: History, viewings: Takings, plan: Plan) -> Split:
@@ -40,16 +40,9 @@ def next_resumed(history: History, viewings: Takings, plan: Plan) -> Split:
     records, watches = history.profiles.records, np.flatnonzero(history.profiles.records["kind"] == WATCH)
     watches = watches[np.argsort(history.pairs[watches], kind="stable")]
     earlier, later = watches[:-1], watches[1:]
-    resumed = (history.pairs[earlier] == history.pairs[later]) & (earlier < _arrivals(history)[later])
+    resumed = (history.pairs[earlier] == history.pairs[later]) & (earlier < history.arrivals[later])
     resumed &= records["value"][earlier] < COMPLETE_SHARE * VALUE_STEPS - 0.5
     return _ask(history, viewings, np.isin(viewings.positions, later[resumed]), plan)
-
-
-def _arrivals(history: History) -> np.ndarray:
-    """For each record, the position of the first since its user's last pause, whatever kind it is."""
-    seconds = history.profiles.records["second"].astype(np.int64)
-    first = (np.diff(seconds, prepend=0) > VISIT_GAP) | (np.diff(history.users, prepend=-1) != 0)
-    return np.maximum.accumulate(np.where(first, np.arange(len(first)), 0))
 
 
 def _ask(history: History, takings: Takings, answers: np.ndarray, plan: Plan) -> Split:
@@ -57,26 +50,5 @@ def _ask(history: History, takings: Takings, answers: np.ndarray, plan: Plan) ->
 
     It is put as the user arrives, so the views and carts that lead up to an order cannot give it away.
     """
-    places, start = places_of(history.profiles), int(len(history) * (1 - plan.share))
-    arrivals = _arrivals(history)[takings.positions[takings.visit_starts[:-1]]]
-    asked = np.unique(takings.visits[answers])
-    asked = sample(
-        asked[places[arrivals[asked]] >= start], plan.max_targets, np.random.default_rng(plan.seed)
-    )
-    asked = asked[np.argsort(places[arrivals[asked]], kind="stable")]
-    questions = np.full(len(arrivals), -1)
-    questions[asked] = np.arange(len(asked))
-    chosen = np.flatnonzero(answers & (questions[takings.visits] >= 0))
-    chosen, ends = chosen[np.argsort(questions[takings.visits[chosen]], kind="stable")], arrivals[asked]
-    return Split(
-        played=history.profiles,
-        start=start,
-        users=history.users[ends],
-        places=places[ends],
-        ends=ends,
-        replayed=True,
-        answers=takings.positions[chosen],
-        answered=questions[takings.visits[chosen]],
-        futures=ends,
-        tested=places >= start,
-    )
+    arrivals = history.arrivals[takings.positions[takings.visit_starts[:-1]]]
+    return replayed(history, takings.positions[answers], takings.visits[answers], arrivals, plan)

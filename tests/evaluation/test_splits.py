@@ -28,6 +28,21 @@ def test_a_replay_asks_before_each_first_positive_event_of_the_test_period():
     assert split.places.tolist() == [5, 8, 9]
 
 
+def test_next_visit_asks_once_as_each_later_visit_begins():
+    pause = " z9-" * 31  # an event a minute
+    history = written(f"a1 a2{pause} a3- b1 a4 a1 b2 a5{pause} b3")
+    split = make_split(history, Plan(Protocol.NEXT_VISIT, test_share=0.9))
+    assert (answers(history, split), split.answered.tolist()) == ("453", [0, 0, 1])
+    assert split.places.tolist() == [33, 70]
+
+
+def test_with_goal_events_a_target_is_the_first_event_that_led_to_one():
+    rows = ["a 1 view", "a 2 view", "b 2 view", "a 3 purchase", "a 2 purchase", "b 1 view"]
+    history = history_of(row.split() for row in ["c 1 view", *rows])
+    split = make_split(history, Plan(test_share=0.9), goal_events=["purchase"])
+    assert (answers(history, split), split.places.tolist()) == ("23", [2, 4])
+
+
 def test_places_are_those_of_the_trainers_replay():
     history = history_of(random_rows(500, 20, 50))
     order = Replay(history.profiles, Engine(SETTINGS)).order

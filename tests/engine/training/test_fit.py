@@ -32,11 +32,18 @@ def test_the_factors_alone_separate_two_tastes(method):
 
 
 @pytest.mark.parametrize(
-    "events", [[], [("u", "x")], [("u", "x", "skip")], [(u, i) for u in "uv" for i in "xy"]]
+    "events",
+    [
+        [],
+        [("u", "x")],
+        [("u", "x", "skip")],
+        [(u, i) for u in "uv" for i in "xy"],
+        [("u", "x"), ("u", "y"), ("v", "x"), ("v", "z")],
+    ],
 )
 @pytest.mark.parametrize("method", ["als", "sgd", "svd", "pca"])
 def test_next_to_no_data_gives_a_usable_model(events, method):
-    world = World(training={"method": method})
+    world = World(training={"method": method}, feeds={"home": {"goal": "taste"}})
     if events:
         world.send(events)
     world.train()
