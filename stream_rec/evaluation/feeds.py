@@ -111,7 +111,7 @@ def evaluate_feed(
 
 def _questions(history: History, feed: Feed, plan: Plan) -> _Questions:
     if feed.source not in OWN_PROTOCOLS:
-        split = make_split(history, plan)
+        split = make_split(history, plan, goal_events=feed.ranking.goal_events)
         return _Questions(split, _latest_liked(history, split) if feed.seeded else (), {})
     if feed.source == "continue":
         viewings = Takings.of(history.profiles, history.table, kinds_named(["watch"]))

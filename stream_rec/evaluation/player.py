@@ -85,10 +85,11 @@ class Player:
     def _fit(self, askings: Sequence[Asking], first: bool) -> None:
         """Refit on what has been played. The blend is slow to learn and to change, so it is learned once."""
         played = self._replay.played()
-        engine_models = {asking.ranking.model for asking in askings if asking.ranking}
-        if engine_models - {"popularity", "trending", "cooccurrence"}:
-            blend = first and "hybrid" in engine_models
-            self.engine.use(learn(played, self._catalogue, self._settings, self.engine.model, blend=blend))
+        rankings = [asking.ranking for asking in askings if asking.ranking]
+        engine_models = {ranking.model for ranking in rankings}
+        blend = first and bool(engine_models & {"hybrid", "trending"})  # the trend mix is learned with it
+        if blend or engine_models - {"popularity", "trending", "cooccurrence"}:
+            self.engine.use(learn(played, self._catalogue, self._settings, self.engine.model, blend, rankings))
         for name in {asking.model for asking in askings if asking.ranking is None}:
             if first or name not in classic.CONTENT_MODELS:
                 self._classic[name] = classic.fit(name, played, self._catalogue, self._settings)
