@@ -5,16 +5,24 @@ from typing import Annotated, Any
 
 import typer
 
+from stream_rec.cli.list_options import Count, FeedName, Filter, Parameters, parameter_pairs
 from stream_rec.cli.list_sources import fetch
 from stream_rec.cli.options import AsJson, Config, DataDir, checked_id
 from stream_rec.cli.output import print_json, print_table
-from stream_rec.engine.query import MAX_DEPTH
+from stream_rec.cli.printable import printable
 
-Count = Annotated[int, typer.Option("--k", "-k", min=1, max=MAX_DEPTH, help="How many items.")]
 Tags = Annotated[list[str] | None, typer.Option("--tag", help="Keep items with this tag. Repeatable.")]
 AllTags = Annotated[bool, typer.Option("--all-tags", help="Need every tag, and not just one.")]
 Exclude = Annotated[list[str] | None, typer.Option(metavar="ITEM", help="Leave this item out. Repeatable.")]
 Explain = Annotated[bool, typer.Option("--explain", help="Give each item's reasons.")]
+User = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ID",
+        help="Apply the filters for this user, and leave out what they have had.",
+        callback=lambda user: None if user is None else checked_id(user),
+    ),
+]
 
 
 def recommend(
@@ -24,6 +32,9 @@ def recommend(
         str | None, typer.Option(help="One scorer, or a classic method such as item-knn.")
     ] = None,
     diversity: Annotated[float | None, typer.Option(min=0, max=1, help="From 0 to 1.")] = None,
+    feed: FeedName = None,
+    condition: Filter = None,
+    parameters: Parameters = None,
     tags: Tags = None,
     all_tags: AllTags = False,
     exclude: Exclude = None,
@@ -33,19 +44,23 @@ def recommend(
     data_dir: DataDir = None,
 ) -> None:
     """Show a user's list."""
-    parameters = {"user_id": user, "model": model, "diversity": diversity}
-    _show(
-        "recommendations",
-        parameters | _shared(k, tags, all_tags, exclude, explain),
-        as_json,
-        config,
-        data_dir,
-    )
+    asked = _shared(k, tags, all_tags, exclude, explain) | _rules(user, feed, condition, parameters)
+    _show("recommendations", asked | {"model": model, "diversity": diversity}, as_json, config, data_dir)
 
 
 def similar(
-    item: Annotated[str, typer.Argument(help="The item's id.", callback=checked_id)],
+    items: Annotated[
+        list[str],
+        typer.Argument(
+            help="The item's id, or with --feed several, such as a cart.",
+            callback=lambda items: list(map(checked_id, items)),
+        ),
+    ],
     k: Count = 10,
+    user: User = None,
+    feed: FeedName = None,
+    condition: Filter = None,
+    parameters: Parameters = None,
     tags: Tags = None,
     all_tags: AllTags = False,
     exclude: Exclude = None,
@@ -55,12 +70,20 @@ def similar(
     data_dir: DataDir = None,
 ) -> None:
     """Show the items most like this one."""
-    parameters = {"item_id": item} | _shared(k, tags, all_tags, exclude, explain)
-    _show("similar-items", parameters, as_json, config, data_dir)
+    asked = _shared(k, tags, all_tags, exclude, explain) | _rules(user, feed, condition, parameters)
+    if len(items) == 1:
+        return _show("similar-items", asked | {"item_id": items[0]}, as_json, config, data_dir)
+    if not feed:
+        raise typer.BadParameter("several items need a --feed")
+    _show("recommendations", asked | {"item_id": items}, as_json, config, data_dir)
 
 
 def trending(
     k: Count = 10,
+    user: User = None,
+    feed: FeedName = None,
+    condition: Filter = None,
+    parameters: Parameters = None,
     tags: Tags = None,
     all_tags: AllTags = False,
     exclude: Exclude = None,
@@ -70,7 +93,14 @@ def trending(
     data_dir: DataDir = None,
 ) -> None:
     """Show what is trending."""
-    _show("trending", _shared(k, tags, all_tags, exclude, explain), as_json, config, data_dir)
+    asked = _shared(k, tags, all_tags, exclude, explain) | _rules(user, feed, condition, parameters)
+    _show("trending", asked, as_json, config, data_dir)
+
+
+def _rules(
+    user: str | None, feed: str | None, condition: str | None, parameters: list[str] | None
+) -> dict[str, Any]:
+    return {"user_id": user, "feed": feed, "filter": condition, "param": parameter_pairs(parameters) or None}
 
 
 def _shared(
@@ -95,16 +125,19 @@ def _show(
         return print_json(answer)
     if not answer["items"]:
         return typer.echo("No items to show.")
-    if answer["source"] == "trending" and route != "trending":
+    if answer["source"] == "trending" and route != "trending" and "feed" not in given:
         typer.echo("There is nothing to go on for this id, so this is what is trending.", err=True)
+    if answer.get("seed"):
+        typer.echo(f"Because of {printable(answer['seed'])}:", err=True)
     rows = (
         (
             str(n),
             item["item_id"],
             f"{item['score']:.3g}",
+            "" if item.get("progress") is None else f"{item['progress']:.0%}",
             item.get("title", ""),
             "; ".join(item.get("reasons", ())),
         )
         for n, item in enumerate(answer["items"], 1)
     )
-    print_table(("#", "item", "score", "title", "why"), rows)
+    print_table(("#", "item", "score", "watched", "title", "why"), rows)
