@@ -18,7 +18,12 @@ _PANELS = {
         "items": "load:items",
         "inspect": "inspect:inspect",
     },
-    "Read": {"recommend": "lists:recommend", "similar": "lists:similar", "trending": "lists:trending"},
+    "Read": {
+        "recommend": "lists:recommend",
+        "similar": "lists:similar",
+        "trending": "lists:trending",
+        "export-lists": "export_lists:export_lists",
+    },
     "Operate": {
         "status": "status:status",
         "doctor": "doctor:doctor",

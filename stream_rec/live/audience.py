@@ -65,6 +65,7 @@ class Audience:
             self._clock, self._signals = engine.clock, engine.signals
         spelling = pseudonymiser(settings.pseudonym_key)
         self._scope = Scope(time.time() // 1, parameters=parameters or {}, pseudonym=spelling)
+        self.conditions = [condition for one in self._feeds.values() for condition in one.conditions]
         filters = [condition for one in self._feeds.values() for condition in one.filters]
         self._read = sorted({name for condition in filters for name in condition.names(tree.USER)})
         self._verdicts: dict[tuple, bool] = {}

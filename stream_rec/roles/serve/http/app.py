@@ -9,6 +9,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from stream_rec.roles.serve.http import (
+    audience_routes,
     data_routes,
     feed_routes,
     history_routes,
@@ -69,6 +70,7 @@ def make_app(backend: Backend, in_step: Callable[[], bool]) -> ASGIApp:
         (list_routes.router(backend), Right.READ),
         (write_routes.router(backend), Right.WRITE),
         (user_routes.router(backend), Right.WRITE),
+        (audience_routes.router(backend), Right.WRITE),
         (state_routes.router(backend), Right.READ),
         (feeds, Right.READ),
         (feed_changes, Right.WRITE),

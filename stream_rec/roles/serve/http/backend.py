@@ -26,7 +26,7 @@ class Backend:
         self.store = Store(settings)
         self.live = SharedEngine(settings, self.store)
         self.reads, self.writes, self.fits = Lane("reads", 4), Lane("writes", 32), Lane("fits", 1)
-        self.searches = Lane("searches", 1)
+        self.searches, self.audiences = Lane("searches", 1), Lane("audiences", 1)
         self._build(settings)
 
     def under(self, settings: Settings) -> "Backend":
@@ -52,6 +52,6 @@ class Backend:
         return self._batcher.answer(self.reader.ask(request, parameters))
 
     def close(self) -> None:
-        for lane in (self.reads, self.writes, self.fits, self.searches):
+        for lane in (self.reads, self.writes, self.fits, self.searches, self.audiences):
             lane.close()
         self.store.close()
