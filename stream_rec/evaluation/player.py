@@ -89,7 +89,9 @@ class Player:
         engine_models = {ranking.model for ranking in rankings}
         blend = first and bool(engine_models & {"hybrid", "trending"})  # the trend mix is learned with it
         if blend or engine_models - {"popularity", "trending", "cooccurrence"}:
-            self.engine.use(learn(played, self._catalogue, self._settings, self.engine.model, blend, rankings))
+            self.engine.use(
+                learn(played, self._catalogue, self._settings, self.engine.model, blend, rankings)
+            )
         for name in {asking.model for asking in askings if asking.ranking is None}:
             if first or name not in classic.CONTENT_MODELS:
                 self._classic[name] = classic.fit(name, played, self._catalogue, self._settings)
