@@ -54,8 +54,9 @@ def test_reprinting_mends_the_answer(tmp_path, process_group, monkeypatch):
     assert page.path.read_text() == PAGE.format(k=1)
 
 
-def test_only_white_space_and_dots_are_free():
+def test_only_white_space_dots_and_marked_lines_are_free():
     assert matches("a  b\nin ... s\n", "a b\nin 0.4 s")
+    assert matches("a\nb  # may differ\nc\n", "a\nx\nc\n")
     assert not matches("a b\n", "a b c\n")
     assert not matches("", "a\n")
     assert not matches("a.c\n", "abc\n")

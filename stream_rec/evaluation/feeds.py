@@ -24,7 +24,7 @@ from stream_rec.evaluation.measures import Judge
 from stream_rec.evaluation.plan import Plan, Protocol
 from stream_rec.evaluation.player import OnProgress, prefixes
 from stream_rec.evaluation.report import Report
-from stream_rec.evaluation.run import counts_of, fit_places, quietly, rows_of
+from stream_rec.evaluation.run import counts_of, fit_places, quietly, rows_of, with_embedded_texts
 from stream_rec.evaluation.splits import Split, make_split
 from stream_rec.feed_names import TRENDING
 from stream_rec.ids import item_key
@@ -100,6 +100,8 @@ def evaluate_feed(
     own_settings = settings.model_copy(
         update={"feeds": {feed.name: settings.feeds[feed.name]}, "experiment": Settings().experiment}
     )
+    if feed.source not in OWN_PROTOCOLS:
+        catalogue = with_embedded_texts(catalogue, settings, progress)
     player = _FeedPlayer(history, split, catalogue, own_settings, circumstances or Circumstances())
     with threadpool_limits(1):
         lists = player.play(feeds, questions.seeds, plan, progress)

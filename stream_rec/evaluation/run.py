@@ -34,9 +34,7 @@ def evaluate(
 ) -> Report:
     """The same input gives the same report. `arrivals` is as for `cached_places`."""
     contenders = plan.contenders(settings.ranking, bool(catalogue))
-    if settings.training.text_model and catalogue:
-        progress("Embedding texts", 0)
-        catalogue = SentenceModel(settings.training.text_model).embedded(catalogue)
+    catalogue = with_embedded_texts(catalogue, settings, progress)
     history = history.filtered(plan.min_user_items, plan.min_item_users)
     split = make_split(history, plan, catalogue, settings.ranking.goal_events)
     fresh = {
@@ -68,6 +66,15 @@ def evaluate(
         rating_errors(predictors, history, split.tested, settings),
         player.engine.model.blend_weights() if "hybrid" in contenders else {},
     )
+
+
+def with_embedded_texts(
+    catalogue: Sequence[Item], settings: Settings, progress: OnProgress
+) -> Sequence[Item]:
+    if not (settings.training.text_model and catalogue):
+        return catalogue
+    progress("Embedding texts", 0)
+    return SentenceModel(settings.training.text_model).embedded(catalogue)
 
 
 def counts_of(history: History, split: Split) -> dict[str, int]:

@@ -133,13 +133,16 @@ class Settings(BaseSettings):
             raise ValueError("the TLS files in redis_options need a rediss:// address")
         return self
 
-    def rankings(self) -> Iterator[RankingSettings]:
-        """All the ranking settings in use: of each variant and of none, alone and under each feed."""
+    def rankings(self, blended: bool = False) -> Iterator[RankingSettings]:
+        """All the ranking settings in use: of each variant and of none, alone and under each feed.
+
+        With `blended`, only of the feeds that a learned blend ranks.
+        """
         for variant, ranking in [("", self.ranking), *self.experiment.rankings(self.ranking).items()]:
             yield ranking
-            yield from (
-                feed.ranking_on(ranking) for feed in self.experiment.feeds(variant, self.feeds).values()
-            )
+            for feed in self.experiment.feeds(variant, self.feeds).values():
+                if feed.source == "personal" or not blended:
+                    yield feed.ranking_on(ranking)
 
     @property
     def topics(self) -> Topics:

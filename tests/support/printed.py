@@ -11,9 +11,10 @@
 | ```console | Commands after `$ `, each with its whole standard output. `...` stands for any text. |
 | ```sh | Commands whose output is not shown. |
 
-Other blocks are passed over. A command goes on past a backslash or inside quotes. Each runs in a new bash,
-in a folder that has a copy of examples/, and must succeed. `stream-rec up` is left running on a free port,
-which takes the place of 8720. With STREAM_REC_TEST_REPRINT=1 an answer that differs is written into the page.
+A line of output that ends in `# may differ` is not compared. Other blocks are passed over. A command goes
+on past a backslash or inside quotes. Each runs in a new bash, in a folder that has a copy of examples/, and
+must succeed. `stream-rec up` is left running on a free port, which takes the place of 8720. With
+STREAM_REC_TEST_REPRINT=1 an answer that differs is written into the page.
 """
 
 import os
@@ -82,6 +83,7 @@ def _first_command(text):
 
 def matches(printed, output):
     """Whether `output` is what the page prints, apart from the amount of white space."""
+    printed = re.sub(r"(?m)^.*# may differ$", "...", printed)
     pattern = ".*".join(re.escape(" ".join(part.split())) for part in printed.split("..."))
     return re.fullmatch(pattern, " ".join(output.split())) is not None
 

@@ -83,6 +83,6 @@ class Again(Direct):
 
 
 def _duration(seconds: float) -> str:
-    unit, length = next((one for one in _UNITS if seconds >= one[1]), _UNITS[-1])
+    unit, length = next((one for one in _UNITS if seconds >= 0.98 * one[1]), _UNITS[-1])
     count = round(seconds / length)
     return f"{count} {unit}{'s' * (count != 1)}"

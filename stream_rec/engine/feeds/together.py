@@ -30,7 +30,8 @@ from stream_rec.engine.state.table import TREND as DECAYED
 from stream_rec.engine.state.trends import SPANS, standing
 from stream_rec.signals.records import Int
 
-LIVE, TREND, FRESH = 2.0, 0.05, 0.1
+LIVE, TREND, FRESH = 2.0, 0.02, 0.1
+UNCONFIRMED = 0.25  # of a live tie that the model has not found in orders: it is new, or spans two visits
 SLIGHT = 2e-4  # a live tie below this for each further seed is not read, which keeps a large cart quick
 SHARE = 0.8  # of the candidates; the rest are trending
 _WEEK = SPANS.index("1w")
@@ -172,6 +173,8 @@ def _ties(seeds: _Seeds, live: _Counts, places: np.ndarray) -> tuple[np.ndarray,
     for place in range(end):
         if cubes[place]:
             ties[place] += cubes[place] ** np.float32(1 / 3)
+        else:
+            ties[place] *= UNCONFIRMED
     return slots[:end], ties, starts
 
 

@@ -40,7 +40,7 @@ class Training:
     def __init__(
         self, catalogue: Sequence[Item], settings: Settings, others: Sequence[RankingSettings] = ()
     ) -> None:
-        rankings = [*settings.rankings(), *others]
+        rankings = [*settings.rankings(blended=True), *others]
         self._catalogue, self._settings = catalogue, settings
         self._aims, self._in_demand = aims_of(rankings), scorers_in_demand(rankings)
 

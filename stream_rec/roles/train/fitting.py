@@ -37,7 +37,7 @@ class Fit(Enum):
 
 def fit_digest(settings: Settings) -> int:
     """Changes with the settings that decide what a fit learns."""
-    rankings = list(settings.rankings())
+    rankings = list(settings.rankings(blended=True))
     on_demand = sorted([*scorers_in_demand(rankings), *wanted_tables(settings)])
     wanted = " ".join([*map(str, aims_of(rankings)[1:]), *on_demand])
     return zlib.crc32(wanted.encode(), digest(settings, {"signals": True, "training": _SHAPING}))
