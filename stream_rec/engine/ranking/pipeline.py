@@ -92,11 +92,21 @@ def _only_content_applies(evidence: Evidence, context: Context) -> np.ndarray:
 
     A learned blend has met few or none like them, and would give them what is trending.
     """
-    lonely = evidence.table.stats[:, FANS][context.recent].max(axis=1) < CROWD
+    lonely = _without_a_crowd(evidence.table.stats, context.recent)
     if not np.count_nonzero(lonely):
         return lonely
     stated = context.interests is not None and context.interests[:, 0] != 0
     return lonely & (stated | evidence.content.has(context.recent).any(axis=1))
+
+
+@kernel
+def _without_a_crowd(stats: np.ndarray, recent: np.ndarray) -> np.ndarray:
+    """Flags each row of `recent` slots in which no item has CROWD users."""
+    lonely = np.ones(len(recent), np.bool_)
+    for user in range(len(recent)):
+        for age in range(recent.shape[1]):
+            lonely[user] &= stats[recent[user, age], FANS] < CROWD
+    return lonely
 
 
 def listings(evidence: Evidence, personal: np.ndarray, ranked: Ranked, k: int) -> list[Listing]:

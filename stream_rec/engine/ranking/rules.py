@@ -23,6 +23,7 @@ DIVERSITY_POOL = 100  # the best candidates that diversity reorders
 DIVERSITY_LOGITS = 8.0  # what full likeness to an item above costs at a diversity of 1
 SAFE_PLACES = 5  # never given to exploration
 CONTENT_LOGITS = 4.0  # how much exploration favours the new items that match the user's content
+MATCH_ROW = ROW["content.match"]
 
 
 class Scored(NamedTuple):
@@ -96,10 +97,8 @@ def explore(
     order: np.ndarray, evidence: Evidence, context: Context, scored: Scored, share: float, k: int
 ) -> np.ndarray:
     """Move the most promising new items up into `share` of the first k places. Flags those it moved."""
-    candidates, features, logits = scored
-    promise = logits + CONTENT_LOGITS * features[:, ROW["content.match"]]
-    promise[evidence.table.stats[:, FANS][candidates] >= COLD_USERS] = -np.inf
-    return _explore(order, promise, context.luck, share * context.personal, min(k, order.shape[1]))
+    shares = share * context.personal
+    return _explore(order, scored, evidence.table.stats, context.luck, shares, min(k, order.shape[1]))
 
 
 @kernel
@@ -122,13 +121,14 @@ def _marginal_order(logits: np.ndarray, costs: np.ndarray) -> np.ndarray:
 
 @kernel
 def _explore(
-    order: np.ndarray, promise: np.ndarray, luck: np.ndarray, shares: np.ndarray, k: int
+    order: np.ndarray, scored: Scored, stats: np.ndarray, luck: np.ndarray, shares: np.ndarray, k: int
 ) -> np.ndarray:
-    """Change the first k places of `order` (users, width), by the `promise` (users, width) of each column.
+    """Change the first k places of `order` (users, width), by the logits and the match of the cold items.
 
     Each user has their one of `shares` of the places, and their `luck` decides which.
     Returns flags (users, width) for the columns that rose.
     """
+    candidates, features, logits = scored
     moved = np.zeros(order.shape, np.bool_)
     for user in range(len(order)):
         places, owed = order[user], luck[user]
@@ -137,10 +137,13 @@ def _explore(
             if owed < 1:
                 continue
             owed -= 1
-            best = place
+            best, most = place, -np.inf
             for later in range(place, len(places)):
-                if promise[user, places[later]] > promise[user, places[best]]:
-                    best = later
+                c = places[later]
+                if stats[candidates[user, c], FANS] < COLD_USERS:
+                    worth = logits[user, c] + CONTENT_LOGITS * features[user, MATCH_ROW, c]
+                    if worth > most:
+                        best, most = later, worth
             chosen = places[best]
             for later in range(best, place, -1):
                 places[later] = places[later - 1]

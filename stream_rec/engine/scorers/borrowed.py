@@ -69,16 +69,15 @@ def fit(given: FitInput) -> ContentMap:
 FITTER = Fitter(fit, tuple(f"content_{array.name}" for array in fields(ContentMap)), ContentMap)
 
 
-def logits(evidence: Evidence, context: Context, candidates: np.ndarray) -> np.ndarray | None:
+def logits(evidence: Evidence, context: Context, candidates: np.ndarray) -> np.ndarray:
     """(users, width): the logarithm of each candidate's chance to come next, up to a constant for each user.
 
-    It is 0 for a user who has no item that the sequence model knows.
+    It is 0 before there is a map, and for a user who has no item that the sequence model knows.
     """
     part, content = evidence.fitted.parts.get(PART), evidence.content
     if not part:
-        return None
-    known = (evidence.table.model_rows.take(context.recent) >= 0).any(axis=1, keepdims=True)
-    intents = sequence.intents_of(evidence, context) * known
+        return np.zeros(candidates.shape, np.float32)
+    intents = _if_known(sequence.intents_of(evidence, context), evidence.table.model_rows, context.recent)
     rows = content.vocabulary.rows_among(part.keys)
     found = _by_terms(part.terms, rows, content.index.terms, intents, candidates)
     for kind, weights in ((content.given, part.given), (content.texts, part.texts)):
@@ -114,6 +113,18 @@ def _inputs(content: ContentIndex, slots: np.ndarray) -> tuple[np.ndarray, Input
     return keys[kept], Inputs(sparse, np.hstack([content.given.vectors(slots), content.texts.vectors(slots)]))
 
 
+@kernel
+def _if_known(intents: np.ndarray, model_rows: np.ndarray, recent: np.ndarray) -> np.ndarray:
+    """The `intents` of the users who have a fitted item among their `recent` slots, and 0 for the others."""
+    known = np.zeros_like(intents)
+    for user in range(len(recent)):
+        for age in range(recent.shape[1]):
+            if model_rows[recent[user, age]] >= 0:
+                known[user] = intents[user]
+                break
+    return known
+
+
 @kernel(fastmath=True)
 def _by_terms(
     vectors: np.ndarray, rows: np.ndarray, terms: np.ndarray, intents: np.ndarray, candidates: np.ndarray
@@ -130,7 +141,7 @@ def _by_terms(
                 term = terms[slot, t]
                 if term == 0:
                     break
-                row = rows[term >> LEVEL_BITS]
+                row = rows[np.uint32(term >> LEVEL_BITS)]
                 if row >= 0:
                     total = np.float32(0)
                     for d in range(vectors.shape[1]):

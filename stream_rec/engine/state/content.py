@@ -21,21 +21,11 @@ class ContentIndex:
     def __init__(self, table: ItemTable) -> None:
         self._table = table
         self.vocabulary, self.index = Vocabulary(), TermIndex(table)
-        self.given, self.texts = (
-            Embeddings(table),
-            Embeddings(table),
-        )  # the user's own, and of the sentence model
+        self.given = Embeddings(table)  # as the entries bring them
+        self.texts = Embeddings(table)  # as a sentence model makes them
+        self.embeddings: list[Embeddings] = []  # those of the two that some item has
+        self.described = False  # whether any item has a term or an embedding
         self._arrivals = np.zeros(0)
-
-    @property
-    def embeddings(self) -> list[Embeddings]:
-        """The kinds that some item has."""
-        return [kind for kind in (self.given, self.texts) if kind.dimensions]
-
-    @property
-    def described(self) -> bool:
-        """Whether any item has a term or an embedding."""
-        return bool(self.index.described or self.embeddings)
 
     @property
     def arrivals(self) -> np.ndarray:
@@ -51,6 +41,7 @@ class ContentIndex:
         self.vocabulary.release(self.index.put(slots, self.vocabulary.pack(items, learn=True), cold))
         self.given.put(slots, [item.embedding for item in entries], cold)
         self.texts.put(slots, [_levels(item.text_vector) for item in entries], cold)
+        self._take_stock()
 
     def renumber(self, new_slots: np.ndarray) -> None:
         """Follow `ItemTable.keep`, after which `reindex` is due."""
@@ -58,6 +49,7 @@ class ContentIndex:
         self.vocabulary.release(self.index.renumber(new_slots))
         for kind in self.embeddings:
             kind.renumber(new_slots)
+        self._take_stock()
 
     def reindex(self, clock: float) -> None:
         """Give each term's places to its newest new items, and the rest to those with the fewest users."""
@@ -69,7 +61,10 @@ class ContentIndex:
 
     def has(self, slots: np.ndarray) -> np.ndarray:
         """Flags the slots that have a term or an embedding."""
-        return np.any([self.index.terms[slots, 0] != 0, *(kind.has(slots) for kind in self.embeddings)], 0)
+        flags = self.index.terms[slots, 0] != 0
+        for kind in self.embeddings:
+            flags |= kind.has(slots)
+        return flags
 
     def scores(self, seeds: Seeds, candidates: np.ndarray) -> np.ndarray:
         """(users, views, candidates): how well each matches the seeds, by its terms and its embeddings."""
@@ -78,16 +73,20 @@ class ContentIndex:
             scores += kind.scores(seeds, candidates)
         return scores
 
+    def _take_stock(self) -> None:
+        self.embeddings = [kind for kind in (self.given, self.texts) if kind.dimensions]
+        self.described = bool(self.index.described or self.embeddings)
+
 
 def _levels(text_vector: bytes) -> Given:
     return np.frombuffer(text_vector, np.int8, offset=TEXT_MODEL_BYTES) if text_vector else ()
 
 
 @kernel(inline="always")
-def age_if_new(stats: np.ndarray, arrivals: np.ndarray, clock: float, slot: int) -> float:
-    """The seconds of stream time since a new item's first event, or else its arrival. -1 if it is not new."""
-    age = max(clock - (stats[slot, BORN] or arrivals[slot] or clock), 0.0)
-    return age if stats[slot, FANS] < NEW_USERS and age < NEW_SECONDS else -1.0
+def new_since(fans: float, born: float, arrival: float, clock: float) -> float:
+    """When a new item had its first event, or else arrived, or else the clock. -1 if it is not new."""
+    since = born or arrival or clock
+    return since if fans < NEW_USERS and clock - since < NEW_SECONDS else -1.0
 
 
 @kernel
@@ -95,8 +94,6 @@ def _posting_ranks(stats: np.ndarray, arrivals: np.ndarray, clock: float) -> np.
     """For each row of `stats`, a number that is lower for an item that should be listed sooner."""
     ranks = np.empty(len(stats))
     for slot in range(len(stats)):
-        if age_if_new(stats, arrivals, clock, slot) >= 0:
-            ranks[slot] = -(stats[slot, BORN] or arrivals[slot] or clock)
-        else:
-            ranks[slot] = 1 + stats[slot, FANS]
+        since = new_since(stats[slot, FANS], stats[slot, BORN], arrivals[slot], clock)
+        ranks[slot] = -since if since >= 0 else 1 + stats[slot, FANS]
     return ranks
