@@ -3,10 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from stream_rec.conditions.tree import Node
-from stream_rec.schema.items import Interests
+
+if TYPE_CHECKING:  # the commands import this module, and must start without numpy
+    from stream_rec.schema.items import Interests
 
 MAX_DEPTH = 1000
 
@@ -34,7 +36,7 @@ class Subject:
 
     user_id: str | None = None  # as stored
     attributes: Mapping[str, Any] = field(default_factory=dict)
-    interests: Interests | None = None
+    interests: "Interests | None" = None
     seeds: Sequence[str] = ()  # item ids
 
 
