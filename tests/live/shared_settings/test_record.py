@@ -85,3 +85,23 @@ def test_a_full_redis_still_takes_a_change(make_settings, tmp_path, process_grou
             assert read_record(store).values == values
     finally:
         server.stop()
+
+
+def test_a_feed_from_http_outlasts_files_until_one_changes_that_feed():
+    file = {"feeds": {"home": {"filter": "a"}, "old": {}}}
+    record = Record().after_start("rank", file)
+    record = record.after_feed("home", {"filter": "b"}).after_feed("mine", {}).after_feed("old", None)
+    edited = {"home": {"filter": "b"}, "mine": {}}
+    other = file | {"ranking": {"diversity": 0.5}}
+    assert record.after_start("rank", file).values == {"feeds": edited}
+    assert (
+        record.after_start("rank", other).values
+        == record.after_apply(other).values
+        == other | {"feeds": edited}
+    )
+
+    newer = {"feeds": {"home": {"filter": "c"}, "old": {}}}
+    assert record.after_apply(newer).values == {"feeds": {"home": {"filter": "c"}, "mine": {}}}
+    assert record.after_apply(newer).after_apply(file).values["feeds"]["home"] == {"filter": "a"}
+    varied = file | {"experiment": {"variants": {"v": {"feeds": {"old": {"filter": "d"}}}}}}
+    assert "old" in record.after_apply(varied).values["feeds"]
