@@ -1,4 +1,4 @@
-"""What feeds and their rules cost on a large catalogue: in the engine, as a page, and in the cache's hit rate.
+"""What feeds and their rules cost on a large catalogue: in the engine, as a page, and in cache hits.
 
 python -m benchmarks.feeds [--users 100000 --items 1000000 --events 2000000]
 """
@@ -36,7 +36,10 @@ from stream_rec.signals.records import Profiles
 
 COUNTRIES = ["de", "fr", "us", "gb", "br", "in", "jp", "es"]
 FILTER = "in_stock AND price < 80 AND user.country IN countries AND creator != user.id"
-RULES = {"boost": [{"when": "original", "factor": 1.5}], "cap": [{"by": "creator", "at_most": 2, "within": 10}]}
+RULES = {
+    "boost": [{"when": "original", "factor": 1.5}],
+    "cap": [{"by": "creator", "at_most": 2, "within": 10}],
+}
 FEEDS = {
     "ruled": {"filter": FILTER, "cached": True} | RULES,
     "narrow": {"filter": "price < 0.1"},
@@ -51,7 +54,7 @@ EDITS_A_SECOND, EDIT_SECONDS = 100, 40
 
 
 def catalogue(users: int, items: int) -> pl.DataFrame:
-    """One user in ten is also a creator. A tenth of the items is out of stock, and each is in half the countries."""
+    """One user in ten is a creator. One item in ten is out of stock, and each is in half the countries."""
     rng, ids = np.random.default_rng(0), np.arange(items)
     markets = ["|".join(name for bit, name in enumerate(COUNTRIES) if bits >> bit & 1) for bits in range(256)]
     return pl.DataFrame(
@@ -77,14 +80,23 @@ def engine_cost(engine: Engine, settings: Settings, profiles: Profiles, users: l
         part, theirs = span(profiles, begin, begin + size), subjects[begin : begin + size]
         for name in (PERSONAL, *FEEDS):
             began = time.process_time()
-            engine.lists(feeds[name], span(part, 0, size // 2), theirs[: size // 2], Query(50, to_cache=True), time.time())
+            engine.lists(
+                feeds[name],
+                span(part, 0, size // 2),
+                theirs[: size // 2],
+                Query(50, to_cache=True),
+                time.time(),
+            )
             middle = time.process_time()
             for row in range(size // 2, size):
                 engine.lists(feeds[name], part[row], theirs[row : row + 1], Query(), time.time())
             for how, seconds in (("batched", middle - began), ("alone", time.process_time() - middle)):
                 figures.setdefault(f"{name.strip('~')}_{how}_us", []).append(seconds / (size / 2) * 1e6)
     medians = {name: float(np.median(values)) for name, values in figures.items()}
-    return medians | {f"ruled_{how}_ratio": medians[f"ruled_{how}_us"] / medians[f"personal_{how}_us"] for how in ("batched", "alone")}
+    return medians | {
+        f"ruled_{how}_ratio": medians[f"ruled_{how}_us"] / medians[f"personal_{how}_us"]
+        for how in ("batched", "alone")
+    }
 
 
 class _Http:
@@ -114,7 +126,7 @@ def latencies(name: str, call: Callable[[str], object], users: list[str]) -> Fig
 
 
 def hit_rates(rig: Rig, users: list[str], pick: Callable[[], int]) -> Figures:
-    """The share of top tens that come from the cache, while prices and stock are drawn anew for picked items."""
+    """The share of top tens that come from the cache, while picked items get a new price and stock."""
     port, http, edits = rig.settings.http.port, _Http(rig.settings.http.port), 0
     rig.store.queue.add(users)
     wait_until(lambda: not any(rig.store.queue.backlog().values()))
@@ -124,7 +136,10 @@ def hit_rates(rig: Rig, users: list[str], pick: Callable[[], int]) -> Figures:
         nonlocal edits
         post = _Http(port)
         while time.monotonic() < began + EDIT_SECONDS:
-            changes = [{"price": round(100 * random.random(), 2), "in_stock": random.random() < 0.9} for _ in range(10)]
+            changes = [
+                {"price": round(100 * random.random(), 2), "in_stock": random.random() < 0.9}
+                for _ in range(10)
+            ]
             post("POST", "/v1/items", [{"item_id": pick(), "attributes": change} for change in changes])
             edits += len(changes)
             time.sleep(max(began + edits / EDITS_A_SECOND - time.monotonic(), 0))
@@ -133,9 +148,13 @@ def hit_rates(rig: Rig, users: list[str], pick: Callable[[], int]) -> Figures:
     hits: dict[str, list[bool]] = {"plain": [], "ruled": []}
     while editor.is_alive():
         for name, query in (("plain", ""), ("ruled", "&feed=ruled")):
-            hits[name].append(http("GET", f"/v1/recommendations?user_id={random.choice(users)}{query}")["cached"])
+            hits[name].append(
+                http("GET", f"/v1/recommendations?user_id={random.choice(users)}{query}")["cached"]
+            )
         time.sleep(0.005)
-    return {f"{name}_hit_rate": float(np.mean(found)) for name, found in hits.items()} | {"edits_a_second": edits / EDIT_SECONDS}
+    return {f"{name}_hit_rate": float(np.mean(found)) for name, found in hits.items()} | {
+        "edits_a_second": edits / EDIT_SECONDS
+    }
 
 
 def measure(folder: Path, users: int, items: int, events: int) -> Figures:
@@ -146,7 +165,11 @@ def measure(folder: Path, users: int, items: int, events: int) -> Figures:
     with Rig(folder, feeds=FEEDS, http={"port": free_port()}) as rig, threadpool_limits(1):
         settings, store = rig.settings, rig.store
         rig.start("ingest")
-        for arguments in (["items", folder / "items.parquet"], ["import", folder / "events.parquet"], ["train"]):
+        for arguments in (
+            ["items", folder / "items.parquet"],
+            ["import", folder / "events.parquet"],
+            ["train"],
+        ):
             command = [sys.executable, "-m", "stream_rec", *map(str, arguments)]
             subprocess.run(command, env=environment(settings), check=True, stdout=sys.stderr)
         profiles = Profiles.unpack([store.shards.user(user)[0] for user in sample])
@@ -158,15 +181,22 @@ def measure(folder: Path, users: int, items: int, events: int) -> Figures:
         for one in stated:
             http("PUT", f"/v1/users?user_id={one['user_id']}", {"attributes": one["attributes"]})
         rows = [{"feed": name, "k": 10} for name in ROWS]
-        figures |= latencies("page", lambda user: http("POST", "/v1/page", {"user_id": user, "rows": rows}), sample)
-        figures |= latencies("why", lambda user: http("GET", f"/v1/why?user_id={user}&item_id={user}&feed=ruled"), sample[:400])
+        figures |= latencies(
+            "page", lambda user: http("POST", "/v1/page", {"user_id": user, "rows": rows}), sample
+        )
+        figures |= latencies(
+            "why", lambda user: http("GET", f"/v1/why?user_id={user}&item_id={user}&feed=ruled"), sample[:400]
+        )
         with Client(str(settings.redis)) as client:
             figures |= latencies("client_plain", client.recommend, sample)
             figures |= latencies("client_ruled", lambda user: client.recommend(user, feed="ruled"), sample)
 
         rig.start("rank")
         taken = log["item_id"].to_numpy()[: events - items]
-        for how, pick in (("any", lambda: random.randrange(items)), ("used", lambda: int(random.choice(taken)))):
+        for how, pick in (
+            ("any", lambda: random.randrange(items)),
+            ("used", lambda: int(random.choice(taken))),
+        ):
             figures |= {f"{how}_{name}": value for name, value in hit_rates(rig, sample, pick).items()}
     return figures
 

@@ -3,7 +3,7 @@
     python -m benchmarks.http_api LOG [--seconds 10]
 
 `load` and `calls` take any running system that has no key and may be changed: they add a few items,
-events and users of their own. The module is not called `http`, which would hide Python's own from any
+events, users and a feed of their own. The module is not called `http`, which would hide Python's own from any
 script in this folder.
 """
 
@@ -35,7 +35,7 @@ RATES = {"cached": 4000, "ranked": 2000}  # requests a second
 _LONG_AGO = 1_000_000  # an event at this time leaves the stream's clock alone
 
 
-def drive(url: str, users: Sequence[str], rate: float, seconds: float) -> Figures:
+def drive(url: str, users: Sequence[str], rate: float, seconds: float, feed: str = "") -> Figures:
     """Ask for top tens on a fixed schedule.
 
     Latency runs from when a request was due, so waiting for a free connection counts, and a stall shows.
@@ -43,7 +43,7 @@ def drive(url: str, users: Sequence[str], rate: float, seconds: float) -> Figure
     address = urlsplit(url)
     template = "GET /v1/recommendations?user_id={} HTTP/1.1\r\nHost: {}\r\n\r\n"
     requests = [
-        template.format(quote(user, safe=""), address.netloc).encode()
+        template.format(quote(user, safe="") + (feed and f"&feed={feed}"), address.netloc).encode()
         for user in random.choices(users, k=int(rate * seconds))
     ]
     with ExitStack() as cleanup:
@@ -84,11 +84,12 @@ def load(url: str, users: Sequence[str], seconds: float = 10) -> Figures:
             if path == "cached":  # waiting for an event rewrites its user's list
                 shown = {"item_id": "benchmark", "event": "impression", "timestamp": _LONG_AGO}
                 _post(http, "/v1/events", [shown | {"user_id": user} for user in users])
-            else:  # and an edit of the catalogue outdates every list
-                _post(http, "/v1/items", {"item_id": "benchmark", "hidden": True, "title": str(time.time())})
-            drive(url, users, rate / 2, 2)
+            else:  # a feed with no rules is the same list, and is not cached
+                http.put("/v1/feeds", params={"name": path}, json={}).raise_for_status()
+            feed = "" if path == "cached" else path
+            drive(url, users, rate / 2, 2, feed)
             figures |= {
-                f"http_{path}_{name}": value for name, value in drive(url, users, rate, seconds).items()
+                f"http_{path}_{name}": value for name, value in drive(url, users, rate, seconds, feed).items()
             }
     return figures
 

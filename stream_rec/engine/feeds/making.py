@@ -12,6 +12,7 @@ from stream_rec.engine.context import OwnItems
 from stream_rec.engine.feeds.batch import Batch
 from stream_rec.engine.feeds.placing import pinned_slots, place, spelling_of
 from stream_rec.engine.feeds.rules import Bound, rows_of
+from stream_rec.engine.feeds.source import is_all
 from stream_rec.engine.feeds.sources import SOURCES
 from stream_rec.engine.offers import Proposal, same_for_all
 from stream_rec.engine.query import Explanation, Listing
@@ -166,7 +167,7 @@ class Making:
             (selection.missed >= 0).sum(axis=1).tolist(),
         )
         for row, (listing, turn) in enumerate(zip(made, turns.tolist(), strict=True)):
-            scarce = self._few[row] is not None or len(listing.items) < k or self.source.takes_newcomers
+            scarce = is_all(self._few[row]) or len(listing.items) < k or self.source.takes_newcomers
             listing.missed = (
                 None if scarce and self.source.lists_any else hashes[row, : counts[row]].tobytes()
             )

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from stream_rec.engine.feeds.batch import Batch
-from stream_rec.engine.feeds.source import NO_SLOTS, Direct, Few
+from stream_rec.engine.feeds.source import NO_SLOTS, Direct, Few, is_all
 from stream_rec.engine.offers import Proposal, each_their_own, same_for_all
 from stream_rec.engine.ranking.filters import barred_items
 
@@ -24,11 +24,11 @@ class Newest(Direct):
         self._order = self._novelty.order()
 
     def proposals(self, few: Few, room: int) -> Iterator[Proposal]:
-        if any(slots is not None for slots in few):
+        if any(map(is_all, few)):
             yield Proposal(
-                each_their_own([self._by_time(NO_SLOTS if one is None else one) for one in few]), 1
+                each_their_own([self._by_time(one) if is_all(one) else NO_SLOTS for one in few]), 1
             )
-        yield Proposal(same_for_all(self._order, len(few)), np.array([slots is None for slots in few]))
+        yield Proposal(same_for_all(self._order, len(few)), np.array([not is_all(slots) for slots in few]))
 
     def reserve(self, few: Few) -> Iterator[Proposal]:
         return self.proposals(few, 0)

@@ -1,6 +1,7 @@
 """What a source does for a batch. To add one, subclass `Direct` and list it in `sources.py`."""
 
 from collections.abc import Iterable, Sequence
+from typing import TypeGuard
 
 import numpy as np
 
@@ -9,12 +10,18 @@ from stream_rec.engine.feeds.batch import Batch
 from stream_rec.engine.offers import Proposal, each_their_own, same_for_all
 from stream_rec.engine.query import Explanation, Listing
 from stream_rec.engine.ranking.filters import barred_items, joined
-from stream_rec.engine.ranking.pipeline import Ranked
+from stream_rec.engine.ranking.pipeline import Ranked, boost
+from stream_rec.engine.state.masks import POOL
 
-# For each list, `Masks.members` of its filters: all the slots that pass if they are few, and else None.
+# For each list, `Masks.members` of its filters: None unless only a small share of the items pass.
 Few = Sequence[np.ndarray | None]
 
 NO_SLOTS = np.zeros(0, np.int32)
+
+
+def is_all(slots: np.ndarray | None) -> TypeGuard[np.ndarray]:
+    """Whether one of `Few` has every item that passes."""
+    return slots is not None and len(slots) < POOL
 
 
 class Source:
@@ -50,11 +57,10 @@ class Source:
 
     def reserve(self, few: Few) -> Iterable[Proposal]:
         """Every item that could pass, in roughly trending order. Ending with this keeps a list full."""
-        wide = np.array([slots is None for slots in few])
-        if not wide.all():
+        if any(slots is not None for slots in few):
             yield Proposal(each_their_own([NO_SLOTS if slots is None else slots for slots in few]), 1)
-        if wide.any():
-            yield Proposal(same_for_all(self.batch.evidence.trends.reserve(), len(few)), wide)
+        if any(more := [not is_all(slots) for slots in few]):
+            yield Proposal(same_for_all(self.batch.evidence.trends.reserve(), len(few)), np.array(more))
 
     def barred_with_consumed(self, seeds: Context) -> OwnItems:
         """For a list about items: those items, and what the user has consumed if there is one."""
@@ -74,7 +80,9 @@ class Direct(Source):
         raise NotImplementedError
 
     def order(self, candidates: np.ndarray, lift: np.ndarray | None) -> Ranked:
-        logits = np.log(self.scores(candidates) + 1e-20) + (0 if lift is None else lift)
+        logits = np.log(self.scores(candidates) + 1e-20)
+        if lift is not None:
+            boost(logits, candidates, lift)
         logits[candidates < 0] = -np.inf
         features = np.empty((len(candidates), 0, candidates.shape[1]), np.float32)
         return Ranked(candidates, features, logits, [], (-logits).argsort(kind="stable"), None)

@@ -29,7 +29,7 @@ class Unfinished(Direct):
         positions, starts = _unfinished(records, batch.profiles.starts, slots, weights, evidence.scratch)
         self._offers = Offers(slots[positions], starts[:-1], starts[1:])
         shares, offered = (
-            (records["value"][positions] / VALUE_STEPS).round(3).tolist(),
+            (records["value"][positions] / VALUE_STEPS).round(2).tolist(),
             slots[positions].tolist(),
         )
         # For each user, the share watched by slot, the latest first.

@@ -3,6 +3,7 @@
 `candidates` has the first two, `order_candidates` does the other three, and `listings` cuts the lists.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.state.table import FANS
 from stream_rec.settings.ranking import RankingSettings
 
+LEAST_BOOSTED = 0.001
 CROWD = 3  # users of an item, counting the one being ranked for
 
 
@@ -60,18 +62,29 @@ def order_candidates(
     k: int,
     lift: np.ndarray | None = None,
 ) -> Ranked:
-    """`lift` is added to the logits, and has the shape of `candidates`."""
+    """`lift` is as for `boost`."""
     features = describe(evidence, context, candidates, policy.blend.focus)
     logits, blends = _score(evidence, context, features, policy)
     scored, raised = Scored(candidates, features, logits), None
     if policy.stand_ins:
         raised = score_new_items(evidence, context, scored, raising=policy.rules.exploration > 0)
     if lift is not None:
-        logits += lift
+        boost(logits, candidates, lift)
     order, explored = arrange(evidence, context, scored, policy.rules, k)
     if raised is not None:
         explored = raised if explored is None else explored | raised
     return Ranked(candidates, features, logits, blends, order, explored)
+
+
+def boost(logits: np.ndarray, candidates: np.ndarray, lift: np.ndarray) -> None:
+    """Add `lift`, the logarithm of each candidate's boosts, to the logits. All three are (users, width).
+
+    An item of which nothing is known may score 0, which no factor would raise. So one that is boosted starts
+    from LEAST_BOOSTED of the best score.
+    """
+    best = logits.max(axis=1, keepdims=True, initial=-np.inf, where=candidates >= 0)
+    np.maximum(logits, best + math.log(LEAST_BOOSTED), out=logits, where=lift > 0)
+    logits += lift
 
 
 def _score(

@@ -8,7 +8,7 @@ from collections import OrderedDict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,10 +18,13 @@ from stream_rec.conditions.reading import Scope, holds, judge, turning_time
 from stream_rec.conditions.tree import ALWAYS, Node
 from stream_rec.conditions.values import Spelling
 from stream_rec.engine.state.columns import Columns
+from stream_rec.engine.state.flags import Flags, bytes_for
 from stream_rec.engine.state.trends import Trends
 
 MAX_MASKS = 1100  # more than one batch can use. A mask takes memory only once it is used
 NARROW = 0.05  # of the items. Below this share, those that pass are listed rather than searched for
+POOL = 2048  # the most that are listed
+_NEARLY_ALL = 0.9  # of the items. Such a mask, which is often one user's own, does not narrow a listing
 _PATCHED = 256  # edits that are judged one by one. After more, a mask is worked out afresh
 _MEMBER_LISTS = 256
 _OUTSIDE_ROW = MAX_MASKS + 1  # and row 0 stays empty
@@ -37,16 +40,23 @@ class Mask:
     until: float = math.inf
 
 
+class _Members(NamedTuple):
+    slots: np.ndarray
+    serials: list[int]  # of their masks
+    edits: int  # as in `Mask`
+    hits: int  # of `Trends`, when they were sorted
+
+
 class Masks:
     """Slot s is in a mask if bit s % 8 of `bits[row, s // 8]` is set."""
 
     def __init__(self, columns: Columns, trends: Trends) -> None:
         self.columns, self._table, self._trends = columns, columns.table, trends
-        self.bits = np.zeros((_OUTSIDE_ROW + 1, (self._table.capacity + 7) // 8), np.uint8)
+        self.bits = np.zeros((_OUTSIDE_ROW + 1, bytes_for(self._table.capacity)), np.uint8)
         self._nothing = Mask(0)
         self._masks: OrderedDict[tuple, Mask] = OrderedDict()
         self._free = list(range(MAX_MASKS, 0, -1))
-        self._members: OrderedDict[tuple, tuple[np.ndarray, int]] = OrderedDict()
+        self._members: OrderedDict[tuple, _Members] = OrderedDict()
         self._edited: deque[int] = deque(maxlen=_PATCHED)  # the latest slots
         self._edits, self._serials = 0, count(1)
 
@@ -67,11 +77,13 @@ class Masks:
         flags = self._flags(condition, scope)
         if isinstance(flags, bool):  # quick to find, and so not worth a row
             return self.of(ALWAYS, scope) if flags else self._nothing
+        flags = Flags.of(flags)
+        if condition is not ALWAYS:
+            flags &= Flags(self.bits[self.of(ALWAYS, scope).row])
         mask = self._masks.pop(key, None)
         self._masks[key] = mask = Mask(mask.row if mask else self._free_row())
-        flags = flags & self._table.listed
-        self.bits[mask.row] = np.packbits(flags, bitorder="little")
-        mask.count, mask.serial, mask.edits = int(np.count_nonzero(flags)), next(self._serials), self._edits
+        self.bits[mask.row] = flags.bits
+        mask.count, mask.serial, mask.edits = flags.count(), next(self._serials), self._edits
         if condition.clocks:
             mask.since, mask.until = scope.now, float(self.next_turn(condition, scope, slice(None)).min())
         return mask
@@ -83,24 +95,33 @@ class Masks:
         """
         inside = self.of(condition, Scope(0))
         np.invert(self.bits[inside.row], out=self.bits[_OUTSIDE_ROW])
-        return Mask(_OUTSIDE_ROW, self._table.size - inside.count, -inside.serial)
+        return Mask(_OUTSIDE_ROW, self._table.size - inside.count, inside.serial)
 
     def members(self, masks: Sequence[Mask]) -> np.ndarray | None:
-        """The slots that are in all these masks, in trending order. None unless they seem to be few."""
+        """The items that may be in all these masks, in trending order. None unless they are a small share.
+
+        With fewer than POOL, none is missing. Otherwise they are the first, and may lack the latest edits.
+        """
         size, hits = self._table.size or 1, self._trends.hits
-        if math.prod([mask.count / size for mask in set(masks)]) >= NARROW:
+        key = tuple({mask: None for mask in masks if mask.count < _NEARLY_ALL * size})
+        if math.prod([mask.count / size for mask in key]) >= NARROW:
             return None
-        key = (masks[-1].row == _OUTSIDE_ROW and size, *[mask.serial for mask in masks])
-        slots, sorted_at = self._members.pop(key, (None, 0))
-        if slots is None or hits - sorted_at > len(slots) / 4:
-            if slots is None:
-                slots = _slots_in(np.bitwise_and.reduce(self.bits[[mask.row for mask in masks]]))
-                slots = slots[slots < self._table.size]
-            slots, sorted_at = slots[np.lexsort((slots, -self._trends.trending(slots)))], hits
-        self._members[key] = slots, sorted_at
+        known, serials = self._members.pop(key, None), [mask.serial for mask in key]
+        if (
+            known is None
+            or hits - known.hits > len(known.slots) / 4
+            or (known.serials != serials and (len(known.slots) < POOL or self._edits - known.edits > POOL))
+        ):
+            flags = Flags(np.bitwise_and.reduce(self.bits[[mask.row for mask in key]]))
+            slots = flags.slots() if flags.count() < POOL else flags.first(self._trends.reserve(), POOL)
+            slots = slots[slots < self._table.size]
+            known = _Members(
+                slots[np.lexsort((slots, -self._trends.trending(slots)))], serials, self._edits, hits
+            )
+        self._members[key] = known
         if len(self._members) > _MEMBER_LISTS:
             self._members.popitem(last=False)
-        return slots
+        return known.slots
 
     def next_turn(self, condition: Node, scope: Scope, slots: np.ndarray | slice) -> np.ndarray:
         """For each of these slots, a later `now` before which the condition stays as it is."""
@@ -150,16 +171,13 @@ class _Slots:
     def present(self, name: str) -> np.ndarray:
         return self._columns.numbers(name).present
 
-    def has(self, name: str, words: tuple[str, ...], spelling: Spelling) -> np.ndarray | bool:
+    def has(self, name: str, words: tuple[str, ...], spelling: Spelling) -> Flags | bool:
         if (holders := self._columns.words(name, spelling).holders(words)) is None:
             return False
-        flags = np.zeros(self._columns.table.capacity, bool)
-        flags[holders] = True
-        return flags
+        return Flags.at(holders, self._columns.table.capacity)
 
-    def overlap(self, node: Node) -> np.ndarray:
-        bits = self._masks.bits[self._masks.of(node, self._scope).row]
-        return np.unpackbits(bits, count=self._columns.table.capacity, bitorder="little").view(bool)
+    def overlap(self, node: Node) -> Flags:
+        return Flags(self._masks.bits[self._masks.of(node, self._scope).row])
 
 
 @kernel(inline="always")
@@ -177,9 +195,3 @@ def flags_of(bits: np.ndarray, rows: np.ndarray, slots: np.ndarray) -> np.ndarra
             for c in range(slots.shape[1]):
                 flags[user, mask, c] = slots[user, c] >= 0 and in_mask(bits, rows[user, mask], slots[user, c])
     return flags
-
-
-def _slots_in(bits: np.ndarray) -> np.ndarray:
-    used = np.flatnonzero(bits != 0)
-    byte, bit = np.unpackbits(bits[used, None], axis=1, bitorder="little").nonzero()
-    return (used[byte] * 8 + bit).astype(np.int32)
