@@ -1,28 +1,23 @@
-"""`stream-rec demo`, and the dashboard in a real browser."""
+"""`stream-rec demo`, and its console in a real browser."""
 
 import os
 import re
 import signal
 import subprocess
-from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
 import psutil
 import pytest
 from playwright.sync_api import expect
 
-from stream_rec.local.demo.crowd import Crowd
+from stream_rec.local.demo.feeds import FEEDS
 from stream_rec.local.processes import stop
 from stream_rec.store import Store
-from tests.support.api import serving
+from tests.support.console import opened
 from tests.support.inline import taste_groups
 from tests.support.polling import eventually
 from tests.support.roles import gone
 from tests.support.up import STREAM_REC
-
-MARKUP = '<img src=x onerror="document.title=1"><b>bold</b> &amp;'
-expect.set_options(timeout=60_000)
 
 
 def lists_in(output):
@@ -51,20 +46,6 @@ def demo(process_group, tmp_path_factory):
         stop([process])
 
 
-@contextmanager
-def opened(browser, url, width):
-    """A page that must throw nothing, break no rule of its policy, fit its width and call no other host."""
-    page, faults, requests = browser.new_page(viewport={"width": width, "height": 900}), [], []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda line: "Failed to load resource" in line.text or faults.append(line.text))
-    page.on("request", lambda request: requests.append(request.url))
-    assert "default-src 'none'" in page.goto(url).headers["content-security-policy"]
-    yield page
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert faults == [] and all(request.startswith(url) for request in requests)
-    page.close()
-
-
 class TestOneRunningDemo:
     def test_the_demo_shows_a_list_reacting_to_a_click_a_watch_and_a_skip(self, demo):
         output, _ = demo
@@ -77,62 +58,26 @@ class TestOneRunningDemo:
         genre = re.search(r"\(\w+\)", steps[0][0])[0]
         assert sum(title.endswith(genre) for title in steps[0][1]) >= 3
 
-    def test_pressing_watch_changes_the_list_and_every_panel_fills(self, demo, browser):
-        with opened(browser, demo[1], 1300) as page:
-            titles = page.locator("#list .title")
-            expect(titles).to_have_count(8)
-            watched = titles.first.inner_text()
-            page.get_by_role("button", name=f"Watch {watched}", exact=True).click()
-            expect(page.locator("#history li").first).to_contain_text(watched)
-            expect(page.locator("#history li").first).to_contain_text("watch 100%")
-            assert len(titles.all()) == 8 and watched not in titles.all_inner_texts()
+    def test_every_view_of_the_console_fills(self, demo, browser):
+        with opened(browser, demo[1], 1300) as console:
+            page = console.go("").page
+            patiently = {"timeout": 120_000}
+            expect(page.locator(".label")).to_contain_text("Simulated")
+            expect(page.locator(".plot:not(.blank) canvas")).to_have_count(6, **patiently)
+            expect(page.locator("td .pill.good")).to_contain_text("significant", **patiently)
+            expect(console.card("What the blend has learned")).to_be_visible(**patiently)
+            expect(console.titles("Trending")).to_have_count(6)
+            expect(page.locator(".health")).to_have_text("No alerts", **patiently)
 
-            expect(page.locator("#label")).to_contain_text("Simulated")
-            expect(page.locator(".plot:not(.blank) canvas")).to_have_count(6)
-            expect(page.locator("#experiment .pill.good")).to_contain_text("significant")
-            expect(page.locator("#blend .share").first).to_be_visible()
-            expect(page.locator("#trending .title")).to_have_count(6)
-            expect(page.locator("#health")).to_have_text("No alerts")
-
-    def test_markup_in_titles_tags_and_ids_shows_as_text(self, demo, browser, request):
-        user, catalogue = f"{MARKUP}#&", Crowd().catalogue()
-        items = [video | {"title": MARKUP, "tags": ["<i>tag</i>"]} for video in catalogue]
-        like = {"user_id": user, "item_id": catalogue[0]["item_id"], "event": "like"}
-
-        def post(path, body):
-            httpx.post(
-                f"{demo[1].rstrip('/')}{path}?wait=true", json=body, trust_env=False, timeout=60
-            ).raise_for_status()
-
-        request.addfinalizer(lambda: post("/v1/items", catalogue))  # the other tests tell videos by title
-        post("/v1/items", items)
-        post("/v1/events", like)
-        with opened(browser, demo[1], 375) as page:
-            expect(page.locator("#list .title")).to_have_count(8)
-            page.get_by_label("User id").fill(user)
-            page.get_by_role("button", name="Show").click()
-            expect(page.locator("#history .title")).to_have_text([MARKUP])
-            expect(page.locator("#list .title")).to_have_text([MARKUP] * 8)
-            expect(page.locator("#trending .title")).to_have_text([MARKUP] * 6)
-            assert "<i>tag</i>" in page.locator("#list .tag").all_inner_texts()
-            assert page.locator("main img, main b, .tag i").count() == 0 and page.title() == "stream-rec"
-
-
-def test_an_empty_system_behind_a_key_asks_for_it_and_then_says_what_is_missing(make_settings, browser):
-    with serving(make_settings(api_key="the-writing-key", read_key="the-reading-key"), roles=()) as api:
-        url = f"{api.url}/"
-        assert httpx.get(f"{url}v1/metrics", trust_env=False).status_code == 401
-        with opened(browser, url, 375) as page:
-            for key in ("wrong ✓", "the-reading-key"):
-                expect(page.locator("main")).to_be_hidden()
-                page.get_by_label("API key").fill(key)
-                page.get_by_role("button", name="Open").click()
-                expect(page.locator("#key-note")).to_contain_text("refused")
-            expect(page.locator("#alerts")).to_contain_text("No monitor is reporting")
-            expect(page.locator(".plot.blank")).to_have_count(6)
-            expect(page.locator("#list")).to_contain_text("No items yet")
-            page.get_by_role("button", name="Show").click()
-            expect(page.locator("#history")).to_contain_text("only read")
+            console.go("feeds")
+            expect(console.titles("Feeds")).to_have_count(len(FEEDS))
+            expect(page.get_by_role("row").filter(has_text="home")).to_contain_text("%")
+            console.go("feeds?name=home")
+            expect(console.titles("With these rules")).to_have_count(10)
+            console.go("users?id=viewer-1")
+            expect(console.card("Attributes")).to_contain_text("country")
+            console.titles("List").first.click()
+            expect(console.card("Attributes")).to_contain_text("creator")
 
 
 def test_a_replay_ends_by_itself_and_leaves_the_configured_servers_alone(settings, tmp_path):

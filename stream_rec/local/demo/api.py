@@ -3,6 +3,7 @@
 import json
 from http.client import HTTPException
 from typing import Any
+from urllib.error import HTTPError
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
 
@@ -10,6 +11,10 @@ from stream_rec.errors import StreamRecError
 from stream_rec.settings import Settings
 
 _TIMEOUT_SECONDS = 30
+
+
+class Refused(StreamRecError):
+    """The server has answered with a 4xx."""
 
 
 class Api:
@@ -35,4 +40,5 @@ class Api:
             with self._opener.open(request, timeout=_TIMEOUT_SECONDS) as answer:
                 return json.load(answer)
         except (OSError, HTTPException) as error:
-            raise StreamRecError(f"{target.partition('?')[0]} failed: {error}") from None
+            kind = Refused if isinstance(error, HTTPError) and error.code < 500 else StreamRecError
+            raise kind(f"{target.partition('?')[0]} failed: {error}") from None

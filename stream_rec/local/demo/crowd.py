@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from stream_rec.local.demo.titles import TITLES
+from stream_rec.local.demo.titles import COUNTRIES, CREATORS, TITLES
 
 SHOWN = 8  # the places of a list that a viewer sees
 _ATTENTION = 0.85  # the chance of looking at a place, relative to the one above
@@ -16,6 +16,7 @@ _TASTES = (1.0, 0.4)  # for a viewer's first and second genre
 _OTHER_TASTE = 0.04
 _SEARCHING = 0.35  # the share of visits in which a viewer also looks for something without the list
 _LEAVING = 0.06  # the share of visits that are a viewer's last; a newcomer takes the seat
+_OLDEST_SECONDS = 90 * 86400
 
 Event = dict[str, Any]
 
@@ -33,7 +34,9 @@ class Person:
     user_id: str
     tastes: dict[str, float]  # by genre
     eagerness: float  # some click far more than others, which is why an experiment must count users
+    attributes: dict[str, Any]
     seen: set[str] = field(default_factory=set)
+    unfinished: set[str] = field(default_factory=set)  # seen, but worth going back to
 
 
 class Crowd:
@@ -48,10 +51,17 @@ class Crowd:
         }
         self._videos = {video.item_id: video for videos in self._by_genre.values() for video in videos}
         self._arrivals = 0
+        self._arrived: list[Person] = []
         self._viewers = [self._newcomer() for _ in range(size)]
 
-    def catalogue(self) -> list[dict[str, Any]]:
-        return [{"item_id": v.item_id, "title": v.title, "tags": [v.genre]} for v in self._videos.values()]
+    def catalogue(self, now: float) -> list[dict[str, Any]]:
+        """The videos, published in the three months before `now`. No attribute sways a viewer."""
+        return [_entry(video, now) for video in self._videos.values()]
+
+    def take_arrivals(self) -> list[Person]:
+        """The viewers who have joined since the last call."""
+        arrived, self._arrived = self._arrived, []
+        return arrived
 
     def history(self, now: float, each: int = 6) -> list[Event]:
         """What everyone found alone in the hour before `now`, oldest first."""
@@ -80,7 +90,8 @@ class Crowd:
             if video is None or self._random.random() > _ATTENTION**place:
                 continue
             liking = _liking(viewer, video)
-            if item_id not in viewer.seen and self._random.random() < liking * viewer.eagerness:
+            is_open = item_id not in viewer.seen or item_id in viewer.unfinished
+            if is_open and self._random.random() < liking * viewer.eagerness:
                 events += self._play(viewer, video, now)
             elif self._random.random() < 0.2 * (1 - liking) ** 4:
                 events.append(_event(viewer, item_id, "skip", now))
@@ -90,7 +101,10 @@ class Crowd:
     def _newcomer(self) -> Person:
         self._arrivals += 1
         tastes = dict(zip(self._random.sample(list(TITLES), len(_TASTES)), _TASTES, strict=True))
-        return Person(f"viewer-{self._arrivals}", tastes, self._random.betavariate(1.2, 2))
+        attributes = {"country": self._random.choice(COUNTRIES), "premium": self._random.random() < 0.3}
+        viewer = Person(f"viewer-{self._arrivals}", tastes, self._random.betavariate(1.2, 2), attributes)
+        self._arrived.append(viewer)
+        return viewer
 
     def _search(self, viewer: Person, now: float) -> Iterator[Event]:
         unseen = [v for genre in viewer.tastes for v in self._by_genre[genre] if v.item_id not in viewer.seen]
@@ -101,8 +115,25 @@ class Crowd:
     def _play(self, viewer: Person, video: Video, now: float) -> list[Event]:
         viewer.seen.add(video.item_id)
         share = min(max(self._random.gauss(0.4 + 0.7 * _liking(viewer, video), 0.2), 0.02), 1)
+        (viewer.unfinished.add if share < 0.8 else viewer.unfinished.discard)(video.item_id)
         watch = _event(viewer, video.item_id, "watch", now) | {"watch_ratio": round(share, 2)}
         return [_event(viewer, video.item_id, "click", now), watch]
+
+
+def _entry(video: Video, now: float) -> dict[str, Any]:
+    draw = random.Random(video.item_id)
+    return {
+        "item_id": video.item_id,
+        "title": video.title,
+        "tags": [video.genre],
+        "published_at": round(now - draw.uniform(3600, _OLDEST_SECONDS)),
+        "attributes": {
+            "creator": draw.choice(CREATORS),
+            "minutes": draw.choice((4, 8, 12, 25, 45, 90)),
+            "original": draw.random() < 0.25,
+            "countries": sorted(draw.sample(COUNTRIES, draw.randint(3, len(COUNTRIES)))),
+        },
+    }
 
 
 def _liking(viewer: Person, video: Video) -> float:

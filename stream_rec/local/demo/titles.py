@@ -38,6 +38,9 @@ _PARTS = {
     ),
 }
 
+CREATORS = ("Lantern Films", "Northlight", "Paper Kite", "Red Fern", "Studio Tide", "Twelve Hills")
+COUNTRIES = ("BR", "DE", "IN", "JP", "US")
+
 TITLES = {
     genre: [" ".join(pair) for pair in product(starts.split("|"), ends.split("|"))]
     for genre, (starts, ends) in _PARTS.items()

@@ -11,6 +11,7 @@ from stream_rec.engine.engine import Engine
 from stream_rec.ids import item_key
 from stream_rec.roles.serve.shared_engine import SharedEngine
 from stream_rec.schema.items import Item
+from stream_rec.schema.shown import is_shown
 
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _LOT = 256  # titles that are ruled out together, which is several times faster than one by one
@@ -33,7 +34,7 @@ def search_items(live: SharedEngine, text: str, k: int, shown_at: float | None =
 
     found: dict[str, Item] = {}
     for item in chain(exact, _matching(popular, words), catalogue()):
-        if not item.deleted and (shown_at is None or shown_at < item.blocked_from):
+        if not item.deleted and (shown_at is None or is_shown(item, shown_at)):
             found[item.item_id] = item
             if len(found) == k:
                 break

@@ -78,13 +78,19 @@ def test_search_puts_an_exact_id_first_and_then_the_popular(api):
 
 
 def test_only_the_write_key_finds_hidden_items_and_none_finds_deleted_ones(api):
-    states = {"shown": {}, "hidden": {"hidden": True}, "expired": {"expires_at": 1}, "deleted": {}}
+    states = {
+        "shown": {},
+        "hidden": {"hidden": True},
+        "expired": {"expires_at": 1},
+        "coming": {"published_at": 4e9},
+        "deleted": {},
+    }
     api.describe(
         *({"item_id": f"secret-{name}", "title": "Secret"} | fields for name, fields in states.items())
     )
     api.call("DELETE", "/v1/items", item_id="secret-deleted")
     assert set(ids(api.get("/v1/items/search", q="secret"))) == {
-        f"secret-{name}" for name in list(states)[:3]
+        f"secret-{name}" for name in list(states)[:-1]
     }
     for text, found in (("secret", ["secret-shown"]), ("secret-hidden", [])):
         assert ids(api.http.get("/v1/items/search", params={"q": text}, headers=READER).json()) == found

@@ -6,7 +6,7 @@ from stream_rec.settings import Settings
 
 
 def test_titles_are_distinct_and_a_seed_repeats_its_valid_events():
-    catalogue = Crowd().catalogue()
+    catalogue = Crowd().catalogue(1_700_000_000)
     assert len({video["title"] for video in catalogue}) == len(catalogue) > 500
     history = Crowd(50).history(1_700_000_000)
     assert history == Crowd(50).history(1_700_000_000) != Crowd(50, seed=1).history(1_700_000_000)
@@ -16,7 +16,7 @@ def test_titles_are_distinct_and_a_seed_repeats_its_valid_events():
 
 def test_viewers_click_what_suits_their_taste_and_skip_the_rest():
     audience = Crowd(400)
-    catalogue = audience.catalogue()
+    catalogue = audience.catalogue(1_700_000_000)
     reactions = {True: Counter(), False: Counter()}
     for viewer in audience.visitors(400):
         for suits, counts in reactions.items():

@@ -31,7 +31,7 @@ def router(backend: Backend, keys: ApiKeys) -> APIRouter:
         """Items by title, the popular ones first. Only the api_key finds those that may not be shown."""
         shown_at = None if keys.may_write(request) else time.time()
         found = await backend.searches.run(search_items, live, q, k, shown_at)
-        fields = ("item_id", "title", "tags", "hidden", "expires_at")
+        fields = ("item_id", "title", "tags", "hidden", "published_at", "expires_at")
         return reply({"items": [{name: getattr(item, name) for name in fields} for item in found]})
 
     def trend_of(item_id: str) -> dict[str, Any]:
@@ -49,6 +49,7 @@ def router(backend: Backend, keys: ApiKeys) -> APIRouter:
             "critics": int(stats[CRITICS]),
             "first_at": float(stats[BORN]) or None,
             "last_fan_at": float(stats[NEWEST]) or None,
+            "as_of": engine.clock or None,
             "rates": [
                 {"half_life_seconds": half_life, "fans_per_day": round(rate * 86400, 3)}
                 for half_life, rate in zip(HALF_LIVES.tolist(), rates.tolist(), strict=True)

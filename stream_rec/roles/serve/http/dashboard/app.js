@@ -1,59 +1,86 @@
-// Polls the server while the page is in view, and asks for the key when one is needed.
+// The frame: the header, the key, and the view that the address names.
 
-import { get, hasKey, setKey } from "./api.js";
-import { showCharts } from "./charts.js";
-import { byId } from "./dom.js";
-import { showExperiment } from "./experiment.js";
-import { exploreIfBlank } from "./explorer.js";
-import { showAlerts, showHealth, showStatus, showTrending } from "./panels.js";
+import { address, link } from "./address.js";
+import { storeKey, useData } from "./api.js";
+import { Data } from "./data.js";
+import { KeyForm, askForKey } from "./dialogs.js";
+import { el, render, useLayoutEffect, useRef } from "./dom.js";
+import { Feeds } from "./feeds.js";
+import { clock, plural } from "./format.js";
+import { Items } from "./items.js";
+import { Models } from "./models.js";
+import { Overview } from "./overview.js";
+import { card } from "./parts.js";
+import { Users } from "./users.js";
 
-const POLL_MS = 2000;
-const KEPT_RECORDS = 150;
-const STALE_SECONDS = 30;
+const VIEWS = [
+  ["", "Overview", Overview],
+  ["feeds", "Feeds", Feeds],
+  ["users", "Users", Users],
+  ["items", "Items", Items],
+  ["data", "Data", Data],
+  ["models", "Models", Models],
+];
 
-let records = [];
+function App() {
+  const status = useData("v1/status");
+  const access = useData("v1/access");
+  const { view, fields } = address();
+  const [name, title, View] = VIEWS.find(([name]) => name === view) ?? VIEWS[0];
+  const main = useRef();
 
-async function refresh() {
-  const [status, fresh, experiment] = await Promise.allSettled([
-    get("v1/status"),
-    get("v1/metrics", { since: records.at(-1)?.at ?? 0 }),
-    get("v1/experiment"),
-  ]);
-  if ([401, 403].includes(status.reason?.status)) return askForKey();
-  byId("sign-in").hidden = true;
-  document.querySelector("main").hidden = false;
+  // All that a view holds, its buttons too, is thrown away when it turns to another user, item or feed.
+  const shown = JSON.stringify([name, fields.id, fields.name]);
+  useLayoutEffect(() => {
+    document.title = `${title} · stream-rec`;
+    scrollTo(0, 0);
+    if (document.activeElement === document.body) main.current.focus({ preventScroll: true });
+  }, [shown]);
 
-  records = [...records, ...(fresh.value ?? [])].slice(-KEPT_RECORDS);
-  const last = records.at(-1);
-  showCharts(records, !status.value || status.value.at - last?.at > STALE_SECONDS);
-  showTrending(last?.trending ?? []);
-  if (experiment.value) showExperiment(experiment.value);
-  if (status.value) {
-    showStatus(status.value);
-    showAlerts(status.value.alerts, status.value.at);
-    await exploreIfBlank(status.value);
-  } else {
-    showAlerts([{ alert: "no_status", severity: "critical", message: status.reason.message }]);
-  }
+  const locked = access.error?.locked;
+  const tab = ([to, text]) => el("a", { href: link(to), "aria-current": to === name && "page" }, text);
+  return [
+    el(
+      "header",
+      el("h1", el("img", { src: "assets/icon.svg", alt: "", width: 26, height: 26 }), el("span", "stream-rec")),
+      el("nav", VIEWS.map(tab)),
+      el("div.buttons", access.data?.keys && keyButtons(access.data), health(status, locked)),
+      !locked && outage(status),
+    ),
+    status.data?.label && el("p.label", status.data.label),
+    el(
+      "main",
+      { ref: main, tabIndex: -1, class: status.stale && "stale" },
+      locked
+        ? el("div.narrow", card({ title: "This server needs a key" }, el(KeyForm)))
+        : el(View, { key: shown, fields, status }),
+    ),
+  ];
 }
 
-function askForKey() {
-  if (hasKey()) byId("key-note").textContent = "That key was refused.";
-  byId("sign-in").hidden = false;
-  document.querySelector("main").hidden = true;
-  showHealth("Locked", "warn");
-  byId("key").focus();
-  return new Promise((resolve) => {
-    byId("sign-in").onsubmit = (event) => {
-      event.preventDefault();
-      setKey(byId("key").value.trim());
-      byId("key").value = "";
-      resolve();
-    };
-  }).then(refresh);
+const keyButtons = ({ write }) => [
+  el("button.small", { onClick: () => askForKey(false), title: "Change the key" }, write ? "Write key" : "Read key"),
+  el("button.small", { onClick: () => storeKey(null), title: "Forget the key" }, "Lock"),
+];
+
+function health({ data, error, stale }, locked) {
+  const show = (text, tone) => el("a.pill.health", { href: link(""), class: tone }, text);
+  if (locked) return show("Locked", "warn");
+  if (error || stale) return show("No contact", "bad");
+  if (!data) return show("Connecting");
+  if (!data.alerts.length) return show("No alerts", "good");
+  return show(
+    plural(data.alerts.length, "alert"),
+    data.alerts.some((one) => one.severity === "critical") ? "bad" : "warn",
+  );
 }
 
-for (;;) {
-  if (!document.hidden) await refresh().catch(reportError);
-  await new Promise((resolve) => setTimeout(resolve, document.hidden ? POLL_MS / 4 : POLL_MS));
+function outage({ error, stale, at }) {
+  const cause = error?.message ?? "The server does not answer.";
+  return (error || stale) && el("p.banner.bad", { role: "alert" }, cause, at && ` Last contact was at ${clock(at)}.`);
 }
+
+const draw = () => render(el(App), document.getElementById("app"));
+addEventListener("hashchange", draw);
+setInterval(draw, 1000); // ages go on, and figures go stale, even while no answer comes
+draw();

@@ -1,8 +1,12 @@
 // The live charts, drawn from the records of the metrics topic.
 
-import { SHARED, byId, colour, compact, count, el, fill, millis, percent, shortPercent, swatch } from "./dom.js";
+import { colour, el, swatch, useLayoutEffect, useRef, useState } from "./dom.js";
+import { variantNames } from "./experiment.js";
+import { clock, compact, count, millis, percent, shortPercent } from "./format.js";
+import { card } from "./parts.js";
 
 const HEIGHT = 116;
+const HALF_A_TIME = 26; // pixels, so that a label at the right edge is whole
 const MIN_SECONDS = 60;
 const TICK_SECONDS = [10, 20, 30, 60, 120, 300, 600, 3600, 21600, 86400];
 const GAP_SECONDS = 25;
@@ -15,7 +19,10 @@ const CHARTS = [
     format: count,
     tick: compact,
     floor: 10,
-    series: () => [["events", (r) => r.recent.events_per_second], ["lists", (r) => r.recent.lists_per_second]],
+    series: () => [
+      ["events", (r) => r.recent.events_per_second],
+      ["lists", (r) => r.recent.lists_per_second],
+    ],
   },
   {
     title: "Lag",
@@ -23,7 +30,10 @@ const CHARTS = [
     format: count,
     tick: compact,
     floor: 100,
-    series: () => [["records", (r) => r.lag], ["users", (r) => r.users_waiting]],
+    series: () => [
+      ["records", (r) => r.lag],
+      ["users", (r) => r.users_waiting],
+    ],
   },
   {
     title: "Freshness",
@@ -62,13 +72,6 @@ const CHARTS = [
   },
 ];
 
-/** The control comes last, here and in the table, so that a variant has one colour in both. */
-export function variantNames(experiment) {
-  if (!experiment) return ["default"];
-  const others = Object.keys(experiment.variants).filter((name) => name !== SHARED && name !== experiment.control);
-  return [...others, experiment.control];
-}
-
 function clickRate(name, record, earlier) {
   const [now, then] = [record, earlier].map((one) => one.experiment.variants[name]);
   const shown = now && then && now.impressions - then.impressions;
@@ -77,73 +80,75 @@ function clickRate(name, record, earlier) {
 
 const css = (name) => () => getComputedStyle(document.body).getPropertyValue(name);
 
-class Chart {
-  constructor(spec) {
-    this.spec = spec;
-    this.legend = el("div.legend");
-    this.canvas = el("div.plot");
-    const heading = el("div.heading", el("h2", spec.title), el("span.note", spec.about));
-    byId("charts").append(el("section.card.chart", heading, this.legend, this.canvas));
-    new ResizeObserver(() => this.plot?.setSize(this.size())).observe(this.canvas);
-  }
+export function Charts({ records, from }) {
+  const points = toPoints(records);
+  return el(
+    "div.charts",
+    CHARTS.map((spec) => el(Chart, { spec, points, from })),
+  );
+}
 
-  size() {
-    return { width: this.canvas.clientWidth, height: HEIGHT };
-  }
+/** The legend has the values under the pointer, or else the latest. */
+function Chart({ spec, points, from }) {
+  const series = spec.series(points.findLast((point) => point.record)?.record);
+  const names = series.map(([name]) => name);
+  const columns = series.map(([, read]) => points.map((p) => (p.record ? read(p.record, p.earlier) : null)));
+  const [pointed, setPointed] = useState(null);
+  const [box, plot] = [useRef(), useRef()];
 
-  show(points, stale) {
-    const series = this.spec.series(points.findLast((point) => point.record)?.record);
-    const names = series.map(([name]) => name);
-    const columns = series.map(([, read]) => points.map((p) => (p.record ? read(p.record, p.earlier) : null)));
-    this.stale = stale;
-    if (String(names) !== String(this.names)) this.build(names);
-    this.plot.setData([points.map((point) => point.at), ...columns]);
-    this.canvas.classList.toggle("blank", columns.flat().every((value) => value == null));
-    this.writeLegend();
-  }
-
-  /** The values under the pointer, or else the latest. */
-  writeLegend() {
-    const { data, cursor } = this.plot;
-    const at = cursor.idx ?? (this.stale ? -1 : data[0].length - 1);
-    const entry = (name, index) =>
-      el("span", el("strong", this.spec.format(data[index + 1][at])), el("small", swatch(index), name));
-    fill(this.legend, this.names.map(entry));
-  }
-
-  build(names) {
-    const { tick, floor } = this.spec;
-    const axis = { stroke: css("--muted"), font: "11px system-ui, sans-serif", ticks: { show: false } };
-    const clock = (at) => new Date(at * 1000).toLocaleTimeString("en-GB");
-    const options = {
-      ...this.size(),
-      padding: [8, 4, 0, 0],
-      legend: { show: false },
-      cursor: { y: false, drag: { x: false }, sync: { key: "time" } },
-      hooks: { setCursor: [() => this.plot && this.writeLegend()] },
-      scales: {
-        x: { range: ({ data }) => timeRange(data[0]) },
-        y: { range: (_, low, high) => [0, Math.max(floor, (high ?? 0) * 1.1)] },
-      },
-      axes: [
-        { ...axis, size: 22, space: 70, incrs: TICK_SECONDS, grid: { show: false }, values: (_, all) => all.map(clock) },
-        { ...axis, size: 50, space: 26, grid: { stroke: css("--line"), width: 1 }, values: (_, all) => all.map(tick) },
-      ],
-      series: [
-        {},
-        ...names.map((_, index) => ({
-          stroke: css(colour(index)),
-          fill: index ? undefined : css("--wash"),
-          width: 2,
-          points: { show: false },
-        })),
-      ],
+  useLayoutEffect(() => {
+    const size = () => ({ width: box.current.clientWidth, height: HEIGHT });
+    const hooks = { setCursor: [({ cursor }) => setPointed(cursor.idx)] };
+    plot.current = new uPlot(
+      { ...plotOptions(spec, names), ...size(), hooks },
+      [[], ...names.map(() => [])],
+      box.current,
+    );
+    const resizing = new ResizeObserver(() => plot.current.setSize(size()));
+    resizing.observe(box.current);
+    return () => {
+      resizing.disconnect();
+      plot.current.destroy();
     };
-    this.plot?.destroy();
-    this.plot = null;
-    this.names = names;
-    this.plot = new uPlot(options, [[], ...names.map(() => [])], this.canvas);
-  }
+  }, [String(names)]);
+  useLayoutEffect(() => {
+    plot.current.setData([points.map((point) => point.at), ...columns]);
+  }, [String(names), points.at(-1)?.at]);
+
+  const at = pointed ?? (from.stale ? -1 : points.length - 1);
+  const entry = (name, index) =>
+    el("span", el("strong", spec.format(columns[index][at])), el("small", swatch(index), name));
+  return card(
+    { title: spec.title, from, tools: !from.stale && el("span.note", spec.about) },
+    el("div.legend", names.map(entry)),
+    el("div.plot", { ref: box, class: columns.flat().every((value) => value == null) && "blank" }),
+  );
+}
+
+function plotOptions({ tick, floor }, names) {
+  const axis = { stroke: css("--muted"), font: "11px system-ui, sans-serif", ticks: { show: false } };
+  return {
+    padding: [8, HALF_A_TIME, 0, 0],
+    legend: { show: false },
+    cursor: { y: false, drag: { x: false }, sync: { key: "time" } },
+    scales: {
+      x: { range: ({ data }) => timeRange(data[0]) },
+      y: { range: (_, low, high) => [0, Math.max(floor, (high ?? 0) * 1.1)] },
+    },
+    axes: [
+      { ...axis, size: 22, space: 70, incrs: TICK_SECONDS, grid: { show: false }, values: (_, all) => all.map(clock) },
+      { ...axis, size: 50, space: 26, grid: { stroke: css("--line"), width: 1 }, values: (_, all) => all.map(tick) },
+    ],
+    series: [
+      {},
+      ...names.map((_, index) => ({
+        stroke: css(colour(index)),
+        fill: index ? undefined : css("--wash"),
+        width: 2,
+        points: { show: false },
+      })),
+    ],
+  };
 }
 
 function timeRange(times) {
@@ -159,12 +164,4 @@ function toPoints(records) {
     const point = { at: record.at, record, earlier };
     return index && record.at - measured[index - 1].at > GAP_SECONDS ? [{ at: record.at - 1 }, point] : [point];
   });
-}
-
-let charts;
-
-export function showCharts(records, stale) {
-  charts ??= CHARTS.map((spec) => new Chart(spec));
-  const points = toPoints(records);
-  for (const chart of charts) chart.show(points, stale);
 }
