@@ -7,16 +7,17 @@ The blend is learned on a sample of the users, which is quicker and makes a list
 
 import argparse
 import os
-import subprocess
 import sys
 import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
 import numpy as np
+import psutil
 
 from benchmarks.logs import TASTE_ITEMS, locate
 from benchmarks.rig import Rig, peak_megabytes, wait_until
@@ -118,15 +119,17 @@ def audiences(rig: Rig) -> None:
 
 
 def export(rig: Rig, path: Path, *options: str) -> None:
-    began, redis = time.monotonic(), rig.cpu("redis")
+    """Memory is that of the command and its forks together, with each shared page counted once."""
+    began, cpu, peak = time.monotonic(), rig.cpu("redis") + sum(os.times()[2:4]), 0
     arguments = [sys.executable, "-m", "stream_rec", "export-lists", str(path), *options]
-    process = subprocess.Popen(arguments, env=environment(rig.settings), stderr=subprocess.DEVNULL)
-    usage = os.wait4(process.pid, 0)[2]
-    cpu = usage.ru_utime + usage.ru_stime + rig.cpu("redis") - redis
-    print(
-        f"  {time.monotonic() - began:.1f} s, {cpu:.1f} CPU-s, a peak of {usage.ru_maxrss / 1000:.0f} MB, "
-        f"a file of {path.stat().st_size / 1e6:.0f} MB {options}"
-    )
+    with psutil.Popen(arguments, env=environment(rig.settings)) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(one.memory_full_info().pss for one in (process, *process.children())))
+            time.sleep(0.25)
+    seconds, cpu = time.monotonic() - began, rig.cpu("redis") + sum(os.times()[2:4]) - cpu
+    size = path.stat().st_size / 1e6
+    print(f"export {options}: {seconds:.1f} s, {cpu:.1f} CPU-s, {peak / 1e6:.0f} MB; a file of {size:.0f} MB")
 
 
 def prepare(rig: Rig, folder: Path, size: str) -> None:

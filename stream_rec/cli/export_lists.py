@@ -1,10 +1,12 @@
 """`export-lists`."""
 
 import gc
+import os
 import signal
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from stream_rec.cli.connecting import connect_for_long
+from stream_rec.cli.forks import in_forks
 from stream_rec.cli.list_options import Count, FeedName, Filter, Parameters, parameter_pairs
 from stream_rec.cli.options import AsJson, Config, DataDir
 from stream_rec.cli.output import finish
@@ -21,13 +24,18 @@ from stream_rec.conditions.tokens import BadCondition
 from stream_rec.engine.query import Query
 from stream_rec.errors import StreamRecError
 from stream_rec.feed_names import PERSONAL
-from stream_rec.schema.list_ids import SHARED, make_list_id
 
 if TYPE_CHECKING:
     import polars as pl
 
     from stream_rec.engine.feeds.feed import Feed
     from stream_rec.live.all_lists import ListPage
+
+_FEW_LISTS = 10_000  # up to here, a second process saves less than it takes to start
+
+Workers = Annotated[
+    int | None, typer.Option(min=1, max=64, help="Processes that rank.", show_default="2, or 1 for few lists")
+]
 
 
 def export_lists(
@@ -36,6 +44,7 @@ def export_lists(
     k: Count = 10,
     condition: Filter = None,
     parameters: Parameters = None,
+    workers: Workers = None,
     as_json: AsJson = False,
     config: Config = None,
     data_dir: DataDir = None,
@@ -62,14 +71,15 @@ def export_lists(
     check_parameters_used(query.parameters, [*in_use, *filter(None, [query.filter])])
 
     def pieces() -> "Iterator[pl.DataFrame]":
-        yield _table(chosen, ListPage(SHARED, [], []))
+        yield _table(chosen, ListPage())
         gauge("Loading the model")
         follower = Follower(settings, store)
         check_attributes_known(query.filter, follower.engine.catalogue)
-        gc.freeze()  # or each collection would go through the whole catalogue
+        gc.freeze()  # or each collection would go through the whole catalogue, and a fork copy it
         lists = AllLists(settings, store, follower, chosen.name, query)
         total = len(lists)
-        for page in lists:
+        count = workers or (2 if total > _FEW_LISTS and (os.cpu_count() or 1) > 1 else 1)
+        for page in in_forks(partial(lists.pages, shares=count), count):
             yield (table := _table(chosen, page))
             listed = sum(bool(listing.items) for listing in page.listings)
             totals.update(lists=listed, empty=len(page.listings) - listed, rows=len(table))
@@ -108,7 +118,7 @@ def _table(feed: "Feed", page: "ListPage") -> "pl.DataFrame":
         "item_id": of_items((one.items for one in listings), pl.String),
         "score": of_items((one.scores for one in listings), pl.Float64).round_sig_figs(4),
         "source": of_lists(usual or ("personal" if one.personal else "trending") for one in listings),
-        "list_id": of_lists(make_list_id(page.variant, one.items, feed=feed.name) for one in listings),
+        "list_id": of_lists(page.list_ids),
     }
     if feed.source == "because":
         columns["seed"] = of_lists(one.seed for one in listings)

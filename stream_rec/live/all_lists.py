@@ -11,7 +11,7 @@ from stream_rec.engine.query import Listing, Query, Subject
 from stream_rec.live.follower import Follower
 from stream_rec.live.lists import subject_of
 from stream_rec.schema.accounts import Account
-from stream_rec.schema.list_ids import SHARED
+from stream_rec.schema.list_ids import SHARED, make_list_id
 from stream_rec.schema.profiles import HEADER_BYTES
 from stream_rec.settings import Settings
 from stream_rec.signals.records import Profiles
@@ -21,11 +21,9 @@ _PAGE_ROWS = 50_000  # listed items in a page, at most, so that memory does not 
 
 
 class ListPage(NamedTuple):
-    """Lists of one variant."""
-
-    variant: str
-    owners: Sequence[str]  # stored user ids, or for a feed with a seed, item ids
-    listings: list[Listing]
+    owners: Sequence[str] = ()  # stored user ids, or for a feed with a seed, item ids
+    listings: Sequence[Listing] = ()
+    list_ids: Sequence[str] = ()
 
 
 class AllLists:
@@ -45,16 +43,19 @@ class AllLists:
         """For users this is an upper bound, since some ids get no list."""
         return self._store.shards.count_users() if self._seeds is None else len(self._seeds)
 
-    def __iter__(self) -> Iterator[ListPage]:
-        return self._of_users() if self._seeds is None else self._of_items(self._seeds)
+    def pages(self, share: int, shares: int) -> Iterator[ListPage]:
+        """One of several equal shares of the lists, numbered from 0."""
+        if self._seeds is None:
+            return self._of_users(range(share, len(self._store.shards), shares))
+        return self._of_items(self._seeds[share::shares])
 
     def _of_items(self, seeds: list[str]) -> Iterator[ListPage]:
         for part in self._parts(seeds):
             yield self._page(SHARED, part, Profiles.empty(len(part)), [Subject(seeds=[one]) for one in part])
 
-    def _of_users(self) -> Iterator[ListPage]:
+    def _of_users(self, numbers: range) -> Iterator[ListPage]:
         shards = self._store.shards
-        for profiles in (page for shard in range(len(shards)) for page in shards.scan(shard)):
+        for profiles in (page for shard in numbers for page in shards.scan(shard)):
             for users in self._parts(list(profiles)):
                 by_variant = defaultdict(list)
                 for user, packed in shards.accounts(users).items():
@@ -76,4 +77,6 @@ class AllLists:
             pass
         feed = self._feeds.get(self._name, variant)
         listings = self._follower.engine.lists(feed, profiles, subjects, self._query, time.time())
-        return ListPage(variant, owners, listings)
+        return ListPage(
+            owners, listings, [make_list_id(variant, one.items, feed=feed.name) for one in listings]
+        )

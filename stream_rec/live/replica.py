@@ -1,8 +1,10 @@
 """What lists are ranked from: a checkpoint, the deltas after it, the catalogue and the model."""
 
 import logging
+import os
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cache
 
 from stream_rec.engine.engine import Engine
 from stream_rec.engine.feeds.feed import Feeds
@@ -21,7 +23,12 @@ log = logging.getLogger(__name__)
 _PAGE_ENTRIES = 8
 _ROUNDS = 16  # pages read in one `sync`, so that a flood of deltas cannot keep its caller from ranking
 _MODEL_PATIENCE_SECONDS = 0.002
-_MODEL_READER = ThreadPoolExecutor(1, "model")
+
+
+@cache
+def _model_reader(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a fork inherits no threads."""
+    return ThreadPoolExecutor(1, "model")
 
 
 def _read_model(store: Store) -> tuple[str | None, Model]:
@@ -77,7 +84,7 @@ class Replica:
             manifest = self._store.snapshots.manifest(MODEL)
             if (manifest and manifest.token) == self._model_token:
                 return
-            self._next_model = _MODEL_READER.submit(_read_model, self._store)
+            self._next_model = _model_reader(os.getpid()).submit(_read_model, self._store)
         if wait([self._next_model], patience).done:
             arrived, self._next_model = self._next_model, None
             self._model_token, model = arrived.result()

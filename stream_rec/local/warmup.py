@@ -29,6 +29,7 @@ def _exercise() -> None:
     """
     import numpy as np
 
+    from stream_rec.engine.audience import Appeal, alike_items
     from stream_rec.engine.engine import Engine
     from stream_rec.engine.feeds.feed import Feed
     from stream_rec.engine.query import Query, Subject
@@ -70,6 +71,8 @@ def _exercise() -> None:
     engine.rank(profiles, 10, ranking, now)
     engine.similar_lists(engine.take_changed(10), 10, now)
     engine.trending(Query(), now, profiles[0], ranking)
+    key = profiles.records["item"][0]
+    Appeal(key, list(alike_items(engine.evidence, key)), now).scores(profiles)
     engine.rerank(profiles[0], ["1", "2"], ranking, now)
     query = Query(tags=("tag 1",), exclude=("1",), explain=True)
     diverse = ranking.model_copy(update={"diversity": 0.5})

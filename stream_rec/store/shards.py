@@ -4,9 +4,10 @@ import struct
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple
 
-from stream_rec.ids import ERASED, shard_of, user_digest
+from stream_rec.ids import ERASED, shard_of, user_digest, user_hashes
 from stream_rec.schema.profiles import layout_of, revision_of
 from stream_rec.store.connection import Connection, script
 from stream_rec.store.keys import Keys, ProfileKeys, ShardKeys
@@ -134,8 +135,9 @@ class Shards:
     def group(self, users: Iterable[str]) -> dict[int, list[str]]:
         """The users by shard, each shard's in the order given."""
         grouped: dict[int, list[str]] = {}
-        for user in users:
-            grouped.setdefault(self.of(user), []).append(user)
+        users, shards = list(users), len(self.keys)
+        for user, hashed in zip(users, user_hashes(users), strict=True):
+            grouped.setdefault(hashed % shards, []).append(user)
         return grouped
 
     def read(
@@ -242,9 +244,13 @@ class Shards:
         keys = keys or self.keys[shard].profiles
         seen: set[bytes] = set()
         for page in self._connection.scan_hash(keys.heads):
-            fresh = [user for user in page if user not in seen]
-            seen.update(fresh)
-            users, heads = list(map(bytes.decode, fresh)), [page[user] for user in fresh]
+            for user in seen.intersection(page):
+                del page[user]
+            seen.update(page)
+            users, heads = list(map(bytes.decode, page)), list(page.values())
+            if heads and not any(map(itemgetter(8), heads)):  # none has pieces
+                yield dict(zip(users, heads, strict=True))
+                continue
             # In parts, so that a page of the longest profiles holds up neither Redis nor this process.
             begin = size = 0
             for end, head in enumerate(heads, 1):

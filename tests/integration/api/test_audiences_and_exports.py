@@ -141,9 +141,19 @@ def test_the_export_of_each_kind_of_feed(shop, tmp_path):
         assert (ran.status, cause in ran.err, path.read_bytes()) == (1, True, before)
 
 
+def export_in_forks(shop, path):
+    arguments = [sys.executable, "-m", "stream_rec", "export-lists", path, "--workers", "3"]
+    return subprocess.Popen(arguments, env=environment(shop.settings))
+
+
+def test_several_workers_give_the_same_lists(shop, tmp_path):
+    assert export_in_forks(shop, tmp_path / "forks.parquet").wait() == 0
+    forks, alone = pl.read_parquet(tmp_path / "forks.parquet"), exported(shop, tmp_path / "alone.parquet")
+    assert by_owner(forks) == by_owner(alone)
+
+
 def test_an_export_that_is_terminated_leaves_nothing(shop, tmp_path):
-    arguments = [sys.executable, "-m", "stream_rec", "export-lists", tmp_path / "lists.csv", "-k", "1000"]
-    with subprocess.Popen(arguments, env=environment(shop.settings)) as process:
+    with export_in_forks(shop, tmp_path / "lists.csv") as process:
         while process.poll() is None and not any(tmp_path.glob("*/draft")):
             time.sleep(0.005)
         process.terminate()
