@@ -126,3 +126,8 @@ def test_the_shop(follow):
             http.delete("/v1/users", params={"user_id": "ana"}).raise_for_status()
             assert listed(http, feed="buy-again", user_id="ana") == []
             assert cached(page, "rec:*:ana") == {}
+
+
+def test_the_page_on_feeds(tmp_path, process_group):
+    with Page("docs/feeds.md", tmp_path, process_group) as page:
+        page.run()

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from stream_rec.feed_names import PERSONAL
 from stream_rec.ids import origin_of
 from stream_rec.schema.accounts import Account
 from stream_rec.schema.events import DWELL_HALF_SECONDS
@@ -33,7 +34,12 @@ def export_user(settings: Settings, store: Store, user_id: str, name_of: NameOf)
         return None
     profile, account = Profiles.unpack_whole([packed]), Account.unpack(packed_account)
     records, kinds = profile.records, _kind_names(settings)
-    [cached] = store.lists.read([store.keys.users.of(stored)])
+    keys = store.lists.keys_of_user(stored)
+    lists = {
+        store.keys.read_list_key(key)[0]: {"items": cached.items, "scores": cached.scores, "at": cached.at}
+        for key, cached in zip(keys, store.lists.read(keys), strict=True)
+        if cached
+    }
     merged = [
         {
             "stored_as": alias,
@@ -57,7 +63,8 @@ def export_user(settings: Settings, store: Store, user_id: str, name_of: NameOf)
             | {"since": rule.since / 1000 or None, "until": rule.until / 1000}
             for rule in account.rules
         ],
-        "list": cached and {"items": cached.items, "scores": cached.scores, "at": cached.at},
+        "list": lists.pop(PERSONAL, None),
+        "feeds": lists,
         "merged": merged,
     }
 

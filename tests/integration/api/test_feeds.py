@@ -166,7 +166,10 @@ def test_the_client_says_how_a_feed_can_be_read(api):
 
 def test_an_erased_user_has_no_feed_left(api):
     api.send([("leaver", "a1")])
-    assert cached(api, "feed:because:leaver")
+    assert (
+        api.get("/v1/users", user_id="leaver")["feeds"]["because"]["items"]
+        == cached(api, "feed:because:leaver").items
+    )
     api.call("DELETE", "/v1/users", user_id="leaver")
     assert not [key for page in api.store.lists.scan() for key in page if "leaver" in key]
 
