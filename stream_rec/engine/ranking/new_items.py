@@ -24,7 +24,9 @@ PAR_PLACES = 8  # how far below SAFE_PLACES an item goes whose promise is just t
 # And the furthest that the user's best match goes. The borrowed vectors think little of a term that only
 # recent items have, such as this year's number, because those have had little time to find users.
 MATCH_PLACES = 6
-SPACING = 1.6  # each further new item goes at least this many times as far down the list
+# Each further item that rises goes at least this many times as far down. Those that have done well stand in
+# a line of their own, or they would leave no place for the others.
+SPACING = 2.0
 IGNORED = 0.1  # what a user who was shown an item in vain counts against it, where a skip counts 1
 MAX_MERIT = 4.0
 
@@ -132,6 +134,7 @@ def _rescore(
     slots, columns, merits, untried = chosen
     raised, width = np.zeros(logits.shape, np.bool_), logits.shape[1]
     promise, depths = np.empty(slots.shape[1], np.float32), np.empty(slots.shape[1], np.float32)
+    earliest = np.empty(2)
     for user in range(len(slots)):
         count, par, leaders, top_logit, top_promise, informed = 0, 0.0, 0, -np.inf, -np.inf, False
         while count < slots.shape[1] and slots[user, count] >= 0:
@@ -151,15 +154,17 @@ def _rescore(
                 logits[user, c] = top_logit + promise[at] - top_promise
             if merit > 0:
                 by_promise = PAR_PLACES * np.exp(par / leaders - promise[at]) / merit
-                depths[at] = min(by_promise, MATCH_PLACES / features[user, MATCH_ROW, c] ** 3 / min(merit, 1))
-        earliest = 0.0
+                depths[at] = min(by_promise, MATCH_PLACES / features[user, MATCH_ROW, c] ** 2 / min(merit, 1))
+        earliest[:] = 0  # for the items that have yet to do well, and for those that have
         while raising and count:
             at = int(depths[:count].argmin())
-            c, earned = columns[user, at], max(SAFE_PLACES + depths[at], earliest)
-            if not earned < width - 1:
+            c, depth, line = columns[user, at], depths[at], int(merits[user, at] > 1)
+            if not SAFE_PLACES + depth < width - 1:
                 break
-            above, below = ascending[user, width - int(earned)], ascending[user, width - 1 - int(earned)]
-            if logits[user, c] < below < above:
-                logits[user, c], raised[user, c] = (above + below) / 2, True
-            depths[at], earliest = np.inf, SPACING * earned
+            depths[at], place = np.inf, int(max(SAFE_PLACES + depth, earliest[line]))
+            if place < width - 1:
+                above, below = ascending[user, width - place], ascending[user, width - 1 - place]
+                if logits[user, c] < below < above:
+                    logits[user, c], raised[user, c] = (above + below) / 2, True
+                    earliest[line] = SPACING * place
     return raised
