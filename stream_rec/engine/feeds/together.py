@@ -1,6 +1,6 @@
 """The source `together`: what is taken in the same order or visit as the seed items.
 
-    score = (|fitted| + purity * LIVE * |live| + TREND * trending) * (1 + users of the last week) ** FRESH
+    score = (|fitted| + purity * (LIVE * |live| + TREND * trending)) * (1 + users of the last week) ** FRESH
 
 `fitted` is each seed's chance of having the item with it, from the model. `live` is how closely users took
 the item before or after each seed, from the pair counts, which follow every event. Both are taken over the

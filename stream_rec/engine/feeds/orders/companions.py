@@ -10,7 +10,6 @@ import numpy as np
 from stream_rec.compiled import kernel
 from stream_rec.engine.feeds.orders.takings import Takings
 from stream_rec.engine.interactions import MAX_FITTED_ITEMS
-from stream_rec.engine.state.table import ItemTable
 from stream_rec.engine.state.trends import NEWCOMER_WEIGHT
 
 WIDTH = 64  # the most companions that an item keeps
@@ -52,34 +51,36 @@ class _Baskets(NamedTuple):
     weights: np.ndarray
 
 
+def most_taken(counts: np.ndarray) -> np.ndarray:
+    """The ascending positions of the items that a table keeps, from a count for each."""
+    chosen = np.sort(np.argsort(-counts, kind="stable")[:MAX_FITTED_ITEMS])
+    return chosen[counts[chosen] >= MIN_USERS]
+
+
 def fit_companions(takings: Takings, kinds: np.ndarray, purity: float) -> Companions:
     """chance(j | i) = the weight of i's visits that have j, over that of all i's visits plus SHRINKAGE.
 
     A visit of n items weighs 1 / sqrt(n), less the older it is, and less if it is its user's only one.
     A user's visits with i share one vote between them, so nobody can raise a pair by repeating it.
     """
-    table = ItemTable()
-    slots = table.add(takings.items)
-    counts = np.bincount(slots, minlength=table.size)
-    chosen = np.argsort(-counts, kind="stable")[:MAX_FITTED_ITEMS]
-    chosen = chosen[counts[chosen] >= MIN_USERS]
-    chosen = chosen[np.argsort(table.keys[chosen])]
-    if not len(chosen):
+    keys, counts = np.unique(takings.items, return_counts=True)
+    chosen = most_taken(counts)
+    keys, counts = keys[chosen], counts[chosen]
+    if not len(keys):
         return NO_COMPANIONS._replace(kinds=kinds, purity=np.array([purity], np.float32))
-    rows = np.full(table.size, -1, np.int32)
-    rows[chosen] = np.arange(len(chosen))
-    kept = np.flatnonzero(rows[slots] >= 0)
+    rows = np.searchsorted(keys[:-1], takings.items).astype(np.int32)
+    kept = np.flatnonzero(keys[rows] == takings.items)
 
     bounds = takings.visit_starts
-    users = takings.users[bounds[:-1]]
-    later = 1 - np.searchsorted(np.sort(takings.seconds), takings.seconds[bounds[:-1]]) / len(slots)
+    users = takings.users_at(bounds[:-1])
+    later = 1 - np.searchsorted(np.sort(takings.seconds), takings.seconds[bounds[:-1]]) / len(rows)
     weights = np.where(np.bincount(users)[users] > 1, 1, NEWCOMER_WEIGHT) / np.sqrt(np.diff(bounds))
     weights /= later + RECENT_SHARE
-    weights /= weights[takings.visits].mean()
-    baskets = _Baskets(rows[slots[kept]], takings.visits[kept], np.searchsorted(kept, bounds), users, weights)
+    weights /= weights @ np.diff(bounds) / len(rows)
+    baskets = _Baskets(rows[kept], takings.visits[kept], np.searchsorted(kept, bounds), users, weights)
     by_item = np.argsort(baskets.rows, kind="stable")
-    starts, others, chances = _count(baskets, by_item, np.append(0, np.cumsum(counts[chosen])))
-    return Companions(table.keys[chosen], starts, others, chances, kinds, np.array([purity], np.float32))
+    starts, others, chances = _count(baskets, by_item, np.append(0, np.cumsum(counts)))
+    return Companions(keys, starts, others, chances, kinds, np.array([purity], np.float32))
 
 
 @kernel

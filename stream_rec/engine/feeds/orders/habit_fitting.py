@@ -4,10 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from stream_rec.engine.feeds.orders.companions import MIN_USERS
+from stream_rec.compiled import kernel
+from stream_rec.engine.feeds.orders.companions import MIN_USERS, most_taken
 from stream_rec.engine.feeds.orders.habits import PRIOR, Habits, Moments, no_habits, repeatables
 from stream_rec.engine.feeds.orders.takings import Takings
-from stream_rec.engine.interactions import MAX_FITTED_ITEMS
 
 EXAMPLE_SHARE = 0.2  # the latest share of the visits with a repeat, which the weights are learned on
 STAGES = 6  # the facts are worked out again this often along those, and never see the visit to predict
@@ -18,21 +18,21 @@ HALF_LIFE = 7 * 86400  # of `recent_users`
 
 
 def fit_habits(takings: Takings, kinds: np.ndarray) -> Habits:
-    series = _Series(takings)
-    repeats = np.unique(takings.visits[series.order[series.is_repeat]])
+    runs = _Runs(takings)
+    repeats = np.unique(takings.visits[runs.order[runs.is_repeat]])
     if not len(repeats):
         return no_habits(kinds)
-    bounds, users = takings.visit_starts, takings.users
-    visits = _sample(repeats, takings)
-    examples = []
+    bounds, visits, examples = takings.visit_starts, _sample(repeats, takings), []
     for stage in filter(len, np.array_split(visits, STAGES)):
         ends = bounds[stage]
-        moments = Moments(takings.starts[users[ends]], ends, takings.seconds[ends].astype(np.float64))
-        own = repeatables(takings, moments, series.habits(moments.seconds[0], kinds))
+        moments = Moments(
+            takings.starts[takings.users_at(ends)], ends, takings.seconds[ends].astype(np.float64)
+        )
+        own = repeatables(takings, moments, runs.habits(moments.seconds[0], kinds))
         for visit, (begin, end) in zip(stage, pairwise(own.starts), strict=True):
             taken = np.isin(own.items[begin:end], takings.items[bounds[visit] : bounds[visit + 1]])
             examples.append((own.features[begin:end], taken / taken.sum()))
-    return series.habits(np.inf, kinds)._replace(weights=_weights(examples))
+    return runs.habits(np.inf, kinds)._replace(weights=_weights(examples))
 
 
 def _sample(visits: np.ndarray, takings: Takings) -> np.ndarray:
@@ -40,7 +40,7 @@ def _sample(visits: np.ndarray, takings: Takings) -> np.ndarray:
     begins = takings.visit_starts[visits]
     latest = np.argsort(takings.seconds[begins], kind="stable")[int(len(visits) * (1 - EXAMPLE_SHARE)) :]
     drawn = np.random.default_rng(0).permutation(len(latest))[:MAX_EXAMPLES]
-    earlier = (begins - takings.starts[takings.users[begins]])[latest[drawn]]
+    earlier = (begins - takings.starts[takings.users_at(begins)])[latest[drawn]]
     return visits[latest[np.sort(drawn[np.cumsum(earlier) <= MAX_EXAMPLE_TAKINGS])]]
 
 
@@ -66,43 +66,64 @@ def _weights(examples: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
     return minimize(loss, PRIOR, jac=True, method="L-BFGS-B", tol=1e-6).x.astype(np.float32)
 
 
-class _Series:
-    """The takings by item, then user, then time. A run is one user's takings of one item."""
+class _Runs:
+    """A run is one user's takings of one item. `order` has the takings run after run, each in time order."""
 
     def __init__(self, takings: Takings) -> None:
-        self.order = np.argsort(takings.items, kind="stable")
-        items, users = takings.items[self.order], takings.users[self.order]
+        self.order = np.argsort(takings.items, kind="stable").astype(np.int32)
+        items = takings.items[self.order]
         new_item = np.append(True, items[1:] != items[:-1])[: len(items)]
-        self.is_repeat = ~new_item & (np.diff(users, prepend=-1) == 0)
-        self._takings, self._keys, self._seconds = takings, items[new_item], takings.seconds[self.order]
-        self._begins = np.flatnonzero(~self.is_repeat)
-        self._items, self._users = (np.cumsum(new_item) - 1)[self._begins], users[self._begins]
+        self._takings, self._keys = takings, items[new_item]
+        users = np.repeat(np.arange(len(takings.starts) - 1, dtype=np.int32), np.diff(takings.starts))[
+            self.order
+        ]
+        self.is_repeat = ~new_item & (np.diff(users, prepend=np.int32(-1)) == 0)
+        self._begins = np.flatnonzero(~self.is_repeat).astype(np.int32)
+        self._items, self._users = np.cumsum(new_item[self._begins], dtype=np.int32) - 1, users[self._begins]
 
     def habits(self, until: float, kinds: np.ndarray) -> Habits:
         """With the facts as they stood before `until`. What rests on one user alone is left out."""
-        takings, size = self._takings, len(self._keys)
-        times = np.add.reduceat(self._seconds < until, self._begins, dtype=np.int64)
-        if times.max() < 2:
+        runs = self.order, self._begins, self._items, self._users
+        fans, chances, repeats, regulars, intervals, recent = _sums(
+            self._takings, runs, len(self._keys), until
+        )
+        if not regulars.any():
             return no_habits(kinds)
-        begins, items, users, times = (a[times > 0] for a in (self._begins, self._items, self._users, times))
-        first, last = self._seconds[begins], self._seconds[begins + times - 1]
-        fans, again = np.bincount(items, minlength=size), times > 1
-
-        # Roots, so that neither a daily customer nor a long membership outweighs the others.
-        earlier = np.append(0, np.cumsum(takings.seconds < until))[takings.starts]
-        latest_visits = takings.visits[takings.starts[:-1] + np.diff(earlier) - 1]
-        chances = (latest_visits[users] - takings.visits[self.order[begins]]) ** 0.25
-        repeats = np.sqrt(times - 1)
-        expected = np.bincount(items, chances, size) * repeats.sum() / chances.sum()
-        rates = (np.bincount(items, repeats, size) + PRIOR_USERS) / (expected + PRIOR_USERS)
-
-        intervals = np.log((last - first)[again] / (times[again] - 1))
-        usual, regulars = intervals.mean(), np.bincount(items[again], minlength=size)
-        apart = np.bincount(items[again], intervals - usual, size) * (regulars >= MIN_USERS)
-        recent = np.bincount(items, np.exp2((last - last.max()) / HALF_LIFE), size)
-
-        kept = np.sort(np.argsort(-fans, kind="stable")[:MAX_FITTED_ITEMS])
-        kept = kept[fans[kept] >= MIN_USERS]
-        facts = [usual + apart / (regulars + 1), np.log(rates), np.log1p(recent), np.log1p(fans)]
-        rows = np.vstack([np.column_stack(facts)[kept], [usual, 0, 0, np.log1p(1)]])
+        rates = (repeats + PRIOR_USERS) / (chances * repeats.sum() / chances.sum() + PRIOR_USERS)
+        usual = intervals.sum() / regulars.sum()
+        intervals = np.where(regulars >= MIN_USERS, (intervals + usual) / (regulars + 1), usual)
+        kept = most_taken(fans)
+        facts = np.column_stack([intervals, np.log(rates), np.log1p(recent), np.log1p(fans)])[kept]
+        rows = np.vstack([facts, [usual, 0, 0, np.log1p(1)]])
         return Habits(self._keys[kept], rows.astype(np.float32), PRIOR, kinds)
+
+
+@kernel
+def _sums(takings: Takings, runs: tuple[np.ndarray, ...], size: int, until: float) -> np.ndarray:
+    """(6, items): sums over each item's users, of the takings before `until`.
+
+    They are: the users, their later visits, their repeats, those with a repeat, the logarithms of those
+    users' mean intervals, and the users again, fading by HALF_LIFE since their last taking. Visits and
+    repeats enter by a root, so that neither a daily customer nor a long membership outweighs the others.
+    """
+    (order, begins, items, users), seconds, visits = runs, takings.seconds, takings.visits
+    latest_visits, now = np.zeros(len(takings.starts), np.int64), 0
+    for user in range(len(takings.starts) - 1):
+        for at in range(takings.starts[user], takings.starts[user + 1]):
+            if seconds[at] < until:
+                latest_visits[user], now = visits[at], max(now, seconds[at])
+    sums = np.zeros((size, 6))
+    for run in range(len(begins)):
+        own, times = order[begins[run] : begins[run + 1] if run + 1 < len(begins) else len(order)], 0
+        while times < len(own) and seconds[own[times]] < until:
+            times += 1
+        if times:
+            first, last = own[0], own[times - 1]
+            later = np.sqrt(np.sqrt(latest_visits[users[run]] - visits[first]))
+            interval = np.log((seconds[last] - seconds[first]) / (times - 1)) if times > 1 else 0.0
+            fading = np.exp2((seconds[last] - now) / HALF_LIFE)
+            for column, value in enumerate(
+                (1.0, later, np.sqrt(times - 1), 1.0 * (times > 1), interval, fading)
+            ):
+                sums[items[run], column] += value
+    return sums.T

@@ -29,14 +29,14 @@ class Takings(NamedTuple):
         """The positive events of these `kinds`, which are uint16 codes."""
         return cls(*_gather(profiles.records, profiles.starts, signals.weights, kinds))
 
-    @property
-    def users(self) -> np.ndarray:
-        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+    def users_at(self, places: np.ndarray) -> np.ndarray:
+        """The user of each of these takings."""
+        return np.searchsorted(self.starts, places, side="right") - 1
 
     @property
     def visit_starts(self) -> np.ndarray:
         """Where each visit begins, and then where the last one ends."""
-        return np.append(np.flatnonzero(np.diff(self.visits, prepend=-1)), len(self.visits))
+        return np.append(np.flatnonzero(np.diff(self.visits, prepend=np.int32(-1))), len(self.visits))
 
 
 def kinds_named(events: Sequence[str]) -> np.ndarray:
@@ -68,7 +68,7 @@ def _gather(
 ) -> tuple[np.ndarray, ...]:
     """The fields of `Takings`, from the arrays of `Profiles`."""
     items, seconds = np.empty(len(records), np.uint64), np.empty(len(records), np.int64)
-    visits, positions = np.empty(len(records), np.int64), np.empty(len(records), np.int64)
+    visits, positions = np.empty(len(records), np.int32), np.empty(len(records), np.int32)
     starts, longest = np.zeros(len(record_starts), np.int64), 1
     for user in range(len(starts) - 1):
         longest = max(longest, record_starts[user + 1] - record_starts[user])
