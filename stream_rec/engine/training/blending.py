@@ -19,7 +19,7 @@ STEP_EXAMPLES = 128
 EPOCHS = 8
 MIN_STEPS = 400
 RATE = 0.01
-DECAY = 0.1
+DECAY = 1.0
 LEANINGS = (2.0, 1.5, 1.0, 0.5, 0.0)  # see `_leaning_on_affinity`
 LEANING_PRICE = 0.02  # in `quality`
 
