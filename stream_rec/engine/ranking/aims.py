@@ -16,7 +16,7 @@ class Aim(NamedTuple):
 
     @classmethod
     def of(cls, ranking: RankingSettings) -> "Aim":
-        return cls(ranking.goal, tuple(sorted(set(ranking.goal_events))))
+        return cls(ranking.goal, ranking.goal_events and tuple(sorted(set(ranking.goal_events))))
 
     @property
     def focus(self) -> Focus:

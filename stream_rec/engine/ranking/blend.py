@@ -76,11 +76,10 @@ class LearnedBlend:
     focus: Focus = ()
 
     def logits(self, features: np.ndarray) -> np.ndarray:
-        features = _clipped(features, self.low, self.high)
-        active = self.hidden @ features
-        # max(a + b, 0) = max(a, -b) + b, and a constant does not change the order: one pass less.
-        np.maximum(active, -self.bias[:, None], out=active)
-        return self.output @ active + self.linear @ features
+        logits = np.zeros(features.shape[::2], np.float32)
+        clipped = _add_linear(logits, features, self.linear, self.low, self.high)
+        _add_hidden(logits, self.hidden @ clipped, self.bias, self.output)
+        return logits
 
     def contributions(self, features: np.ndarray, columns: np.ndarray | slice = slice(None)) -> np.ndarray:
         """How far each logit would fall if one scorer saw the item as an average candidate; at least 0."""
@@ -96,15 +95,31 @@ Blend = FixedBlend | LearnedBlend
 
 
 @kernel(fastmath=True)
-def _clipped(features: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """A copy of features (users, NAMES, width), with each row kept within `low` and `high` (NAMES,)."""
+def _add_linear(
+    logits: np.ndarray, features: np.ndarray, linear: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> np.ndarray:
+    """Add to `logits` (users, width) the `linear` sum of the features (users, NAMES, width).
+
+    Each is first kept within `low` and `high` (NAMES,). Returns a copy of them as they then are.
+    """
     clipped = np.empty(features.shape, np.float32)
     for user in range(len(features)):
         for row in range(len(low)):
-            least, most = low[row], high[row]
+            least, most, weight = low[row], high[row], linear[row]
             for c in range(features.shape[2]):
-                clipped[user, row, c] = min(max(features[user, row, c], least), most)
+                clipped[user, row, c] = feature = min(max(features[user, row, c], least), most)
+                logits[user, c] += weight * feature
     return clipped
+
+
+@kernel(fastmath=True)
+def _add_hidden(logits: np.ndarray, inputs: np.ndarray, bias: np.ndarray, output: np.ndarray) -> None:
+    """Add to `logits` (users, width) what the hidden units make of their `inputs` (users, units, width)."""
+    for user in range(len(logits)):
+        for unit in range(len(bias)):
+            shift, weight = bias[unit], output[unit]
+            for c in range(logits.shape[1]):
+                logits[user, c] += weight * max(inputs[user, unit, c] + shift, np.float32(0))
 
 
 def as_shares(amounts: np.ndarray) -> dict[str, float]:

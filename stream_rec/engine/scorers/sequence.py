@@ -76,8 +76,17 @@ def offer(evidence: Evidence, context: Context, focus: Focus) -> Proposal | None
     if network is None or "factors" in focus or not len(evidence.head) or not np.count_nonzero(known):
         return None
     logits = intents_of(evidence, context) @ evidence.head_columns(NAME, network.vectors)
-    logits -= logits.max(axis=1, keepdims=True)
-    return Proposal(by_score_table(evidence.head, np.exp(logits, out=logits)), SHARE * known)
+    _roughly_exponentiate(logits.ravel())
+    return Proposal(by_score_table(evidence.head, logits), SHARE * known)
+
+
+@kernel(fastmath=True)
+def _roughly_exponentiate(logits: np.ndarray) -> None:
+    """In place and within 6%, by writing the bits of each float32 (Schraudolph, 1999). It keeps the order."""
+    bits = logits.view(np.int32)
+    for at in range(len(logits)):
+        logit = min(max(logits[at], np.float32(-80)), np.float32(80))
+        bits[at] = np.int32(logit * np.float32(2**23 / np.log(2))) + np.int32(127 << 23)
 
 
 def describe(evidence: Evidence, context: Context, candidates: np.ndarray) -> np.ndarray | None:

@@ -5,6 +5,7 @@ so nothing has to be aged as time passes, the order of arrival does not matter, 
 withdrawn by subtracting what it added.
 """
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,6 +66,8 @@ class Trends:
     def reset_orders(self) -> None:
         """Call when slots were renumbered or loaded."""
         self._totals = self.table.stats[:, [FANS, NEWCOMERS]].sum(axis=0)
+        # The mean weight of all fans of all items, which `standing` compares with.
+        self.usual_weight: float = _mean_weight(*self._totals.tolist())
         self._leaders, self._reserve = np.zeros((0, 0), np.int32), np.zeros(0, np.int32)
         self._touched = [np.arange(self.table.size, dtype=np.int32)]
         self._led_at, self._withdrawals = self.hits, 0
@@ -82,6 +85,7 @@ class Trends:
         if self.clock.now != before:
             self._follow_clock(before)
         _count(self.table.stats, slots, hits, self._totals)
+        self.usual_weight = _mean_weight(*self._totals.tolist())
         _weigh(self.table.stats, slots, hits, _Moment(self.clock.now, self.landmark, 1.0))
         self.ahead = np.concatenate(
             [self.ahead, hits[(hits["second"] > self.clock.now) & (hits["flags"] != 0)]]
@@ -111,14 +115,9 @@ class Trends:
         self.ahead = ahead[ahead["second"] > now]
         self._touched.append(slots)
 
-    @property
-    def usual_weight(self) -> float:
-        """The mean weight of all fans of all items, which `standing` compares with."""
-        return _mean_weight(*self._totals.tolist())
-
     def fading(self) -> np.ndarray:
-        """What turns the stored counts into counts as of the clock, for each half-life."""
-        return np.exp2((self.landmark - self.clock.now) / HALF_LIVES)
+        """What turns the stored counts into counts as of the clock, for each half-life. Do not change it."""
+        return _fading(self.landmark - self.clock.now)
 
     def trending(self, slots: np.ndarray) -> np.ndarray:
         """Recent fans by the `mix`, with newcomers for less. Same shape as `slots`.
@@ -126,7 +125,7 @@ class Trends:
         With decayed weights w, the fans count as sum(w) - sqrt(sum(w^2)), which is 0 for a single one. An
         item with one fan therefore scores below any with two, yet above one with none.
         """
-        spans = self.fading() / self.usual_weight * self.mix.spans
+        spans = _span_weights(self.landmark - self.clock.now, self.usual_weight, self.mix)
         return _trending(self.table.stats, slots.ravel(), spans, self.mix.signal).reshape(slots.shape)
 
     def ingredients(self, slots: np.ndarray) -> np.ndarray:
@@ -161,6 +160,16 @@ class Trends:
         """For each slot, how much it is worth keeping: its users of the last weeks, and being new."""
         size = self.table.size
         return self.table.stats[:size, TREND + 3] * self.fading()[3] + 1.5 * np.arange(size) / size
+
+
+@lru_cache(maxsize=1)
+def _fading(seconds: float) -> np.ndarray:
+    return np.exp2(seconds / HALF_LIVES)
+
+
+@lru_cache(maxsize=1)
+def _span_weights(seconds: float, usual_weight: float, mix: TrendMix) -> np.ndarray:
+    return _fading(seconds) / usual_weight * mix.spans
 
 
 class _Moment(NamedTuple):

@@ -26,19 +26,28 @@ def weighted_sums(vectors: np.ndarray, rows: np.ndarray, weights: np.ndarray) ->
 def dots(vectors: np.ndarray, rows: np.ndarray, sums: np.ndarray) -> np.ndarray:
     """(users, views, n): dot products, from rows (users, n) and sums (users, views, dimensions)."""
     products = np.zeros((len(rows), sums.shape[1], rows.shape[1]), np.float32)
-    wanted = np.empty(sums.shape[1], np.bool_)
+    columns = np.zeros(rows.shape[1] + 3, np.uint32)  # of the rows that are not -1, and the first again
     for user in range(len(rows)):
-        for view in range(len(wanted)):
-            wanted[view] = sums[user, view].any()  # many users have disliked nothing
+        count = 0
         for c in range(rows.shape[1]):
-            row = rows[user, c]
-            if row < 0:
+            columns[count] = c
+            count += rows[user, c] >= 0
+        columns[count : count + 3] = columns[0]
+        for view in range(sums.shape[1]):
+            if not sums[user, view].any():  # many users have disliked nothing
                 continue
-            for view in range(sums.shape[1]):
-                if not wanted[view]:
-                    continue
-                total = np.float32(0)
+            # Four rows at a time, since the processor would otherwise wait for each addition to finish.
+            for at in range(0, count, 4):
+                c0, c1, c2, c3 = columns[at], columns[at + 1], columns[at + 2], columns[at + 3]
+                r0, r1 = np.uint32(rows[user, c0]), np.uint32(rows[user, c1])
+                r2, r3 = np.uint32(rows[user, c2]), np.uint32(rows[user, c3])
+                t0 = t1 = t2 = t3 = np.float32(0)
                 for d in range(vectors.shape[1]):
-                    total += sums[user, view, d] * vectors[row, d]
-                products[user, view, c] = total
+                    factor = sums[user, view, d]
+                    t0 += factor * vectors[r0, d]
+                    t1 += factor * vectors[r1, d]
+                    t2 += factor * vectors[r2, d]
+                    t3 += factor * vectors[r3, d]
+                products[user, view, c0], products[user, view, c1] = t0, t1
+                products[user, view, c2], products[user, view, c3] = t2, t3
     return products
