@@ -34,9 +34,10 @@ def _add_for_tags(
     refused: np.ndarray,
     candidates: np.ndarray,
 ) -> None:
-    """Add to `logits` (users, width) by the longest run of refusals of any of each candidate's tags.
+    """Add to `logits` (users, width) for each of a candidate's tags that has a long run of refusals.
 
     A tag's run is the number of the user's `met` items with it that are newer than any such liked one.
+    The tags add up, so that one which every item has cannot hide the others.
     Slot s has the tags `codes[begins[s]:ends[s]]`.
     """
     begins, ends, codes = tags
@@ -56,9 +57,7 @@ def _add_for_tags(
         if not len(sore):
             continue
         for c in range(candidates.shape[1]):
-            longest = FREE_REFUSALS
             for code in codes[begins[candidates[user, c]] : ends[candidates[user, c]]]:
                 for tag in sore:
                     if known[tag] == code:
-                        longest = max(longest, runs[tag])
-            logits[user, c] += REFUSAL_LOGITS * (longest - FREE_REFUSALS)
+                        logits[user, c] += REFUSAL_LOGITS * (runs[tag] - FREE_REFUSALS)

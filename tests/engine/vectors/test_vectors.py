@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_matrix
 
+from stream_rec.engine.vectors import item_weights
 from stream_rec.engine.vectors.factorization import factorize
+from stream_rec.engine.vectors.products import dots
 from stream_rec.engine.vectors.recency import DEPTH, view_weights
 from stream_rec.engine.vectors.sequence import SequenceModel, Sequences
 
@@ -40,3 +42,23 @@ def test_the_sequence_model_learns_what_depends_on_two_items():
     context[:, 0], context[:, 1] = second[:100], first[:100]
     intents = model.intents(context, view_weights(context >= 0, np.zeros(context.shape, np.int64)))
     assert (8 + (intents @ model.vectors[8:].T).argmax(axis=1) == third[:100]).all()
+
+
+def test_item_weights_are_each_items_ridge_regression_on_the_others():
+    liked = np.random.default_rng(0).random((500, 12)) < np.linspace(0.1, 0.6, 12)
+    model = item_weights.ItemWeights.fit(csr_matrix(liked.astype(np.float32)))
+    others = liked[:, 1:].astype(float)
+    weights = np.linalg.solve(others.T @ others + item_weights.RIDGE * np.eye(11), others.T @ liked[:, 0])
+    own, strengths = np.array([3, 7, -1, 9], np.int32), np.array([1, 0.25, 1, -1], np.float32)
+    scores = model.scores(own, strengths, np.array([0, 4]))
+    assert scores[0, model.members[0]] == pytest.approx(weights[2] + 0.5 * weights[6], rel=1e-3)
+
+
+@pytest.mark.parametrize("width", range(9))
+def test_dots_are_right_for_any_number_of_rows(width):
+    random = np.random.default_rng(width)
+    vectors, sums = random.random((6, 5), np.float32), random.random((4, 2, 5), np.float32)
+    rows = random.integers(-1, 6, (4, width), np.int32)
+    rows[1], sums[2, 0] = -1, 0
+    expected = sums @ vectors[rows].transpose(0, 2, 1) * (rows >= 0)[:, None]
+    assert dots(vectors, rows, sums) == pytest.approx(expected, rel=1e-5)

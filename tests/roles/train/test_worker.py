@@ -48,6 +48,15 @@ def test_the_trainer_refits_early_only_while_the_data_grows_fast(system):
     assert version(system) == 2
 
 
+def test_a_new_goal_is_learned_at_the_next_turn_and_only_once(system, make_settings):
+    turn(system)
+    settings = make_settings(namespace=system.settings.namespace, feeds={"home": {"goal": "taste"}})
+    for _ in range(2):
+        Trainer(settings, system.store).turn(lambda: True)
+    details = system.store.snapshots.manifest(MODEL).details
+    assert (details["version"], list(details["info"]["other_blends"])) == (2, ["taste"])
+
+
 def test_the_schedule_refits_after_any_new_event_and_never_without_one(make_settings):
     system = Inline(make_settings(training={"interval_seconds": 0.001}))
     versions = []
