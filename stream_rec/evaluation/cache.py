@@ -87,7 +87,8 @@ def cached_places(
     terms = _Terms(
         float(lists.refresh_cores), shards, max_age, refresh.nap(max_age), lists.ttl_days * 86400.0
     )
-    costs = shares[shares > 0] * crowd * LIST_SECONDS
+    each = 1 + sum(feed.cached and not feed.seeded for feed in settings.feeds.values())
+    costs = shares[shares > 0] * crowd * each * LIST_SECONDS
     users, rings = len(costs), np.arange(len(costs) + shards * _TIERS)
     cache = _Cache(rings, rings.copy(), np.full(users, NO_LIST), np.zeros(users), np.full(users, -1), costs)
     return _replay(events, cache, terms, split.start)[split.places]

@@ -47,6 +47,15 @@ def test_lists_are_as_old_as_the_budget_makes_them_however_few_users_stand_for_a
     assert ages == pytest.approx([2000 / 20 / 2] * 2, rel=0.15)  # half of one pass
 
 
+def test_a_cached_feed_halves_the_turns_that_a_budget_buys():
+    split = make_split(history_of(random_rows(3000, 300, 500)), Plan())
+    feeds = {"home": {"cached": True}, "live": {}, "like": {"source": "similar", "cached": True}}
+    with_feed = Settings(lists={"refresh_cores": lists_a_minute(20)}, feeds=feeds)
+    plain = Settings(lists={"refresh_cores": lists_a_minute(20)})
+    assert np.array_equal(cached_places(split, with_feed), cached_places(split, plain, crowd=2))
+    assert not np.array_equal(cached_places(split, with_feed), cached_places(split, plain))
+
+
 def test_regular_users_find_younger_lists_than_those_long_away():
     once = [(f"once{n}", 0, "click") for n in range(400)]
     regular = random_rows(10_000, 400, 5000)
