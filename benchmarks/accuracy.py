@@ -3,6 +3,9 @@
     STREAM_REC_TEST_DATA=FOLDER python -m benchmarks.accuracy [SECTION ...] [--log NAME ...]
 
 hybrid    the hybrid and each of its scorers: replay on every log, and leave-last-out on ml-1m
+published leave-last-out on ml-1m and the Amazon sets, for which others have published figures
+trending  the learned trending list, beside counts that decay at one half-life
+goals     the goals `next` and `taste`, on the next visit and in a per-user holdout
 peers     implicit and rtrec, on the same questions
 classic   the classic methods, in a per-user holdout of ml-100k's ratings
 ratings   our rating predictors beside scikit-surprise's; fails if an RMSE differs by more than 0.01
@@ -21,6 +24,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.accuracy_peers import LIST_PEERS, peer_lists, surprise_ratings
+from benchmarks.accuracy_trends import HALF_LIVES, decayed_counts
 from stream_rec.engine import classic
 from stream_rec.evaluation.estimates import ratio, ratio_change
 from stream_rec.evaluation.feeds import checked_feed, evaluate_feed
@@ -41,6 +45,8 @@ from stream_rec.sources.files import read_events, read_items
 
 SETTINGS = Settings()
 LOGS = ("ml-1m", "ml-100k", "online-retail", "deskdrop", "kuairand-pure")
+PUBLISHED_LOGS = ("ml-1m", "amazon-beauty", "amazon-sports")
+TASTE = "goal=taste"
 RMSE_TOLERANCE = 0.01
 WITH_REPEATS = ("online-retail", "deskdrop")
 PEER_REFITS = 5  # they start from scratch, or nearly, each time
@@ -86,6 +92,46 @@ def hybrid(logs: Sequence[str]) -> None:
     show(["Log", "hybrid", "as cached", *ENGINE_MODELS[1:]], (row(*run) for run in runs(logs)))
 
 
+def published(_: Sequence[str]) -> None:
+    def row(log: str) -> list[str]:
+        report = evaluate(*load(log), SETTINGS, Plan(Protocol.LEAVE_LAST_OUT, ["hybrid"]))
+        return [log, with_margin(report.rows["hybrid"].scores.ndcg)]
+
+    show(["Log", "hybrid"], map(row, PUBLISHED_LOGS))
+
+
+def trending(logs: Sequence[str]) -> None:
+    def row(log: str) -> list[str]:
+        (history, catalogue), plan = load(log), Plan(models=["trending"])
+        learned = evaluate(history, catalogue, SETTINGS, plan).rows["trending"].scores.ndcg
+        split = make_split(history, plan)
+        judge = Judge(history, split)
+        plain = (
+            judge.ndcg(decayed_counts(history, split, seconds, plan.k)) for seconds in HALF_LIVES.values()
+        )
+        return [log, with_margin(learned), *(f"{ndcg.mean():.3f}" for ndcg in plain)]
+
+    show(["Log", "trending", *HALF_LIVES], map(row, logs))
+
+
+def goals(logs: Sequence[str]) -> None:
+    def row(log: str, protocol: Protocol) -> list[str]:
+        report = evaluate(*load(log), SETTINGS, Plan(protocol, ["hybrid", "trending"], [TASTE]))
+        usual, plain, taste = report.rows.values()
+        figures = [f"{row.scores.ndcg.value:.3f}" for row in (plain, usual, taste)]
+        return [
+            f"{log}, {protocol}",
+            f"{report.counts['lists']:,}",
+            *figures,
+            with_margin(taste.ndcg_change, "+.3f"),
+        ]
+
+    trials = [(log, Protocol.NEXT_VISIT) for log in logs] + [("ml-100k", Protocol.RANDOM_HOLDOUT)] * (
+        "ml-100k" in logs
+    )
+    show(["Log", "Lists", "trending", "next", "taste", "taste - next"], (row(*trial) for trial in trials))
+
+
 def peers(logs: Sequence[str]) -> None:
     def row(log: str, protocol: Protocol) -> list[str]:
         history, plan = load(log)[0], Plan(protocol, refits=PEER_REFITS)
@@ -98,7 +144,7 @@ def peers(logs: Sequence[str]) -> None:
 
 
 def classic_methods(_: Sequence[str]) -> None:
-    plan = Plan(Protocol.RANDOM_HOLDOUT, ["popularity", *classic.MODELS])
+    plan = Plan(Protocol.RANDOM_HOLDOUT, ["hybrid", "popularity", *classic.MODELS], [TASTE])
     show_table(evaluate(*load("ml-100k", "ratings"), SETTINGS, plan).tables()[0])
 
 
@@ -179,6 +225,9 @@ def feeds(logs: Sequence[str]) -> None:
 
 SECTIONS: dict[str, Callable[[Sequence[str]], None]] = {
     "hybrid": hybrid,
+    "published": published,
+    "trending": trending,
+    "goals": goals,
     "peers": peers,
     "classic": classic_methods,
     "ratings": ratings,
@@ -192,7 +241,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help="default: all")
     parser.add_argument(
-        "--log", action="append", help="the logs for `hybrid`, `peers` and `feeds`; default: all five"
+        "--log", action="append", help="the logs of the sections that run on several; default: all five"
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
