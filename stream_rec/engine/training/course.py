@@ -32,7 +32,7 @@ class Course:
         any_worth = worth_of_targets(replay, repeats=bool(ranking.repeat))
         late = late_places(replay, any_worth)
         self.places = at_most(late, MAX_TARGETS)
-        self.trends = trend_mix.TrendExamples(replay, any_worth)
+        self.trends = trend_mix.TrendExamples(replay)
         self._collecting = [_Collecting(at_most(self.places, trend_mix.MAX_EXAMPLES), self.trends.add)]
         self._collectors: dict[Aim, list[ExampleCollector]] = {}
         for aim in aims:

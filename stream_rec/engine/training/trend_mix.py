@@ -9,11 +9,11 @@ import numpy as np
 from stream_rec.engine.state.trends import HALF_LIVES, TrendMix
 from stream_rec.engine.training.replay import Replay
 
-MAX_EXAMPLES = 4000
+MAX_EXAMPLES = 8000
 MIN_EXAMPLES = 300
 DEPTH = 50  # a target counts for less the lower it is ranked, and for nothing below this place
 RIVALS = 100
-_FACTORS = (1 / 32, 1 / 4, 1 / 2, 2, 4, 32)  # tried on each half-life's weight
+_WEIGHTS = (1e-6, 1e-4, 0.001, 0.004, 0.016, 0.06, 0.25, 0.5, 1, 2, 4, 16)  # against the largest so far
 _SIGNAL_SHARES = (0.0, 0.5, 1.0)
 _LEAST_WEIGHT = 1e-6  # of the largest
 _ROUNDS = 4
@@ -23,13 +23,12 @@ _LEAST_GAIN = 1.002  # a change that gains less is likely to be chance
 class TrendExamples:
     """What trending was made of, for a target and for the leading items, just before the target.
 
-    `worth` says what each record of the history weighs as a target.
+    Every target counts alike, so that a few heavy events cannot steer the mix.
     """
 
-    def __init__(self, replay: Replay, worth: np.ndarray) -> None:
-        self._replay, self._worth = replay, worth
+    def __init__(self, replay: Replay) -> None:
+        self._replay = replay
         self._ingredients: list[np.ndarray] = []  # see `Trends.ingredients`. Column 0 is the target
-        self._weights: list[float] = []
 
     def add(self, positions: np.ndarray) -> None:
         """Take these records of the history as targets. The replay stands before them."""
@@ -45,20 +44,20 @@ class TrendExamples:
                 slots = np.full(RIVALS, -1, np.int32)
                 slots[: len(rivals)] = rivals[np.argsort(rivals != target)]
                 self._ingredients.append(evidence.trends.ingredients(slots))
-                self._weights.append(self._worth[positions[user]])
 
     def learn(self, current: TrendMix) -> TrendMix:
-        """Change one weight of `current` at a time, for as long as that ranks the targets higher."""
-        if len(self._weights) < MIN_EXAMPLES:
+        """From `current` or the best single half-life, change one weight at a time while that helps."""
+        if len(self._ingredients) < MIN_EXAMPLES:
             return current
-        ingredients, weights = np.array(self._ingredients), np.array(self._weights)
+        ingredients = np.array(self._ingredients)
 
         def quality(mix: TrendMix) -> float:
             scores = mix.scores(ingredients)
             ahead = np.minimum(np.count_nonzero(scores[:, 1:] >= scores[:, :1], axis=1), DEPTH)
-            return float(weights @ (1 / np.log2(2 + ahead) - 1 / np.log2(2 + DEPTH)))
+            return float(np.mean(1 / np.log2(2 + ahead)) - 1 / np.log2(2 + DEPTH))
 
-        best = current
+        alone = np.maximum(np.eye(len(HALF_LIVES)), _LEAST_WEIGHT).tolist()
+        best = max([current, *(current._replace(spans=tuple(spans)) for spans in alone)], key=quality)
         for _ in range(_ROUNDS):
             start = best
             for part in range(len(HALF_LIVES) + 1):
@@ -73,7 +72,7 @@ def _variations(mix: TrendMix, part: int) -> list[TrendMix]:
     """With other weights for the half-life of this number, or past the last with other signal shares."""
     if part == len(HALF_LIVES):
         return [mix._replace(signal=share) for share in _SIGNAL_SHARES]
-    spans = np.tile(mix.spans, (len(_FACTORS), 1))
-    spans[:, part] *= _FACTORS
+    spans = np.tile(mix.spans, (len(_WEIGHTS), 1))
+    spans[:, part] = _WEIGHTS
     spans = np.maximum(spans / spans.max(axis=1, keepdims=True), _LEAST_WEIGHT)
     return [mix._replace(spans=tuple(weights)) for weights in spans.tolist()]
