@@ -75,3 +75,17 @@ def test_without_the_film_that_a_reason_names_the_item_falls_furthest(world):
     ]
     assert len({title for title, _ in verdicts}) > 1
     assert sum(title == worst for title, worst in verdicts) >= 0.8 * len(verdicts)
+
+
+def test_a_dozen_skips_of_action_films_at_least_halve_them(world):
+    def action(user):
+        return [item for item in world.top(user, 20) if "Action" in world.catalogue[item].tags]
+
+    popular = world.top("nobody", 200, model="popularity")
+    skipped = [item for item in popular if "Action" in world.catalogue[item].tags][5:17]
+    for user in ("viewer", "skipper"):
+        world.send([(user, film(world, title), *WATCHED) for title in ("Star Wars", "Fargo", "Toy Story")])
+    world.send([(user, item, "skip") for user in ("skipper", "only skips") for item in skipped])
+    assert len(action("viewer")) >= max(2 * len(action("skipper")), 5)
+    assert len(action("only skips")) <= 2
+    assert world.top("only skips")[0] not in action("only skips")
