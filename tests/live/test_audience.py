@@ -1,13 +1,17 @@
+import random
 import time
 from contextlib import nullcontext
 
 import pytest
 
+from stream_rec.engine.query import Query
 from stream_rec.errors import BadRequest
+from stream_rec.live.all_lists import AllLists
 from stream_rec.live.audience import Audience
 from stream_rec.live.follower import Follower
 from stream_rec.live.users.changes import Users
 from stream_rec.schema.changes import Erase, Merge, SetAttributes
+from tests.support.conditions import Case, random_condition, random_item, random_user
 from tests.support.inline import Inline, event, taste_groups
 
 LATE = 13_000  # after all of `taste_groups`
@@ -106,3 +110,33 @@ def test_repeat_lets_those_back_in_whose_wait_is_over(make_settings):
     due = {e["user_id"] for e in system.events if e["item_id"] == "a1" and e["timestamp"] <= clock - 6000}
     assert set() < due < system.takers("a1")
     assert audience.keys() & (system.takers("a1") | {"critic"}) == due
+
+
+def test_random_filters_decide_exactly_who_is_in_an_audience_and_what_is_in_the_export(make_settings):
+    rng, now, parameters = random.Random(2), time.time(), {"most": 5}
+    conditions = {f"f{number}": random_condition(rng) for number in range(12)}
+    feeds = {name: {"filter": text} for name, (text, _) in conditions.items()}
+    system = System(make_settings(feeds=feeds, ranking={"filter": "NOT (user.kids AND original)"}))
+    users = {user: random_user(rng) for user in sorted({one["user_id"] for one in system.events})}
+    items = [random_item(rng, f"{group}{n}", list(users), now) for group in "ab" for n in range(38)]
+    system.send_items(items)
+    for user, attributes in users.items():
+        system.describe(user, **attributes)
+    had, sizes = {(one["user_id"], one["item_id"]) for one in system.events}, set()
+    for name, (text, read) in conditions.items():
+        expected = {
+            (user, item["item_id"])
+            for user, facts in users.items()
+            for item in items
+            if read(Case(item, facts | {"id": user}, {}, parameters, now))
+            and not (facts.get("kids") and item["attributes"].get("original"))
+        } - had
+        query = Query(100, parameters=parameters)
+        pages = AllLists(system.settings, system.store, system.follower, name, query).pages(0, 1)
+        lists = [pair for page in pages for pair in zip(page.owners, page.listings, strict=True)]
+        assert {(user, item) for user, listing in lists for item in listing.items} == expected, text
+        for item_id in ("a1", "a2", "b3", "b4"):
+            audience = system.audience(item_id, 1000, name, **parameters)
+            assert audience.keys() == {user for user, item in expected if item == item_id}, text
+        sizes.add(len(expected))
+    assert len(sizes) > 6

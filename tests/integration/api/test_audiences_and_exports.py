@@ -177,3 +177,14 @@ def test_an_audience_over_http(shop):
     ):
         response = shop.http.get(f"/v1/audience?{query}")
         assert (response.status_code, response.json()["field"]) == (status, field)
+
+
+def test_the_cached_list_of_a_user_with_only_attributes_follows_them(shop):
+    def odd_items(kids):
+        shop.call("PUT", "/v1/users", {"attributes": {"kids": kids}}, user_id="only-attributes")
+        [cached] = shop.store.lists.read([shop.store.keys.users.of("only-attributes")])
+        assert len(cached.items) >= 29
+        return [item for item in cached.items if int(item[1:]) % 2]
+
+    assert odd_items(kids=False)
+    assert not odd_items(kids=True)
