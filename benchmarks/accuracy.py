@@ -12,6 +12,8 @@ ratings   our rating predictors beside scikit-surprise's; fails if an RMSE diffe
 skips     kuairand-pure with its skips and watch ratios, against every event taken as a click
 controls  what diversity, damping and exploration cost and gain on ml-100k
 feeds     the sources `together` and `again`, each beside its plain method
+new-items the hybrid and the content scorer on items without events
+texts     what a sentence model adds on online-retail; needs the `text` extra, and downloads TEXT_MODEL
 
 FOLDER has one folder a log, with events.csv.gz and perhaps items.csv.gz and ratings.csv.gz.
 """
@@ -47,6 +49,8 @@ SETTINGS = Settings()
 LOGS = ("ml-1m", "ml-100k", "online-retail", "deskdrop", "kuairand-pure")
 PUBLISHED_LOGS = ("ml-1m", "amazon-beauty", "amazon-sports")
 TASTE = "goal=taste"
+NEW_ITEM_LOGS = ("ml-1m", "ml-100k", "online-retail", "kuairand-pure", "amazon-beauty")
+TEXT_MODEL = "hf://Xenova/all-MiniLM-L6-v2"
 RMSE_TOLERANCE = 0.01
 WITH_REPEATS = ("online-retail", "deskdrop")
 PEER_REFITS = 5  # they start from scratch, or nearly, each time
@@ -223,6 +227,26 @@ def feeds(logs: Sequence[str]) -> None:
     show(header, (row for log in logs for row in rows(log)))
 
 
+def by_content(log: str, protocol: Protocol, settings: Settings = SETTINGS) -> list[str]:
+    """The NDCG of the hybrid and of the content scorer, after one fit."""
+    rows = evaluate(*load(log), settings, Plan(protocol, ["hybrid", "content"], refits=1)).rows
+    return [with_margin(row.scores.ndcg) for row in rows.values()]
+
+
+def new_items(_: Sequence[str]) -> None:
+    show(["Log", "hybrid", "content"], ([log, *by_content(log, Protocol.NEW_ITEMS)] for log in NEW_ITEM_LOGS))
+
+
+def texts(_: Sequence[str]) -> None:
+    choices = {"words": SETTINGS, "words and the model": Settings(training={"text_model": TEXT_MODEL})}
+    rows = (
+        [protocol, name, *by_content("online-retail", protocol, settings)]
+        for protocol in (Protocol.NEW_ITEMS, Protocol.REPLAY)
+        for name, settings in choices.items()
+    )
+    show(["Protocol", "Titles as", "hybrid", "content"], rows)
+
+
 SECTIONS: dict[str, Callable[[Sequence[str]], None]] = {
     "hybrid": hybrid,
     "published": published,
@@ -234,6 +258,8 @@ SECTIONS: dict[str, Callable[[Sequence[str]], None]] = {
     "skips": skips,
     "controls": controls,
     "feeds": feeds,
+    "new-items": new_items,
+    "texts": texts,
 }
 
 

@@ -62,7 +62,9 @@ def _exercise() -> None:
     engine.fold(decode_deltas([encode_deltas(Deltas(hits, chain, list(map(str, hits["item"]))))]))
     load_kernels(engine.signals)
     Engine(settings).load_counts(engine.dump_counts())
-    catalogue = [Item(str(n), title=f"Item {n % 5}", tags=(f"tag {n % 3}",)) for n in range(45)]
+    catalogue = [
+        Item(str(n), title=f"Item {n % 5}", tags=(f"tag {n % 3}",), embedding=(1.0, n)) for n in range(45)
+    ]
     profiles = Profiles.unpack(merged.profiles.pack())
     ranking = settings.ranking
     engine.rank(profiles, 10, ranking, now)

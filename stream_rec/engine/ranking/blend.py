@@ -147,5 +147,5 @@ UNLEARNED = {"next": DEFAULT_BLEND, "taste": TASTE_BLEND}  # by goal
 TRENDING_BLEND = fixed_blend(("trending", 1.0))
 # Only evidence that one user cannot make up: `together` leaves a lone user out, and trending does too.
 SIMILAR_BLEND = SimilarBlend(
-    {"cooccurrence.last.together": 1.0, "content.match": 0.3, "factors.alike": 0.3}, ("factors", "content")
+    {"cooccurrence.lasting.together": 1.0, "content.match": 0.3, "factors.alike": 0.3}, ("factors", "content")
 )

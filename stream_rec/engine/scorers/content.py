@@ -12,7 +12,7 @@ from stream_rec.engine.state.term_index import Seeds
 from stream_rec.engine.vectors.recency import DEPTH, LASTING, RECENT
 
 SHARE, SOLE_SHARE = 0.07, 0.28  # the second is for when content is the focus, or all there is to go on
-COMPARED = 96  # of the items that an embedding's sketch finds, how many are compared in full
+COMPARED = 64  # of the items that an embedding's sketch finds, how many are compared in full
 
 
 @once_per_batch
