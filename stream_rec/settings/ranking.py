@@ -57,7 +57,8 @@ class RankingSettings(Section):
         default=0.02,
         ge=0,
         le=1,
-        description="The share of places, after the first five, given to new items that few users have seen.",
+        description="The share of places, after the first five, given to new items that few users have seen. "
+        "Above 0, the [new items](content.md#new-items) that suit a user best also rise.",
     )
     fatigue: float = Field(
         default=0.3,
