@@ -60,3 +60,20 @@ def test_only_white_space_dots_and_marked_lines_are_free():
     assert not matches("a b\n", "a b c\n")
     assert not matches("", "a\n")
     assert not matches("a.c\n", "abc\n")
+
+
+def test_json_may_be_laid_out_freely_and_varying_values_keep_their_shape():
+    printed, varying = '{"id": "a", "ok": true,\n "at": {"x": 1}}', ["at"]
+    assert matches(printed, '{"id":"a","ok":true,"at":{"x":2.5}}', varying)
+    assert not matches(printed, '{"id":"a","ok":true,"at":{"x":2.5}}')
+    for wrong in ('"id":"b","ok":true', '"id":"a","ok":1', '"id":"a"', '"id":"a","ok":true,"more":0'):
+        assert not matches(printed, f'{{{wrong},"at":{{"x":1}}}}', varying)
+    for wrong in ('{"x":null}', '{"y":1}', '{"x":"1"}'):
+        assert not matches(printed, f'{{"id":"a","ok":true,"at":{wrong}}}', varying)
+
+
+def test_standard_error_counts_only_where_it_is_asked_for(tmp_path, process_group):
+    (page := tmp_path / "page.md").write_text("```console\n$ echo note >&2; echo result\nnote\nresult\n```\n")
+    Page(page, tmp_path / "both", process_group, stderr=True).run()
+    with pytest.raises(pytest.fail.Exception, match="It gave:\nresult"):
+        Page(page, tmp_path / "output", process_group).run()

@@ -9,9 +9,7 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 from itertools import count
-from pathlib import Path
 
-import msgpack
 import msgspec
 import pytest
 from msgspec.structs import replace
@@ -28,6 +26,7 @@ from stream_rec.store import Store, Unavailable, migration
 from stream_rec.store.connection import Connection
 from tests.support.counts import counts_of
 from tests.support.inline import T0, Inline, event
+from tests.support.samples import load_sample
 
 
 @pytest.fixture
@@ -36,10 +35,7 @@ def stored(make_settings):
 
     def load(version):
         settings = make_settings(signals={"weights": {"share": 0.9}})
-        connection = Store(settings).connection
-        commands = msgpack.unpackb(Path(__file__).with_name(f"format-{version}.msgpack").read_bytes())
-        connection.run([(name, f"{settings.namespace}:{key}", *rest) for name, key, *rest in commands])
-        return settings, connection
+        return settings, load_sample(settings, version)
 
     return load
 

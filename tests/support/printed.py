@@ -11,12 +11,13 @@
 | ```console | Commands after `$ `, each with its whole standard output. `...` stands for any text. |
 | ```sh | Commands whose output is not shown. |
 
-A line of output that ends in `# may differ` is not compared. Other blocks are passed over. A command goes
-on past a backslash or inside quotes. Each runs in a new bash, in a folder that has a copy of examples/, and
-must succeed. `stream-rec up` is left running on a free port, which takes the place of 8720. With
-STREAM_REC_TEST_REPRINT=1 an answer that differs is written into the page.
+A line of output that ends in `# may differ` is not compared, and JSON may be laid out in any way. Other
+blocks are passed over. A command goes on past a backslash or inside quotes. Each runs in a new bash, in a
+folder that has a copy of examples/, and must succeed. `stream-rec up` is left running on a free port, which
+takes the place of 8720. With STREAM_REC_TEST_REPRINT=1 an answer that differs is written into the page.
 """
 
+import json
 import os
 import re
 import shlex
@@ -24,7 +25,7 @@ import shutil
 import subprocess
 import sys
 from collections import deque
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -81,8 +82,25 @@ def _first_command(text):
     raise ValueError(f"This command does not end: {text}")
 
 
-def matches(printed, output):
+def _blurred(value, varying, inside=False):
+    """A JSON value in which all that lies under the `varying` keys has only its shape left."""
+    match value:
+        case dict():
+            return {key: _blurred(one, varying, inside or key in varying) for key, one in value.items()}
+        case list():
+            return [_blurred(one, varying, inside) for one in value]
+        case bool():
+            return bool if inside else (bool, value)  # or true would equal 1
+        case int() | float() if inside:
+            return float
+    return type(value) if inside else value
+
+
+def matches(printed, output, varying=()):
     """Whether `output` is what the page prints, apart from the amount of white space."""
+    with suppress(json.JSONDecodeError):
+        if _blurred(json.loads(printed), varying) == _blurred(json.loads(output), varying):
+            return True
     printed = re.sub(r"(?m)^.*# may differ$", "...", printed)
     pattern = ".*".join(re.escape(" ".join(part.split())) for part in printed.split("..."))
     return re.fullmatch(pattern, " ".join(output.split())) is not None
@@ -92,17 +110,30 @@ class Page:
     """`path` is from the repository's root. `up` is the running `Up`, once the page has started one.
 
     Commands that begin with one of `skipped` are not run. Those with one of `lagging` in them read what
-    follows a change within seconds, and are run again until they give the printed answer.
+    follows a change within seconds, and are run again until they give the printed answer. In JSON, the
+    values of the `varying` keys need only have the printed shape. With `stderr`, an answer has the standard
+    error too, as on a terminal. `settings` reach every command as variables.
     """
 
-    def __init__(self, path, folder, group, skipped=("pip install",), lagging=("redis-cli",)):
+    def __init__(
+        self,
+        path,
+        folder,
+        group,
+        skipped=("pip install",),
+        lagging=("redis-cli",),
+        varying=(),
+        stderr=False,
+        settings=None,
+    ):
         if missing := [tool for tool in _TOOLS if not shutil.which(tool)]:
             (pytest.fail if os.environ.get("CI") else pytest.skip)(f"not installed: {', '.join(missing)}")
         self.path, self.folder, self.up = EXAMPLES.parent / path, folder, None
         self._group, self._skipped, self._lagging = group, skipped, lagging
+        self._varying, self._stderr = varying, subprocess.STDOUT if stderr else subprocess.PIPE
         self._steps = deque(steps_of(self.path.read_text()))
         self._running = ExitStack()
-        self._variables = environment(Settings())
+        self._variables = environment(settings or Settings()) | {"PYTHONUNBUFFERED": "1"}
         self._variables["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         shutil.copytree(
             EXAMPLES, folder / "examples", ignore=shutil.ignore_patterns("node_modules", "target")
@@ -127,7 +158,7 @@ class Page:
                     self._check(command)
 
     def shell(self, text):
-        """The standard output of a command, which is run as the page's are."""
+        """The output of a command, which is run as the page's are."""
         if self.up:
             text = re.sub(r"(localhost|127\.0\.0\.1):8720", self.up.url.removeprefix("http://"), text)
         done = subprocess.run(
@@ -135,11 +166,12 @@ class Page:
             cwd=self.folder,
             env=self._variables,
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=self._stderr,
             text=True,
             timeout=280,
         )
-        assert done.returncode == 0, f"$ {text}\n{done.stdout}{done.stderr}"
+        assert done.returncode == 0, f"$ {text}\n{done.stdout}{done.stderr or ''}"
         return done.stdout
 
     def _start(self, text):
@@ -156,7 +188,7 @@ class Page:
         def as_printed():
             nonlocal output
             output = self.shell(command.text)
-            return command.answer is None or matches(command.answer, output)
+            return command.answer is None or matches(command.answer, output, self._varying)
 
         patience = 30 if any(word in command.text for word in self._lagging) else 0
         try:

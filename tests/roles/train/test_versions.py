@@ -1,7 +1,5 @@
 import json
-from pathlib import Path
 
-import msgpack
 import numpy as np
 import pytest
 
@@ -11,13 +9,11 @@ from stream_rec.roles.train import fitting
 from stream_rec.roles.train.fitting import train_now
 from stream_rec.roles.train.leasing import training_lease
 from stream_rec.roles.train.worker import Trainer
-from stream_rec.store import Store
 from stream_rec.store.models import NotPublished
 from stream_rec.store.snapshots import MODEL
 from tests.support.commands import command
 from tests.support.inline import Inline, event, taste_groups
-
-FORMAT_1 = Path(__file__).parents[2] / "store" / "format-1.msgpack"
+from tests.support.samples import load_sample
 
 
 @pytest.fixture
@@ -95,9 +91,7 @@ def test_a_second_rollback_passes_over_what_the_first_rejected(system):
 
 def test_the_model_of_the_first_release_is_the_first_kept_version(make_settings):
     settings = make_settings(signals={"weights": {"share": 0.9}})
-    connection = Store(settings).connection
-    for name, key, *arguments in msgpack.unpackb(FORMAT_1.read_bytes()):
-        connection.call(name, f"{settings.namespace}:{key}", *arguments)
+    load_sample(settings, 1)
     system = Inline(settings)
     stored = system.store.snapshots.manifest(MODEL)
     assert [version["version"] for version in describe_versions(system.store)["versions"]] == [1]
