@@ -88,6 +88,7 @@ class Player:
         rankings = [asking.ranking for asking in askings if asking.ranking]
         engine_models = {ranking.model for ranking in rankings}
         blend = first and bool(engine_models & {"hybrid", "trending"})  # the trend mix is learned with it
+        blend &= not askings[0].among  # items without events are ordered by their content, whatever the blend
         if blend or engine_models - {"popularity", "trending", "cooccurrence"}:
             self.engine.use(
                 learn(played, self._catalogue, self._settings, self.engine.model, blend, rankings)

@@ -45,8 +45,7 @@ class _Chosen(NamedTuple):
 
     slots: np.ndarray  # -1 for none
     columns: np.ndarray  # among the candidates
-    # 1 for a new item that matches the user, and more or less as users take to it or do not. 0 for an item
-    # that is only untried, and -1 for one of the yardstick.
+    # `_merit` for a new item that matches the user, 0 for one that is only untried, and -1 for the yardstick.
     merits: np.ndarray
     untried: np.ndarray  # whether nobody has acted on it
 
@@ -67,6 +66,29 @@ def score_new_items(evidence: Evidence, context: Context, scored: Scored, raisin
     return _rescore(scored, chosen, expected, np.sort(scored.logits), raising)
 
 
+@kernel
+def _least_of_the_best(logits: np.ndarray) -> float:
+    """The lowest of the YARDSTICK highest, in a fraction of the time of a sort."""
+    best = np.full(YARDSTICK, -np.inf, np.float32)  # ascending
+    for logit in logits:
+        if logit > best[0]:
+            at = 1
+            while at < YARDSTICK and best[at] < logit:
+                best[at - 1] = best[at]
+                at += 1
+            best[at - 1] = logit
+    return best[0]
+
+
+@kernel(inline="always")
+def _merit(stats: np.ndarray, slot: int, usual_weight: float) -> float:
+    """1, and more or less as users take to the item or do not. One user alone cannot raise it."""
+    fans, critics = stats[slot, FANS], stats[slot, CRITICS]
+    praise = max(stats[slot, GAIN] * standing(stats, slot, usual_weight) - 1, 0) * (fans > 1)
+    doubt = critics + IGNORED * max(stats[slot, SEEN] - fans - critics, 0)
+    return min((2 + praise) / (2 + doubt), MAX_MERIT)
+
+
 @kernel(error_model="numpy")
 def _choose(items: _Standing, scored: Scored, personal: np.ndarray) -> tuple[np.ndarray, ...]:
     """The fields of `_Chosen`, with nothing for a user who has no new or untried candidate.
@@ -78,7 +100,7 @@ def _choose(items: _Standing, scored: Scored, personal: np.ndarray) -> tuple[np.
     users, width = candidates.shape
     slots, columns = np.full((users, width), -1, np.int32), np.empty((users, width), np.int32)
     merits, untried = np.empty((users, width), np.float32), np.empty((users, width), np.bool_)
-    best, most = np.empty(YARDSTICK, np.float32), 0
+    most = 0
     for user in range(users):
         wanted = False
         for c in range(width):
@@ -88,29 +110,17 @@ def _choose(items: _Standing, scored: Scored, personal: np.ndarray) -> tuple[np.
                 wanted |= stats[np.uint32(candidates[user, c]), FANS] < NEW_USERS
         if not (wanted and personal[user]):
             continue
-        best.fill(-np.inf)  # the highest logits so far, ascending
-        for c in range(width):
-            if logits[user, c] > best[0]:
-                at = 1
-                while at < YARDSTICK and best[at] < logits[user, c]:
-                    best[at - 1] = best[at]
-                    at += 1
-                best[at - 1] = logits[user, c]
+        least = _least_of_the_best(logits[user])
         count, wanted = 0, False
         for c in range(width):
-            slot, leads = candidates[user, c], logits[user, c] >= best[0]
+            slot, leads = candidates[user, c], logits[user, c] >= least
             fans = stats[slot, FANS]
             if slot < 0 or (fans >= NEW_USERS and not leads):
                 continue
             critics, merit = stats[slot, CRITICS], -1.0 if leads else 0.0
             since = new_since(fans, stats[slot, BORN], arrivals[slot], clock)
             if not leads and since >= 0 and features[user, MATCH_ROW, c] > 0:
-                # One user alone cannot raise it.
-                praise = (
-                    max(stats[slot, GAIN] * standing(stats, slot, usual_weight) - 1, 0) if fans > 1 else 0.0
-                )
-                doubt = critics + IGNORED * max(stats[slot, SEEN] - fans - critics, 0)
-                merit = min((2 + praise) / (2 + doubt), MAX_MERIT)
+                merit = _merit(stats, slot, usual_weight)
             slots[user, count], columns[user, count] = slot, c
             merits[user, count], untried[user, count] = merit, fans + critics == 0
             wanted |= merit > 0 or fans + critics == 0
@@ -164,7 +174,7 @@ def _rescore(
             depths[at], place = np.inf, int(max(SAFE_PLACES + depth, earliest[line]))
             if place < width - 1:
                 above, below = ascending[user, width - place], ascending[user, width - 1 - place]
-                if logits[user, c] < below < above:
+                if logits[user, c] < below:
                     logits[user, c], raised[user, c] = (above + below) / 2, True
                     earliest[line] = SPACING * place
     return raised

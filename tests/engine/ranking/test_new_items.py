@@ -79,7 +79,9 @@ def test_it_rises_as_users_take_to_it_and_sinks_as_they_pass_it_over(world, even
     for users in (range(1), range(1, 2), range(2, 8)):
         world.send([(f"jazz-fan{400 + 4 * n}", "debut", event) for n in users])
         mean_places.append(places(world, "debut", "jazz", exploration=BARELY).mean())
-    assert np.sign(np.diff(mean_places)).tolist() == [change, change]
+    first, second = change * np.diff(mean_places)
+    assert first > 1
+    assert second >= 0  # it may be as far as it can go
 
 
 def test_many_new_items_take_few_places_and_the_latest_arrival_has_its_turn(world):
