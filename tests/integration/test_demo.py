@@ -65,7 +65,7 @@ class TestOneRunningDemo:
             expect(page.locator(".label")).to_contain_text("Simulated")
             expect(page.locator(".plot:not(.blank) canvas")).to_have_count(6, **patiently)
             expect(page.locator("td .pill.good")).to_contain_text("significant", **patiently)
-            expect(console.card("What the blend has learned")).to_be_visible(**patiently)
+            expect(page.locator(".shares .track").first).to_be_visible()
             expect(console.titles("Trending")).to_have_count(6)
             expect(page.locator(".health")).to_have_text("No alerts", **patiently)
 
