@@ -99,7 +99,7 @@ def hybrid(logs: Sequence[str]) -> None:
 def published(_: Sequence[str]) -> None:
     def row(log: str) -> list[str]:
         report = evaluate(*load(log), SETTINGS, Plan(Protocol.LEAVE_LAST_OUT, ["hybrid"]))
-        return [log, with_margin(report.rows["hybrid"].scores.ndcg)]
+        return [log, with_margin(report.rows["hybrid"].scores.ndcg, ".4f")]
 
     show(["Log", "hybrid"], map(row, PUBLISHED_LOGS))
 
@@ -113,16 +113,16 @@ def trending(logs: Sequence[str]) -> None:
         plain = (
             judge.ndcg(decayed_counts(history, split, seconds, plan.k)) for seconds in HALF_LIVES.values()
         )
-        return [log, with_margin(learned), *(f"{ndcg.mean():.3f}" for ndcg in plain)]
+        return [log, with_margin(learned, ".4f"), *(f"{ndcg.mean():.4f}" for ndcg in plain)]
 
     show(["Log", "trending", *HALF_LIVES], map(row, logs))
 
 
 def goals(logs: Sequence[str]) -> None:
     def row(log: str, protocol: Protocol) -> list[str]:
-        report = evaluate(*load(log), SETTINGS, Plan(protocol, ["hybrid", "trending"], [TASTE]))
-        usual, plain, taste = report.rows.values()
-        figures = [f"{row.scores.ndcg.value:.3f}" for row in (plain, usual, taste)]
+        report = evaluate(*load(log), SETTINGS, Plan(protocol, ["hybrid"], [TASTE]))
+        usual, taste = report.rows.values()
+        figures = [f"{row.scores.ndcg.value:.3f}" for row in (usual, taste)]
         return [
             f"{log}, {protocol}",
             f"{report.counts['lists']:,}",
@@ -133,7 +133,7 @@ def goals(logs: Sequence[str]) -> None:
     trials = [(log, Protocol.NEXT_VISIT) for log in logs] + [("ml-100k", Protocol.RANDOM_HOLDOUT)] * (
         "ml-100k" in logs
     )
-    show(["Log", "Lists", "trending", "next", "taste", "taste - next"], (row(*trial) for trial in trials))
+    show(["Log", "Lists", "next", "taste", "taste - next"], (row(*trial) for trial in trials))
 
 
 def peers(logs: Sequence[str]) -> None:
