@@ -7,8 +7,8 @@ It then posts the rest, and reads the user's list both ways just before each tar
 rank worker, which `up` starts again. `evaluate` gets the same questions and the same single fit.
 
 Weeks of the log pass in minutes, while the refresh has only its usual budget. So the cached lists are far
-older than they would be in real time, and `evaluate` is told when each event really arrived. On a busy
-machine the refresh cannot get that much CPU: give it less with --cores.
+older than they would be in real time, and `evaluate` is told when each event really arrived and what a list
+cost on this machine. On a busy one the refresh cannot get that much CPU: give it less with --cores.
 """
 
 import argparse
@@ -68,6 +68,7 @@ class Comparison(NamedTuple):
     get: Agreement
     ages: tuple[float, float]  # the mean number of events that a cached list lacked: live, and by `evaluate`
     cores: float  # what the refresh spent
+    list_seconds: float  # its CPU time for each list
 
 
 def rows_of(positions: np.ndarray, history: History, batch: EventBatch) -> list[int]:
@@ -127,7 +128,7 @@ def compare(
         httpx.Client(base_url=url, timeout=120, trust_env=False) as http,
     ):
         load_past(events[:sent], folder, store)
-        began, micros = time.time(), store.counters()["refresh_micros"]
+        began, before = time.time(), store.counters()
         for question in np.argsort(rows):
             if question == len(split) // 2:
                 half_way()
@@ -143,7 +144,12 @@ def compare(
             answer = http.get("/v1/recommendations", params={"user_id": user, "k": plan.k})
             items = [item["item_id"] for item in answer.raise_for_status().json()["items"]]
             over_http[question, : len(items)] = list(map(item_key, items))
-        cores = (store.counters()["refresh_micros"] - micros) / 1e6 / (time.time() - began)
+        counted, seconds = store.counters() - before, time.time() - began
+    spent = counted["refresh_micros"] / 1e6
+    list_seconds = spent / counted["refreshed"]
+    # `evaluate` takes a list to cost LIST_SECONDS, so it gets the budget that buys as many at that price.
+    budget = settings.lists.refresh_cores * LIST_SECONDS / list_seconds
+    settings = Settings(lists=lists | {"refresh_cores": budget})
 
     # A replay asks as the target arrives. The events between two targets arrived just before the second.
     asked_at.sort()
@@ -162,7 +168,8 @@ def compare(
         Agreement(judge.score(over_http).ndcg, row.scores.ndcg),
         Agreement(judge.score(by_get).ndcg, row.cached.ndcg),
         ((split.places - seen)[listed].mean(), (split.places - replayed)[listed].mean()),
-        cores,
+        spent / seconds,
+        list_seconds,
     )
 
 
@@ -186,14 +193,13 @@ def main() -> None:
         )
         counters = running.store.counters()
     refreshed = counters["refreshed"]
-    after_kill, micros = refreshed - before_kill[0], counters["refresh_micros"] / refreshed
+    after_kill = refreshed - before_kill[0]
     print(f"NDCG@10 by plain GET {found.get}\nNDCG@10 over HTTP {found.http}")
     print("A cached list lacked the last {:.0f} events on average, by evaluate {:.0f}".format(*found.ages))
+    print(f"{refreshed:,} lists were refreshed, {after_kill:,} of them after the restart")
     print(
-        f"{refreshed:,} lists were refreshed, {after_kill:,} of them after the restart, at "
-        f"{micros:.0f} µs each, by evaluate {LIST_SECONDS * 1e6:.0f}"
+        f"That took {found.list_seconds * 1e6:.0f} µs each, and {found.cores:.3f} cores of {arguments.cores}"
     )
-    print(f"The refresh spent {found.cores:.3f} cores of {arguments.cores}")
     sys.exit(not after_kill or max(abs(found.get.gap), abs(found.http.gap)) > TOLERANCE)
 
 
