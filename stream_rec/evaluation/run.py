@@ -6,6 +6,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from stream_rec.engine import classic
+from stream_rec.errors import StreamRecError
 from stream_rec.evaluation.cache import as_cached, cached_places
 from stream_rec.evaluation.estimates import mean
 from stream_rec.evaluation.history import History
@@ -34,6 +35,9 @@ def evaluate(
 ) -> Report:
     """The same input gives the same report. `arrivals` is as for `cached_places`."""
     contenders = plan.contenders(settings.ranking, bool(catalogue))
+    goal_events = {event for ranking in contenders.values() if ranking for event in ranking.goal_events}
+    if unknown := goal_events - settings.signals.weights.keys():
+        raise StreamRecError(f"The goal event {min(unknown)!r} has no weight in signals.weights.")
     catalogue = with_embedded_texts(catalogue, settings, progress)
     history = history.filtered(plan.min_user_items, plan.min_item_users)
     split = make_split(history, plan, catalogue, settings.ranking.goal_events)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from stream_rec.errors import StreamRecError
 from stream_rec.evaluation.plan import Plan, Protocol
 from stream_rec.evaluation.player import Asking, Player
 from stream_rec.evaluation.run import evaluate, fit_places, quietly
@@ -29,6 +30,12 @@ def test_on_a_predictable_log_the_hybrid_is_nearly_always_right(protocol):
     rows = evaluate(history_of(walking_rows(EVENTS, USERS, ITEMS)), [], SETTINGS, plan).rows
     assert rows["hybrid"].scores.ndcg.value > 0.9
     assert rows["popularity"].ndcg_change.high < -0.8
+
+
+def test_a_misspelt_goal_event_is_refused():
+    plan = Plan(models=["hybrid"], vary=["goal_events=like,purchse"])
+    with pytest.raises(StreamRecError, match="'purchse' has no weight"):
+        evaluate(history_of(random_rows(50, 5, 20)), [], SETTINGS, plan)
 
 
 def test_lists_do_not_change_when_the_future_does():
