@@ -72,7 +72,7 @@ class _One:
         return not set(words).isdisjoint(words_of(value_of(self._entry, name), spelling))
 
     def overlap(self, node: Node) -> bool:
-        (left, right), spelling = node.parts, _letter_case(node)
+        (left, right), spelling = node.parts, letter_case(node)
         return self.has(left.value, words_of(value_of(self._entry, right.value), spelling), spelling)
 
 
@@ -141,7 +141,7 @@ def _overlap(node: Node, candidates: Candidates, scope: Scope) -> Any:
         left, right = right, left
     if right.kind == tree.CANDIDATE:
         return candidates.overlap(node)
-    spelling = left_spelling = _letter_case(node)
+    spelling = left_spelling = letter_case(node)
     if scope.pseudonym and _is_user_id(right):
         spelling, left_spelling = None, None if _is_user_id(left) else scope.pseudonym
     if not (words := words_of(scope.value(right), spelling)):
@@ -155,7 +155,7 @@ def _is_user_id(node: Node) -> bool:
     return node.kind == tree.USER and node.value == "id"
 
 
-def _letter_case(node: Node) -> Spelling:
+def letter_case(node: Node) -> Spelling:
     """Tags match in any letter case."""
     for part in node.parts:
         if part.value == "tags" and part.kind in (tree.CANDIDATE, tree.SEED):

@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from stream_rec.conditions.tree import tagged
 from stream_rec.engine.context import Context, read_context
 from stream_rec.engine.feeds import elsewhere, why
 from stream_rec.engine.feeds.batch import Batch
 from stream_rec.engine.feeds.feed import Feed
 from stream_rec.engine.feeds.making import Making
+from stream_rec.engine.feeds.placing import spelling_of
 from stream_rec.engine.feeds.rules import Bound
 from stream_rec.engine.query import Listing, Query, Subject
 from stream_rec.engine.ranking.filters import keys_of
@@ -100,6 +102,15 @@ class Engine:
             part = span(profiles, begin, begin + BATCH) if len(subjects) > BATCH else profiles
             made += Making(self._batch(feed, part, subjects[begin : begin + BATCH], query, now)).lists()
         return made
+
+    def prepare(self, feeds: Iterable[Feed]) -> None:
+        """Build the columns that these feeds and the `tag` parameter read, so that no list waits for that."""
+        self.evidence.masks.prepare(tagged(("",), False), None)
+        for feed in feeds:
+            for condition in feed.conditions:
+                self.evidence.masks.prepare(condition, self._pseudonym)
+            for cap in feed.caps:
+                self.evidence.columns.words(cap.by, spelling_of(cap))
 
     def why(
         self, feed: Feed, profile: Profiles, subject: Subject, query: Query, now: float, item_id: str

@@ -118,6 +118,10 @@ class Replica:
                     self._store.recounts.request()
             wanted, verify = self._take(wanted, pages), False
         self._sync_model(None)
+        if not self._counts_only:
+            self.engine.prepare(
+                feed for variant in self._feeds.variants for feed in self._feeds.of(variant).values()
+            )
         return True
 
     def _read(self, shards: list[int], verify: bool) -> list[Page]:

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from functools import cached_property, lru_cache
 
 from stream_rec.conditions.parser import parse
-from stream_rec.conditions.tree import ALWAYS, AND, Node
+from stream_rec.conditions.tree import ALWAYS, AND, USER, Node
 from stream_rec.errors import BadRequest
 from stream_rec.feed_names import BUILT_IN_SOURCES, PERSONAL, SEEDED, SIMILAR, TRENDING
 from stream_rec.schema.list_ids import SHARED
@@ -122,3 +122,9 @@ class Feeds:
     def variants(self) -> list[str]:
         """SHARED included."""
         return list(self._rankings)
+
+    @cached_property
+    def user_names(self) -> set[str]:
+        """The attributes of users that any cached feed's filters read."""
+        feeds = (feed for variant in self.variants for feed in self.cached(variant, seeded=False))
+        return {name for feed in feeds for condition in feed.filters for name in condition.names(USER)}

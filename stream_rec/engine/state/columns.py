@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from stream_rec.compiled import kernel
 from stream_rec.conditions.values import Spelling, number_of, value_of, words_of
 from stream_rec.engine.state.catalogue import Catalogue
 from stream_rec.engine.state.table import ItemTable
@@ -26,6 +27,10 @@ class Numbers:
     def put(self, slots: np.ndarray, values: Sequence[Any]) -> None:
         self.values[slots] = list(map(number_of, values))
         self.present[slots] = [value is not None for value in values]
+
+    def move(self, new_slots: np.ndarray, capacity: int) -> None:
+        self.values = _moved(self.values, new_slots, capacity, np.nan)
+        self.present = _moved(self.present, new_slots, capacity, False)
 
 
 class Words:
@@ -66,6 +71,11 @@ class Words:
         self.begins[slots] = ends - lengths
         self._used, self.most = end, max(self.most, int(lengths.max(initial=0)))
 
+    def move(self, new_slots: np.ndarray, capacity: int) -> None:
+        self.begins, self.ends = (_moved(old, new_slots, capacity, 0) for old in (self.begins, self.ends))
+        self._owners[: self._used] = new_slots[self._owners[: self._used]]
+        self._replaced = self._used - int((self.ends - self.begins).sum())
+
     def holders(self, words: Sequence[str]) -> np.ndarray | None:
         """The slots that have any of these words, perhaps more than once. None if no slot ever had one."""
         if not (codes := [self.code_of[word] for word in words if word in self.code_of]):
@@ -80,12 +90,16 @@ class Words:
             found.append(done + np.flatnonzero(rest == codes[0] if len(codes) == 1 else np.isin(rest, codes)))
         positions = np.concatenate(found)
         slots = self._owners[positions]
-        return slots[positions >= self.begins[slots]]
+        return slots[(self.begins[slots] <= positions) & (positions < self.ends[slots])]
+
+    def overlaps(self, other: "Words") -> np.ndarray:
+        """For each slot, whether it has a word in both columns."""
+        translated = np.array([other.code_of.get(word, -1) for word in self.code_of], np.int32)
+        own = self.begins, self.ends, translated[self.codes[: self._used]]
+        return _overlaps(own, (other.begins, other.ends, other.codes), np.zeros(len(other.code_of) + 1, bool))
 
 
 class Columns:
-    """Good for as long as the table keeps its capacity and its numbering."""
-
     def __init__(self, table: ItemTable, catalogue: Catalogue) -> None:
         self.table, self._catalogue = table, catalogue
         self._numbers: dict[tuple, Numbers] = {}
@@ -120,6 +134,12 @@ class Columns:
                 if column.is_worn:
                     del columns[key]
 
+    def move(self, new_slots: np.ndarray) -> None:
+        """Follow a table that grew or was renumbered. `new_slots` has each new number or -1, then -1."""
+        for columns in (self._numbers, self._words):
+            for column in columns.values():
+                column.move(new_slots, self.table.capacity)
+
     def _filled(self, column: Any, name: str) -> Any:
         slots = np.flatnonzero(self.table.listed)
         column.put(slots, [entry and value_of(entry, name) for entry in self.entries(slots)])
@@ -131,3 +151,27 @@ def _kept(columns: dict[tuple, Any], key: tuple, column: Any) -> Any:
     if len(columns) > MAX_COLUMNS:
         del columns[next(iter(columns))]
     return column
+
+
+def _moved(old: np.ndarray, new_slots: np.ndarray, capacity: int, blank: Any) -> np.ndarray:
+    new, kept = np.full(capacity, blank, old.dtype), np.flatnonzero(new_slots >= 0)
+    new[new_slots[kept]] = old[kept]
+    return new
+
+
+@kernel
+def _overlaps(first: tuple, second: tuple, marked: np.ndarray) -> np.ndarray:
+    """A flag for each slot, from the (begins, ends, codes) of two `Words` in the second one's numbers.
+
+    `marked` is scratch by code, whose last place stands for -1.
+    """
+    (begins, ends, codes), (other_begins, other_ends, other_codes) = first, second
+    flags = np.zeros(len(begins), np.bool_)
+    for slot in range(len(begins)):
+        for at in range(other_begins[slot], other_ends[slot]):
+            marked[other_codes[at]] = True
+        for at in range(begins[slot], ends[slot]):
+            flags[slot] |= marked[codes[at]]
+        for at in range(other_begins[slot], other_ends[slot]):
+            marked[other_codes[at]] = False
+    return flags

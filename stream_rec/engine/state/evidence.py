@@ -32,7 +32,8 @@ class Evidence:
         self.neighbours = Neighbours(self.trends, self.pairs)
         self.content = ContentIndex(self.table)
         self.catalogue = Catalogue()
-        self._derive()
+        self.columns = Columns(self.table, self.catalogue)
+        self.masks, self.novelty = Masks(self.columns, self.trends), Novelty(self.trends)
         self.fitted = Fitted()
         self.head = np.zeros(0, np.int32)  # the slots that fitted vectors may offer
         self._head_columns: dict[str, np.ndarray] = {}
@@ -115,11 +116,10 @@ class Evidence:
         self._is_changed.difference_update(slots)
         return list(filter(None, self.table.names[slots].tolist()))
 
-    def _derive(self) -> None:
-        """Start afresh what is worked out by slot on first use, after the slots have changed."""
-        self.columns = Columns(self.table, self.catalogue)
-        self.masks = Masks(self.columns, self.trends)
-        self.novelty = Novelty(self.columns, self.trends)
+    def _move(self, new_slots: np.ndarray) -> None:
+        """Follow the table to another capacity or numbering. `new_slots` is as `Columns.move` takes it."""
+        self.columns.move(new_slots)
+        self.masks, self.novelty = Masks(self.columns, self.trends), Novelty(self.trends)
 
     def _admit(self, known: int) -> None:
         """Set up the slots from `known` on, which the table has just added."""
@@ -129,7 +129,7 @@ class Evidence:
         if len(self.scratch) < table.capacity:
             self.pairs.reserve(table.capacity)
             self.scratch = np.zeros(table.capacity, np.int32)
-            self._derive()
+            self._move(np.append(np.arange(known), -1))
         keys = table.keys[known : table.size]
         table.model_rows[known : table.size] = self.fitted.rows_of(keys)
         if self.catalogue.entries:
@@ -159,6 +159,7 @@ class Evidence:
         table.names[slots] = [item.item_id if item else name for item, name in names]
         table.blocked_from[slots] = [item.blocked_from if item else np.inf for item in items]
         table.published_at[slots] = [(item and item.published_at) or 0 for item in items]
+        table.first_seen[slots] = [(item and item.first_seen) or np.inf for item in items]
         self.content.put(slots, items)
         self.columns.put(slots)
         self.masks.note(slots)
@@ -186,7 +187,7 @@ class Evidence:
         self.pairs.renumber(new_slots)
         self.content.renumber(new_slots)
         self.trends.reset_orders()
-        self._derive()
+        self._move(new_slots)
         self._changed = deque(slot for slot in new_slots[list(self._changed)].tolist() if slot >= 0)
         self._is_changed = set(self._changed)
         self._indexed_at = -1

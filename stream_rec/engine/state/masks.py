@@ -14,7 +14,7 @@ import numpy as np
 
 from stream_rec.compiled import kernel
 from stream_rec.conditions import tree
-from stream_rec.conditions.reading import Scope, holds, judge, turning_time
+from stream_rec.conditions.reading import Scope, holds, judge, letter_case, turning_time
 from stream_rec.conditions.tree import ALWAYS, Node
 from stream_rec.conditions.values import Spelling
 from stream_rec.engine.state.columns import Columns
@@ -48,7 +48,7 @@ class _Members(NamedTuple):
 
 
 class Masks:
-    """Slot s is in a mask if bit s % 8 of `bits[row, s // 8]` is set."""
+    """Each row of `bits` holds one mask's `Flags`. Good while the table keeps its capacity and numbering."""
 
     def __init__(self, columns: Columns, trends: Trends) -> None:
         self.columns, self._table, self._trends = columns, columns.table, trends
@@ -87,6 +87,13 @@ class Masks:
         if condition.clocks:
             mask.since, mask.until = scope.now, float(self.next_turn(condition, scope, slice(None)).min())
         return mask
+
+    def prepare(self, condition: Node, pseudonym: Spelling) -> None:
+        """Build now the columns that it can read, for any user."""
+        scope = _Anyone(0, pseudonym=pseudonym)
+        for node in condition.walk():
+            if node.kind in (tree.COMPARE, tree.OVERLAP, tree.PRESENT, tree.TRUTH):
+                self._flags(node, scope)
 
     def outside(self, condition: Node) -> Mask:
         """All the slots that a condition with no inputs leaves out, with an entry or not.
@@ -138,8 +145,8 @@ class Masks:
         if condition is ALWAYS:
             return table.listed
         if condition.kind == tree.OVERLAP and all(part.kind == tree.CANDIDATE for part in condition.parts):
-            entries = self.columns.entries(np.arange(table.capacity))
-            return np.array([holds(condition, entry, scope) for entry in entries])
+            left, right = (self.columns.words(part.value, letter_case(condition)) for part in condition.parts)
+            return left.overlaps(right)
         with np.errstate(all="ignore"):
             return judge(condition, _Slots(self, scope, slice(None)), scope)
 
@@ -157,6 +164,13 @@ class Masks:
 
     def _free_row(self) -> int:
         return self._free.pop() if self._free else self._masks.popitem(last=False)[1].row
+
+
+class _Anyone(Scope):
+    """No value is missing in it, so no comparison is decided without a look at the items."""
+
+    def value(self, node: Node) -> Any:
+        return 1
 
 
 class _Slots:

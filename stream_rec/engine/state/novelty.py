@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from stream_rec.engine.state.columns import Columns
 from stream_rec.engine.state.table import BORN
 from stream_rec.engine.state.trends import Trends
 
@@ -10,9 +9,8 @@ from stream_rec.engine.state.trends import Trends
 class Novelty:
     """Good for as long as the table keeps its capacity and its numbering."""
 
-    def __init__(self, columns: Columns, trends: Trends) -> None:
-        self._columns, self._table, self._trends = columns, columns.table, trends
-        self._first_seen = np.full(self._table.capacity, np.inf)  # of the catalogue entries
+    def __init__(self, trends: Trends) -> None:
+        self._table, self._trends = trends.table, trends
         self._placed_by = np.zeros(self._table.capacity)  # the time by which each slot is in the order
         self._order, self._negated = np.zeros(0, np.int32), np.zeros(0)  # the slots, and minus those times
         self._edited: set[int] = set()
@@ -34,9 +32,9 @@ class Novelty:
         return self._quiet[1]
 
     def times(self, slots: np.ndarray) -> np.ndarray:
-        """`published_at`, or else the earlier of the first entry and the first event. Call `order` first."""
+        """`published_at`, or else the earlier of the first entry and the first event."""
         published, born = self._table.published_at[slots], self._table.stats[slots, BORN]
-        seen = np.minimum(self._first_seen[slots], np.where(born > 0, born, np.inf))
+        seen = np.minimum(self._table.first_seen[slots], np.where(born > 0, born, np.inf))
         return np.where(published != 0, published, np.where(seen < np.inf, seen, 0))
 
     def order(self) -> np.ndarray:
@@ -47,8 +45,6 @@ class Novelty:
                 [np.fromiter(self._edited, np.int32), np.arange(known, size, dtype=np.int32)]
             )
             self._edited.clear()
-            entries = self._columns.entries(slots)
-            self._first_seen[slots] = [(entry and entry.first_seen) or np.inf for entry in entries]
             self._place(slots[(slots >= known) | (self.times(slots) != self._placed_by[slots])], known)
         if self._trends.hits - self._sorted_at > size / 4:  # events of the past make items older
             self._sorted_at, slots = self._trends.hits, np.arange(size, dtype=np.int32)

@@ -22,6 +22,7 @@ class ItemTable:
         ("stats", 0),
         ("blocked_from", np.inf),
         ("published_at", 0),
+        ("first_seen", np.inf),
         ("listed", False),
         ("model_rows", -1),
     )
@@ -33,6 +34,7 @@ class ItemTable:
         self.stats = np.zeros((0, COLUMNS))
         self.blocked_from = np.zeros(0)  # wall time
         self.published_at = np.zeros(0)  # wall time, or 0
+        self.first_seen = np.zeros(0)  # of its catalogue entry
         self.listed = np.zeros(0, bool)  # whether it has a catalogue entry, other than a deleted one
         self.model_rows = np.zeros(0, np.int32)
         self._rebuild(np.arange(0), 64)

@@ -10,6 +10,7 @@ import time
 from stream_rec.engine.ranking.refresh import STEP_SECONDS, has_lapsed, nap, outdated_before, urgency
 from stream_rec.live.follower import Follower
 from stream_rec.live.lists import ListWriter
+from stream_rec.schema.accounts import Account
 from stream_rec.schema.profiles import revision_of
 from stream_rec.settings import Settings
 from stream_rec.store import Store
@@ -76,7 +77,13 @@ class Refresher:
         lifetime = self._lists.ttl_days * 86400
         for claim in claims:  # the writer deletes the lists of a user who has no profile
             claim.profiles[:] = [
-                None if has_lapsed(now - revision_of(profile) / 1e6, lifetime) else profile
-                for profile in claim.profiles
+                None
+                if has_lapsed(now - revision_of(profile) / 1e6, lifetime) and self._may_fall_back(account)
+                else profile
+                for profile, account in zip(claim.profiles, claim.accounts, strict=True)
             ]
         return claims
+
+    def _may_fall_back(self, account: bytes | None) -> bool:
+        """The fallback is ranked for no attributes, so it could break a filter for a user who has some."""
+        return self._follower.feeds.user_names.isdisjoint(Account.unpack(account).attributes)

@@ -30,7 +30,8 @@ class Sweeper:
     def __init__(self, store: Store, follower: Follower, write_seeded: Callable[[list[str]], None]) -> None:
         self._store, self._follower, self._write_seeded = store, follower, write_seeded
         self._steps: Iterator[bool] | None = None
-        self._noted: list | None = None  # the mark up to which all lists are mended, and the `blocks` of then
+        self._planned: tuple[float, Iterator[bool]] | None = None  # the next lap, and when it may start
+        self._noted: list = [0, ""]  # the mark up to which all lists are mended, and `blocks` then
         self._due_check, self._note_check = Every(0.2), Every(1)
 
     def work(self) -> bool:
@@ -48,28 +49,31 @@ class Sweeper:
 
     def _begin(self) -> Iterator[bool] | None:
         follower, edits = self._follower, self._follower.edits
-        if self._noted is None or self._note_check.due():  # another worker may have led meanwhile
+        if self._planned:
+            starts_at, lap = self._planned
+            if time.monotonic() < starts_at:
+                return None
+            self._planned = None
+            return lap
+        if checking := self._note_check.due():  # another worker may have led meanwhile
             self._noted = self._store.note(_NOTE) or [0, ""]
         swept, blocks = self._noted
         # What changed before this worker's state was loaded, or before Redis went back, is not known.
-        unknown = not edits.start <= swept <= edits.mark
-        if unknown and (edits.has_rules or blocks != follower.blocks):
-            return self._lap(0 if swept > edits.mark else swept)
-        if edits.sweep_mark > swept:
-            return self._lap(max(swept, edits.start))
-        if swept != edits.mark and self._note_check.due():
-            self._note(edits.mark, follower.blocks)
+        if not edits.start <= swept <= edits.mark and (edits.has_rules or blocks != follower.blocks):
+            since = 0 if swept > edits.mark else swept
+        elif edits.sweep_mark > swept:
+            since = max(swept, edits.start)
+        else:
+            if checking and swept != edits.mark:
+                self._note(edits.mark, follower.blocks)
+            return None
+        self._planned = time.monotonic() + _SETTLE_SECONDS, self._lap(since, edits.mark, follower.blocks)
         return None
 
-    def _lap(self, swept: int) -> Iterator[bool]:
-        follower, began = self._follower, time.monotonic()
-        mark, blocks = follower.edits.mark, follower.blocks
-
+    def _lap(self, since: int, mark: int, blocks: str) -> Iterator[bool]:
         def is_affected(name: str, seed: str | None, cached: CachedList) -> bool:
-            return follower.edits.affects(name, cached, seed, MAX_DEPTH, swept)
+            return self._follower.edits.affects(name, cached, seed, MAX_DEPTH, since)
 
-        while time.monotonic() < began + _SETTLE_SECONDS:
-            yield True
         for keys in self._store.lists.scan():
             yield from self._mend(keys, is_affected)
         self._note(mark, blocks)

@@ -137,3 +137,22 @@ def test_a_list_stays_personal_under_a_filter_that_passes_a_thousandth():
         feed_of(filter="local"), world.profiles("u3", "u17", "new"), subjects, Query(), NOW
     )
     assert [{int(item) // 1000 % 20 for item in listing.items} for listing in lists] == [{3}, {17}, {11}]
+
+
+def test_filters_hold_while_the_table_grows_and_drops_items():
+    world, rng, posted = World(limits={"max_items": 200}), random.Random(0), {}
+    text = "price < 5 AND 'horror' IN tags AND origin IN countries"
+    for turn in range(12):
+        for item_id in [f"i{turn}-{n}" for n in range(40)] + rng.sample(list(posted), min(len(posted), 20)):
+            posted[item_id] = parse_item(random_item(rng, item_id, USERS, NOW)).applied_to(None)
+            world.engine.update_catalogue([posted[item_id]])
+        held = [posted[name] for name in world.top("stranger", 1000)]
+        expected = {
+            item.item_id
+            for item in held
+            if item.attributes.get("price", 5) < 5
+            and "horror" in map(str.lower, item.tags)
+            and item.attributes.get("origin") in item.attributes.get("countries", ())
+        }
+        assert set(world.top("stranger", 1000, filter=text)) == expected
+    assert len(held) <= 200 < len(posted) and expected

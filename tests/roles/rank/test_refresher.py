@@ -11,7 +11,7 @@ from stream_rec.live.writing.backfill import backfill
 from stream_rec.roles.rank.refresher import Refresher
 from stream_rec.roles.rank.worker import RankWorker
 from stream_rec.roles.train.fitting import train_now
-from stream_rec.schema.changes import Erase
+from stream_rec.schema.changes import Erase, SetAttributes
 from stream_rec.schema.events import EventParser
 from stream_rec.store import queue
 from tests.support.inline import T0, Inline, event, taste_groups
@@ -24,8 +24,10 @@ DAY = 86400
 def start(make_settings):
     """A system in which everyone has a list, and any list that is older than a change is outdated."""
 
-    def start(events=None, shards=2, **lists):
-        settings = make_settings(lists={"max_age_seconds": 1e-3} | lists, redis_options={"shards": shards})
+    def start(events=None, shards=2, ranking=None, **lists):
+        settings = make_settings(
+            ranking=ranking or {}, lists={"max_age_seconds": 1e-3} | lists, redis_options={"shards": shards}
+        )
         system = Inline(settings)
         system.send(taste_groups() if events is None else events)
         system.rank()
@@ -145,8 +147,10 @@ def test_lists_of_regular_users_are_ranked_more_often_than_those_of_users_long_a
     assert times["here"] > 3 * times["away"] > 0
 
 
-def test_the_refresh_does_not_keep_a_list_past_its_lifetime(start):
-    system = start(ttl_days=1 / DAY, refresh_cores=1000)
+def test_the_refresh_keeps_a_list_past_its_lifetime_only_where_the_fallback_could_break_a_filter(start):
+    system = start(ttl_days=1 / DAY, refresh_cores=1000, ranking={"filter": "NOT (user.kids AND scary)"})
+    system.send([SetAttributes("a2", time.time(), {"kids": True}).record()[1]], system.settings.topics.users)
+    system.send([event("a1", "b1", at=19_000)])
     steps = iter(range(10**6))
 
     def is_gone():
@@ -158,6 +162,7 @@ def test_the_refresh_does_not_keep_a_list_past_its_lifetime(start):
     system.rank_until(is_gone)
     assert system.cached("user:a1") is None
     assert system.store.shards.user("a1")[0]
+    assert "'a2'" in repr([value for key, value in system.dump().items() if key.endswith(":ranked")])
 
 
 def test_a_user_who_is_erased_during_a_refresh_is_not_put_back(start):
