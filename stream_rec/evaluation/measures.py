@@ -18,7 +18,7 @@ _SKETCH = 256  # dimensions that an item's audience is hashed into
 
 @dataclass(frozen=True)
 class Scores:
-    """Means over the lists, None where undefined. docs/accuracy.md defines each."""
+    """Means over the lists, None where undefined. docs/evaluate.md defines each."""
 
     ndcg: Estimate
     precision: Estimate

@@ -30,6 +30,10 @@ def test_the_tutorial(follow):
         page.run()
 
 
+def test_the_first_evaluation(follow):
+    follow("evaluate").run(until="Options")
+
+
 def test_connecting_a_bus(follow):
     with follow("recipes/existing-bus", lagging=["status --json", "dead-letters --json"]) as page:
         page.run(until="Before production")
