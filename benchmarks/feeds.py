@@ -16,6 +16,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
+import httpx
 import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
@@ -176,10 +177,12 @@ def measure(folder: Path, users: int, items: int, events: int) -> Figures:
         figures = engine_cost(Follower(settings, store).engine, settings, profiles, sample)
 
         rig.start("serve")
+        wait_until(
+            lambda: httpx.get(f"http://127.0.0.1:{settings.http.port}/readyz", trust_env=False).is_success
+        )
         http = _Http(settings.http.port)
-        stated = [{"user_id": user, "attributes": {"country": COUNTRIES[int(user) % 7]}} for user in sample]
-        for one in stated:
-            http("PUT", f"/v1/users?user_id={one['user_id']}", {"attributes": one["attributes"]})
+        for user in sample:
+            http("PUT", f"/v1/users?user_id={user}", {"attributes": {"country": COUNTRIES[int(user) % 7]}})
         rows = [{"feed": name, "k": 10} for name in ROWS]
         figures |= latencies(
             "page", lambda user: http("POST", "/v1/page", {"user_id": user, "rows": rows}), sample

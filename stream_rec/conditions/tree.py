@@ -50,6 +50,13 @@ class Node:
         return tuple(node for node in self.walk() if node.kind == COMPARE and node.names(NOW))
 
     @cached_property
+    def is_exclusion(self) -> bool:
+        """Whether it is like `creator != user.id`, which differs for every user and strikes few items."""
+        if self.kind != NOT or self.parts[0].kind != OVERLAP:
+            return False
+        return bool(self.names(CANDIDATE)) and self.names(USER) == {"id"}
+
+    @cached_property
     def conjuncts(self) -> tuple["Node", ...]:
         """The parts that must all hold."""
         parts = self.parts if self.kind == AND else ()

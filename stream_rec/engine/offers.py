@@ -1,6 +1,7 @@
 """The one form in which candidates are proposed: for each user, slots in order of preference."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ def same_for_all(slots: np.ndarray, users: int) -> Offers:
 
 def each_their_own(slots: Sequence[np.ndarray]) -> Offers:
     """From an array of slots for each user."""
-    starts = np.cumsum([0, *map(len, slots)])
+    starts = np.array([0, *accumulate(map(len, slots))])
     return Offers(np.concatenate(slots), starts[:-1], starts[1:])
 
 

@@ -22,7 +22,7 @@ from stream_rec.engine.ranking.pipeline import Ranked, listings
 
 MISSES, MISSES_EACH = 48, 16  # that a cached list remembers, and how many of them one proposal may give
 STRONG_BOOST = 2  # from this factor on, the source is asked for a whole list of the boosted items
-BOOSTED = 16  # candidates that a weaker boost brings, beside those that are proposed anyway
+BOOSTED = 8  # candidates that a weaker boost brings, beside those that are proposed anyway
 SPARE = 32  # candidates that would only fill up, and so can go to pins, boosts and quotas at no cost
 MAX_ROUNDS = 32  # of proposing again, when a cap has turned away all the candidates that are left
 
@@ -35,7 +35,7 @@ class Making:
         self.source = source = SOURCES[feed.source](batch)
         self.rules = rules = Bound(batch, source.seeds)
         self.pins = [pin for pin in feed.pins if batch.second < pin.ends]
-        barred = source.barred
+        barred = joined(source.barred, rules.excluded) if rules.excluded else source.barred
         if batch.query.exclude:
             slots = evidence.table.find(keys_of(batch.query.exclude))
             barred = joined(
@@ -51,9 +51,9 @@ class Making:
         selection = self._select()
         ranked, filled = self._order(selection.candidates)
         # Where a cap ended a list early, other candidates may still fit.
-        cut_short = (
-            np.flatnonzero((filled < k) & (selection.filled > filled)).tolist() if batch.feed.caps else []
-        )
+        cut_short = []
+        if batch.feed.caps and min(filled.tolist()) < k:
+            cut_short = np.flatnonzero((filled < k) & (selection.filled > filled)).tolist()
         if cut_short and len(batch) == 1:
             ranked = self._order_with_more(selection, ranked, filled)
         made = listings(batch.evidence, self.source.personal, ranked, k)
@@ -88,7 +88,11 @@ class Making:
         for masks, at, count, strong in wishes:
             wished = [own[at : at + 1] for own in masks]
             few = rules.few([own + one for own, one in zip(rules.filters, wished, strict=True)])
-            proposals = source.proposals(few, count) if strong else source.reserve(few)
+            proposals = (
+                source.proposals(few, count)
+                if strong
+                else source.reserve([one if is_all(one) else None for one in few])
+            )
             selection.add(proposals, allowed.within(rows_of(wished)), count)
         each = MISSES_EACH if source.lists_any else MISSES
         selection.fill(source.proposals(self._few, width), allowed, width, each)
@@ -100,7 +104,8 @@ class Making:
         if not (self.pins or feed.quotas or feed.caps):
             return self.source.order(candidates, rules.lift(candidates)), np.zeros(0)
         ranked = self.source.order(candidates.copy(), rules.lift(candidates))
-        quotas = [share for _, share in feed.quotas], rules.flags(rules.quotas, candidates)
+        matches = rules.flags(rules.quotas, candidates) if feed.quotas else np.empty((len(batch), 0, 0), bool)
+        quotas = [share for _, share in feed.quotas], matches
         return ranked, place(batch.evidence, ranked, batch.query.k, self.pins, quotas, feed.caps)
 
     def _order_with_more(self, selection: Selection, ranked: Ranked, filled: np.ndarray) -> Ranked:

@@ -57,11 +57,11 @@ def place(
     if pins:
         pinned[:, _SLOT], pinned[:, _PLACE] = pinned_slots(evidence, pins), [pin.place - 1 for pin in pins]
     columns = [evidence.columns.words(cap.by, spelling_of(cap)) for cap in caps]
-    groups = np.empty((*candidates.shape, sum(words.most for words in columns)), np.int32)
+    groups = np.empty((*candidates.shape, sum([words.most for words in columns])), np.int32)
     limits, part, offset = np.empty((len(caps), 4), np.int64), 0, 0
-    for limit, cap, words in zip(limits, caps, columns, strict=True):
-        limit[:] = cap.at_most, cap.within or WHOLE_LIST, part, part + words.most
-        _gather(candidates, (words.begins, words.ends, words.codes), groups, limit, offset)
+    for at, (cap, words) in enumerate(zip(caps, columns, strict=True)):
+        limits[at] = cap.at_most, cap.within or WHOLE_LIST, part, part + words.most
+        _gather(candidates, (words.firsts, words.begins, words.ends, words.codes), groups, limits[at], offset)
         part, offset = part + words.most, offset + len(words.code_of)
     layout = _Layout(pinned, np.array(shares, float), matches, limits, groups, evidence.columns.tally(offset))
     return _place(ranked.order, candidates, ranked.logits, layout, k)
@@ -70,13 +70,18 @@ def place(
 @kernel
 def _gather(candidates: np.ndarray, words: tuple, groups: np.ndarray, cap: np.ndarray, offset: int) -> None:
     """Fill one cap's parts of `groups` from the arrays of `Words`, whose codes are raised by `offset`."""
-    begins, ends, codes = words
+    firsts, begins, ends, codes = words
+    first_part, end_part = cap[_FIRST_PART], cap[_END_PART]
     for user in range(len(candidates)):
         for c in range(candidates.shape[1]):
-            at, end = begins[candidates[user, c]], ends[candidates[user, c]]
-            for part in range(cap[_FIRST_PART], cap[_END_PART]):
-                groups[user, c, part] = offset + codes[at] if at < end else -1
-                at += 1
+            slot = candidates[user, c]
+            for part in range(first_part, end_part):
+                if part == first_part:
+                    code = firsts[slot]
+                else:
+                    at = begins[slot] + part - first_part
+                    code = codes[at] if at < ends[slot] else -1
+                groups[user, c, part] = offset + code if code >= 0 else -1
 
 
 @kernel
@@ -87,7 +92,8 @@ def _place(
     width, filled = order.shape[1], np.zeros(len(order), np.int64)
     placed, taken = np.empty(width, np.int64), np.empty(width, np.bool_)
     for user in range(len(order)):
-        taken[:] = candidates[user] < 0
+        for c in range(width):
+            taken[c] = candidates[user, c] < 0
         pins = _pins_among(layout.pins, candidates[user], taken)
         filled[user] = count = _fill(placed, taken, order[user], pins, layout, user, k)
         for pin in range(len(pins)):
@@ -100,7 +106,8 @@ def _place(
                 count += 1
                 if filled[user] < k:
                     candidates[user, c], logits[user, c] = -1, -np.inf
-        order[user] = placed
+        for at in range(width):
+            order[user, at] = placed[at]
     return filled
 
 
@@ -143,9 +150,9 @@ def _fill(
     while count < min(k, len(order)):
         for cap in range(len(caps)):
             if count >= caps[cap, _WITHIN]:
-                _count(tally, groups[placed[count - caps[cap, _WITHIN]]], caps[cap], -1)
+                _count(tally, groups, placed[count - caps[cap, _WITHIN]], caps, cap, -1)
             while counted[cap] < len(pins) and pins[counted[cap], _PLACE] < count + caps[cap, _WITHIN]:
-                _count(tally, groups[pins[counted[cap], _SLOT]], caps[cap], 1)
+                _count(tally, groups, pins[counted[cap], _SLOT], caps, cap, 1)
                 counted[cap] += 1
         if pin < len(pins) and pins[pin, _PLACE] == count:
             chosen = pins[pin, _SLOT]
@@ -153,11 +160,13 @@ def _fill(
         else:
             while first < len(order) and taken[order[first]]:
                 first += 1
-            dry[:] = False
+            for quota in range(len(shares)):
+                dry[quota] = False
             while True:
-                quota, chosen = _most_urgent(shares, had, dry, count, pins[pin:]), -1
-                for c in order[first:]:
-                    if not taken[c] and (quota < 0 or matches[quota, c]) and _fits(tally, groups[c], caps):
+                quota, chosen = _most_urgent(shares, had, dry, count, pins[pin:]) if len(shares) else -1, -1
+                for at in range(first, len(order)):
+                    c = order[at]
+                    if not taken[c] and (quota < 0 or matches[quota, c]) and _fits(tally, groups, c, caps):
                         chosen = c
                         break
                 if chosen >= 0 or quota < 0:
@@ -166,7 +175,7 @@ def _fill(
             if chosen < 0:
                 break
             for cap in range(len(caps)):
-                _count(tally, groups[chosen], caps[cap], 1)
+                _count(tally, groups, chosen, caps, cap, 1)
         for quota in range(len(shares)):
             had[quota] += matches[quota, chosen]
         placed[count], taken[chosen] = chosen, True
@@ -178,20 +187,21 @@ def _fill(
 
 
 @kernel(inline="always")
-def _count(tally: np.ndarray, groups: np.ndarray, cap: np.ndarray, change: int) -> None:
-    for part in range(cap[_FIRST_PART], cap[_END_PART]):
-        if groups[part] >= 0:
-            tally[groups[part]] += change
+def _count(tally: np.ndarray, groups: np.ndarray, c: int, caps: np.ndarray, cap: int, change: int) -> None:
+    """Add to the tallies of one cap's values of column c of `groups` (width, parts)."""
+    for part in range(caps[cap, _FIRST_PART], caps[cap, _END_PART]):
+        if groups[c, part] >= 0:
+            tally[groups[c, part]] += change
 
 
-@kernel
-def _fits(tally: np.ndarray, groups: np.ndarray, caps: np.ndarray) -> bool:
-    """Whether a candidate with these `groups` (parts,) would keep every cap."""
+@kernel(inline="always")
+def _fits(tally: np.ndarray, groups: np.ndarray, c: int, caps: np.ndarray) -> bool:
+    """Whether column c of `groups` (width, parts) would keep every cap."""
+    fits = True
     for cap in range(len(caps)):
         for part in range(caps[cap, _FIRST_PART], caps[cap, _END_PART]):
-            if groups[part] >= 0 and tally[groups[part]] >= caps[cap, _AT_MOST]:
-                return False
-    return True
+            fits &= groups[c, part] < 0 or tally[groups[c, part]] < caps[cap, _AT_MOST]
+    return fits
 
 
 @kernel
@@ -201,7 +211,7 @@ def _most_urgent(shares: np.ndarray, had: np.ndarray, dry: np.ndarray, place: in
     A quota is owed the whole part of its share of every length. Those that are `dry` have no item to give.
     """
     urgent, free, pin = -1, 0, 0
-    for later in range(place, place + (_LOOKAHEAD if len(shares) else 0)):
+    for later in range(place, place + _LOOKAHEAD):
         if pin < len(pins) and pins[pin, _PLACE] == later:
             pin += 1
         else:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from stream_rec.conditions.reading import Scope, holds
-from stream_rec.conditions.tree import Node
+from stream_rec.conditions.tree import ALWAYS, Node
+from stream_rec.engine.context import OwnItems
 from stream_rec.engine.feeds.batch import Batch
 from stream_rec.engine.feeds.source import Few
 from stream_rec.engine.ranking.filters import keys_of
@@ -15,7 +16,10 @@ from stream_rec.engine.state.visibility import showable
 
 
 class Bound:
-    """`filters`, `boosts` and `quotas` have a list of masks for each user."""
+    """`filters`, `boosts` and `quotas` have a list of masks for each user.
+
+    An item passes if it is in all of the user's `filters`, and not among their `excluded`.
+    """
 
     def __init__(self, batch: Batch, seeds: Sequence[Sequence[str]]) -> None:
         self._batch, self._masks, feed = batch, batch.evidence.masks, batch.feed
@@ -23,7 +27,12 @@ class Bound:
         self.scopes: list[Scope] = []
         if self.conditions or feed.conditions:
             self.scopes = list(map(batch.scope, batch.subjects, seeds))
-        self.filters = self.masks_of([term for condition in self.conditions for term in condition.terms])
+        terms = [term for condition in self.conditions for term in condition.terms]
+        masked = [term for term in terms if not term.is_exclusion]
+        self.filters = self.masks_of(masked or [ALWAYS] * bool(terms))
+        self.excluded = (
+            self._struck_by([term for term in terms if term.is_exclusion]) if masked != terms else None
+        )
         self.boosts = self.masks_of([when for when, _ in feed.boosts])
         self.quotas = self.masks_of([when for when, _ in feed.quotas])
 
@@ -37,9 +46,19 @@ class Bound:
         ]
         return list(zip(*columns, strict=True))
 
+    def _struck_by(self, exclusions: list[Node]) -> OwnItems | None:
+        found, starts = [], [0]
+        for scope in self.scopes:
+            own = [slots for one in exclusions if (slots := self._masks.struck_by(one, scope)) is not None]
+            found += own
+            starts.append(starts[-1] + sum(map(len, own)))
+        return OwnItems(np.concatenate(found), np.array(starts)) if found else None
+
     def few(self, masks: Sequence[tuple[Mask, ...]]) -> Few:
         """For each user, all the slots in their masks if those are few, and else None."""
-        found = {own: self._masks.members(own) if own else None for own in set(masks)}
+        if not masks[0]:
+            return [None] * len(masks)
+        found = {own: self._masks.members(own) for own in set(masks)}
         return [found[own] for own in masks]
 
     def flags(self, masks: Sequence[tuple[Mask, ...]], slots: np.ndarray) -> np.ndarray:
@@ -64,6 +83,8 @@ class Bound:
         if self.conditions:
             slots = table.find(keys)
             passes = self.flags(self.filters, slots[None])[0].all(axis=0)
+            if self.excluded:
+                passes &= ~np.isin(slots, self.excluded.slots)
             for at in np.flatnonzero(flags & (slots < 0)).tolist():
                 entry = catalogue.entry(int(keys[at]))
                 passes[at] = all(holds(one, entry, self.scopes[0]) for one in self.conditions)
@@ -86,4 +107,4 @@ class Bound:
 
 def rows_of(masks: Sequence[tuple[Mask, ...]]) -> np.ndarray:
     """(users, masks)."""
-    return np.array([[mask.row for mask in own] for own in masks], np.int32)
+    return np.array([mask.row for own in masks for mask in own], np.int32).reshape(len(masks), len(masks[0]))

@@ -46,12 +46,11 @@ class Selection(NamedTuple):
 
     def add(self, proposals: Iterable[Proposal], allowed: Filter, count: int) -> None:
         """The same, for at most `count` more candidates each."""
-        limits = self.filled + count
+        limits, quotas = self.filled + count, np.empty(len(self.filled), np.int64)
         for offers, share in proposals:
-            _take(
-                self, offers, np.minimum(np.ceil(share * count).astype(int), limits - self.filled), allowed, 0
-            )
-            if (self.filled == limits).all():
+            quotas[:] = share * count + 0.99
+            _take(self, offers, np.minimum(quotas, limits - self.filled), allowed, 0)
+            if not np.count_nonzero(limits - self.filled):
                 break
 
 
@@ -118,12 +117,12 @@ def _take(selection: Selection, offers: Offers, quotas: np.ndarray, allowed: Fil
                 noted += 1
             most_noted = min(noted + misses, missed.shape[1])
             for at in range(offers.begins[user], offers.ends[user]):
-                slot, mask = slots[at], 0
+                slot, passes = slots[at], True
                 if slot < 0:
                     continue
-                while mask < rows.shape[1] and in_mask(bits, rows[user, mask], slot):
-                    mask += 1
-                if mask < rows.shape[1]:
+                for row in range(rows.shape[1]):  # with no branch, which could not be predicted
+                    passes &= in_mask(bits, rows[user, row], slot)
+                if not passes:
                     if noted < most_noted:
                         missed[user, noted] = slot
                         noted += 1

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_rec.compiled import kernel
 from stream_rec.engine.context import Context, OwnItems
 from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.state.visibility import Visibility
@@ -25,8 +26,8 @@ class Filter(NamedTuple):
         return cls(Visibility.of(evidence.table, now), barred, evidence.masks.bits, rows)
 
     def within(self, rows: np.ndarray) -> "Filter":
-        """With one more mask for each user."""
-        return self._replace(rows=np.column_stack([self.rows, rows]))
+        """With more masks, of (users, n)."""
+        return Filter(self.visibility, self.barred, self.bits, np.concatenate([rows, self.rows], axis=1))
 
 
 def barred_items(context: Context) -> OwnItems:
@@ -36,8 +37,19 @@ def barred_items(context: Context) -> OwnItems:
 
 def joined(first: OwnItems, second: OwnItems) -> OwnItems:
     """Each user's items of both."""
-    places = np.repeat(first.starts[1:], second.starts[1:] - second.starts[:-1])
-    return OwnItems(np.insert(first.slots, places, second.slots), first.starts + second.starts)
+    return OwnItems(_joined_slots(first, second), first.starts + second.starts)
+
+
+@kernel
+def _joined_slots(first: OwnItems, second: OwnItems) -> np.ndarray:
+    """The `slots` of `joined`."""
+    slots, end = np.empty(len(first.slots) + len(second.slots), np.int32), 0
+    for user in range(len(first.starts) - 1):
+        for own in (first, second):
+            for at in range(own.starts[user], own.starts[user + 1]):
+                slots[end] = own.slots[at]
+                end += 1
+    return slots
 
 
 def keys_of(item_ids: Sequence[str]) -> np.ndarray:

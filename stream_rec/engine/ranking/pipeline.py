@@ -76,15 +76,23 @@ def order_candidates(
     return Ranked(candidates, features, logits, blends, order, explored)
 
 
+@kernel
 def boost(logits: np.ndarray, candidates: np.ndarray, lift: np.ndarray) -> None:
     """Add `lift`, the logarithm of each candidate's boosts, to the logits. All three are (users, width).
 
     An item of which nothing is known may score 0, which no factor would raise. So one that is boosted starts
     from LEAST_BOOSTED of the best score.
     """
-    best = logits.max(axis=1, keepdims=True, initial=-np.inf, where=candidates >= 0)
-    np.maximum(logits, best + math.log(LEAST_BOOSTED), out=logits, where=lift > 0)
-    logits += lift
+    for user in range(len(logits)):
+        least = -np.inf
+        for c in range(logits.shape[1]):
+            least = (
+                max(least, logits[user, c] + math.log(LEAST_BOOSTED)) if candidates[user, c] >= 0 else least
+            )
+        for c in range(logits.shape[1]):
+            logits[user, c] = (max(logits[user, c], least) if lift[user, c] > 0 else logits[user, c]) + lift[
+                user, c
+            ]
 
 
 def _score(

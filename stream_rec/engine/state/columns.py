@@ -39,6 +39,7 @@ class Words:
     def __init__(self, capacity: int, spelling: Spelling) -> None:
         self.begins, self.ends = np.zeros(capacity, np.int32), np.zeros(capacity, np.int32)
         self.codes, self._owners = np.zeros(0, np.int32), np.zeros(0, np.int32)
+        self.firsts = np.full(capacity, -1, np.int32)  # each slot's first code, which is quicker to reach
         self.code_of: dict[str, int] = {}
         self.most = 0  # words of one slot
         self._spelling = spelling
@@ -69,10 +70,12 @@ class Words:
         self._replaced += int((self.ends[slots] - self.begins[slots]).sum())
         self.ends[slots] = ends = begin + np.cumsum(lengths)
         self.begins[slots] = ends - lengths
+        self.firsts[slots] = [codes[0] if codes else -1 for codes in lists]
         self._used, self.most = end, max(self.most, int(lengths.max(initial=0)))
 
     def move(self, new_slots: np.ndarray, capacity: int) -> None:
         self.begins, self.ends = (_moved(old, new_slots, capacity, 0) for old in (self.begins, self.ends))
+        self.firsts = _moved(self.firsts, new_slots, capacity, -1)
         self._owners[: self._used] = new_slots[self._owners[: self._used]]
         self._replaced = self._used - int((self.ends - self.begins).sum())
 

@@ -95,6 +95,11 @@ class Masks:
             if node.kind in (tree.COMPARE, tree.OVERLAP, tree.PRESENT, tree.TRUTH):
                 self._flags(node, scope)
 
+    def struck_by(self, exclusion: Node, scope: Scope) -> np.ndarray | None:
+        """The slots that fail a condition of which `Node.is_exclusion` is true. No mask is made for it."""
+        found = judge(exclusion.parts[0], _Holders(self, scope, slice(None)), scope)
+        return None if found is False else found
+
     def outside(self, condition: Node) -> Mask:
         """All the slots that a condition with no inputs leaves out, with an entry or not.
 
@@ -194,10 +199,18 @@ class _Slots:
         return Flags(self._masks.bits[self._masks.of(node, self._scope).row])
 
 
+class _Holders(_Slots):
+    """For one OVERLAP alone: it gives the slots that have the words, in place of flags."""
+
+    def has(self, name: str, words: tuple[str, ...], spelling: Spelling) -> Any:
+        holders = self._columns.words(name, spelling).holders(words)
+        return False if holders is None else holders
+
+
 @kernel(inline="always")
 def in_mask(bits: np.ndarray, row: int, slot: int) -> bool:
     """Whether this slot, which is not -1, is in the mask with this row."""
-    return bits[row, slot >> 3] >> (slot & 7) & 1 != 0
+    return bits[np.uint32(row), np.uint32(slot) >> 3] >> (slot & 7) & 1 != 0
 
 
 @kernel
