@@ -20,6 +20,7 @@ from stream_rec.schema.shown import is_shown
 
 REMEMBERED = 200_000  # entries of each table. Lists from before the oldest count as affected
 BULK = 2000  # edits at once, from which all lists count as affected without a look at each edit
+CUT = -1  # the mark of a list from which items were taken, and which is still to be ranked again
 _SPANS = 32
 _BLANK = Item("")
 _SECOND = 1_000_000  # in marks
@@ -152,8 +153,10 @@ class Edits:
     def affects(self, feed: str, cached: CachedList, seed: str | None, depth: int, checked: int = 0) -> bool:
         """Whether the first `depth` places could now differ, by the edits after the mark `checked`."""
         mark, watch = max(cached.catalogue, checked), self._watches.get(feed)
-        if watch is None or mark >= self.mark:
-            return watch is None
+        if watch is None or cached.catalogue == CUT:
+            return True
+        if mark >= self.mark:
+            return False
         if any(mark < until and since <= cached.catalogue for since, until in watch.spans):
             return True
         if self._edited.get(seed or cached.seed or "", 0) > mark:

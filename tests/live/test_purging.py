@@ -19,7 +19,7 @@ def opinion(follower, ids):
     engine, now = follower.engine, time.time()
     return {
         "entries": engine.catalogue.entries,
-        "blocked": engine.catalogue.blocked,
+        "blocked": {entry.item_id for entry in engine.catalogue.entries.values() if entry.deleted},
         "trending": set(engine.trending(Query(100), now).items),
         "tagged": set(engine.trending(Query(100, tags=("t",)), now).items),
         "allowed": engine.allowed(ids, Query(), now),
@@ -60,7 +60,7 @@ def test_a_running_process_agrees_with_a_new_one_after_any_edits(make_settings, 
             running.sync()
         if step % 60 == 59:
             assert opinion(running, ids) == opinion(Follower(system.settings, system.store), ids)
-    assert running.engine.catalogue.purges > 20
+    assert len(running.engine.catalogue.entries) == 20
 
 
 def test_an_item_that_is_deleted_and_purged_at_once_leaves_the_cached_lists(make_settings):
@@ -71,4 +71,4 @@ def test_an_item_that_is_deleted_and_purged_at_once_leaves_the_cached_lists(make
     system.send_items([{"item_id": "i9", "deleted": True}])
     system.send_items([{"item_id": "next"}])
     system.rank_until(lambda: all("i9" not in system.cached(key).items for key in ("similar:i0", "user:ann")))
-    assert not system.ranker.follower.engine.catalogue.blocked
+    assert not any(entry.deleted for entry in system.ranker.follower.engine.catalogue.entries.values())

@@ -11,7 +11,7 @@ from stream_rec.engine.offers import Proposal, each_their_own, same_for_all
 from stream_rec.engine.ranking.filters import barred_items
 
 HALVING_PLACES = 10  # the score halves over the first so many, which says how far a boost lifts an item
-_LAST_SECOND = 253_402_300_799  # that a date can be written for
+_FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # that a date can be written for
 
 
 class Newest(Direct):
@@ -40,14 +40,18 @@ class Newest(Direct):
         return by_recency(np.where(candidates >= 0, self._novelty.times(candidates), -np.inf))
 
     def reasons(self, slots: np.ndarray) -> list[str]:
-        published = self.batch.evidence.table.published_at[slots] > 0
-        times = np.minimum(self._novelty.times(slots), _LAST_SECOND).tolist()
+        published = self.batch.evidence.table.published_at[slots] != 0
+        times = self._novelty.times(slots).tolist()
         return [
-            f"{'published' if dated else 'first seen'} on {datetime.fromtimestamp(time, UTC):%Y-%m-%d}"
+            f"{'published' if dated else 'first seen'} on {date_of(time):%Y-%m-%d}"
             if time
             else "of unknown age"
             for dated, time in zip(published, times, strict=True)
         ]
+
+
+def date_of(seconds: float) -> datetime:
+    return datetime.fromtimestamp(min(max(seconds, _FIRST_SECOND), _LAST_SECOND), UTC)
 
 
 def by_recency(times: np.ndarray) -> np.ndarray:

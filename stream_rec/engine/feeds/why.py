@@ -1,7 +1,6 @@
 """Why one item is where it is in a list, or why it is not there."""
 
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from stream_rec.conditions.tree import Node
 from stream_rec.conditions.values import value_of, words_of
 from stream_rec.engine.feeds.batch import Batch
 from stream_rec.engine.feeds.making import Making
+from stream_rec.engine.feeds.newest import date_of
 from stream_rec.engine.feeds.placing import spelling_of
 from stream_rec.engine.query import MAX_DEPTH, Listing
 from stream_rec.engine.ranking.filters import keys_of
@@ -19,7 +19,6 @@ from stream_rec.engine.state.visibility import showable
 from stream_rec.schema.items import Item
 
 _NOTICEABLE = 0.02  # the least change of a logit that is worth a reason
-_LAST_SECOND = 253_402_300_799  # that a date can be written for
 
 
 @dataclass(slots=True)
@@ -91,7 +90,7 @@ def _unshown(entry: Item | None, now: float) -> str:
     verb, when = (
         ("expired", entry.expires_at) if entry.blocked_from <= now else ("is published", entry.published_at)
     )
-    return f"it {verb} at {datetime.fromtimestamp(min(when or 0, _LAST_SECOND), UTC):%Y-%m-%d %H:%M} UTC"
+    return f"it {verb} at {date_of(when or 0):%Y-%m-%d %H:%M} UTC"
 
 
 def _caps(making: Making, above: Listing, keys: np.ndarray) -> list[str]:

@@ -8,6 +8,7 @@ from itertools import compress
 from msgspec.structs import replace
 
 from stream_rec.engine.query import MAX_DEPTH, Query
+from stream_rec.live.edits import CUT
 from stream_rec.live.follower import Follower
 from stream_rec.live.pacing import Every
 from stream_rec.live.reranking import rank_again
@@ -116,5 +117,5 @@ def _only(cached: CachedList, shown: set[str]) -> CachedList:
         scores=list(compress(cached.scores, kept)),
         progress=cached.progress and list(compress(cached.progress, kept)),
         list_id=relisted(cached.list_id, items),
-        catalogue=0,  # so that HTTP does not take it for a whole list
+        catalogue=CUT,
     )

@@ -20,9 +20,10 @@ from stream_rec.roles.serve.ask import (
     check_attributes_known,
     check_parameters_used,
 )
+from stream_rec.roles.serve.body_requests import PageRequest, RerankRequest
 from stream_rec.roles.serve.cache import Cache
 from stream_rec.roles.serve.paging import next_cursor, unseen
-from stream_rec.roles.serve.requests import ListRequest, PageRequest, RerankRequest, WhyRequest
+from stream_rec.roles.serve.requests import ListRequest, WhyRequest
 from stream_rec.roles.serve.shared_engine import SharedEngine
 from stream_rec.roles.serve.visitors import Visitor
 from stream_rec.schema.accounts import Account

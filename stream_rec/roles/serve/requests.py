@@ -7,7 +7,6 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     ValidationInfo,
     field_validator,
@@ -18,16 +17,13 @@ from stream_rec.engine.query import MAX_DEPTH
 from stream_rec.feed_names import PERSONAL, SIMILAR, TRENDING
 from stream_rec.ids import MAX_ID_BYTES
 from stream_rec.roles.serve.paging import read_cursor
-from stream_rec.schema.attributes import parse_attribute
 from stream_rec.schema.events import id_text
-from stream_rec.settings.feeds import FeedName, FeedSettings
+from stream_rec.settings.feeds import FeedName
 from stream_rec.settings.ranking import Filter, RankingModel
 
 MAX_CONTEXT = 100
 MAX_TAGS = 100
 MAX_IDS = 1000
-MAX_PARAMETERS = 100
-MAX_ROWS, MAX_PAGE_ITEMS = 50, 2000
 
 MODELS: tuple[str, ...] = (*get_args(RankingModel), *classic.MODELS)
 
@@ -58,14 +54,6 @@ def _integer_as_text(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
 
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
-
-
-def _checked_parameters(given: dict[str, Any]) -> dict[str, Any]:
-    return {name: parse_attribute(name, value, "param") for name, value in given.items()}
-
-
 Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_BYTES), AfterValidator(_checked_id)]
 JsonId = Annotated[Id, BeforeValidator(_integer_as_text, json_schema_input_type=Id | int)]
 Count = Annotated[int, Field(ge=1, le=MAX_DEPTH, description="How many to return.")]
@@ -78,8 +66,6 @@ OwnFilter = Annotated[
 NamedFeed = Annotated[
     FeedName | None, Field(description="A feed from the settings, in place of the built-in list.")
 ]
-JsonIds = Annotated[tuple[JsonId, ...], BeforeValidator(_as_list), Field(max_length=MAX_CONTEXT)]
-Parameters = Annotated[dict[str, Any], Field(max_length=MAX_PARAMETERS), AfterValidator(_checked_parameters)]
 
 
 class ListRequest(BaseModel):
@@ -171,72 +157,6 @@ class WhyRequest(BaseModel):
         return PersonalRequest(
             user_id=self.user_id, feed=self.feed, item_id=self.seed, filter=self.filter, k=k
         )
-
-
-class _Body(BaseModel):
-    """What a request for lists has in its body, beside the feed or the rows."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    user_id: JsonId | None = None
-    item_id: JsonIds = ()
-    context: JsonIds = ()
-    exclude: tuple[JsonId, ...] = Field(default=(), max_length=MAX_IDS)
-    param: Parameters = {}
-    explain: Explain = False
-    details: Details = False
-    preview: bool = False
-
-    def _as_list(self, **fields: Any) -> PersonalRequest:
-        shared = {name: getattr(self, name) for name in _Body.model_fields if name != "param"}
-        return PersonalRequest(**shared | fields)
-
-
-class PageRow(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    feed: NamedFeed = None
-    k: Count = 10
-    item_id: JsonIds = Field(default=(), description="In place of the page's.")
-    tag: tuple[JsonId, ...] = Field(default=(), max_length=MAX_TAGS)
-    filter: OwnFilter = ""
-
-
-class PageRequest(_Body):
-    rows: list[PageRow] = Field(min_length=1, max_length=MAX_ROWS)
-
-    @field_validator("rows")
-    @classmethod
-    def _check_size(cls, rows: list[PageRow]) -> list[PageRow]:
-        if sum(row.k for row in rows) > MAX_PAGE_ITEMS:
-            raise ValueError(f"a page may have {MAX_PAGE_ITEMS:,} items in all")
-        return rows
-
-    def lists(self) -> list[PersonalRequest]:
-        return [self._as_list(**vars(row) | {"item_id": row.item_id or self.item_id}) for row in self.rows]
-
-
-class PreviewRequest(_Body):
-    feed: FeedSettings
-    k: Count = 10
-
-    def as_list(self) -> PersonalRequest:
-        return self._as_list(k=self.k, preview=True)
-
-
-class RerankRequest(BaseModel):
-    items: list[JsonId] = Field(max_length=MAX_IDS)
-    user_id: JsonId | None = Field(
-        default=None, description="Here or in the query, unless there is a `context`."
-    )
-    context: list[JsonId] = Field(default=[], max_length=MAX_CONTEXT)
-    feed: NamedFeed = None
-    filter: OwnFilter = ""
-    param: Parameters = {}
-    model: RankingModel | None = None
-    diversity: Diversity = None
-    explain: Explain = False
-    details: Details = False
 
 
 class SimilarUsersRequest(BaseModel):

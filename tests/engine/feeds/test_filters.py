@@ -138,6 +138,14 @@ def test_a_list_stays_personal_under_a_filter_that_passes_a_thousandth():
     )
     assert [{int(item) // 1000 % 20 for item in listing.items} for listing in lists] == [{3}, {17}, {11}]
 
+    # One genre has more items than a process lists for a filter, and only the last few may be shown.
+    ids = [str(n) for n in range(240_000) if n // 1000 % 20 == 7]
+    world.engine.update_catalogue(Item(n, tags=("genre7",), hidden=True) for n in ids[:-30])
+    for source in ("personal", "newest"):
+        feed = feed_of(source=source, filter="'genre7' IN tags AND NOT local")
+        [listing] = world.engine.lists(feed, world.profiles("u3"), subjects[:1], Query(50), NOW)
+        assert set(listing.items) == set(ids[-30:-1])
+
 
 def test_filters_hold_while_the_table_grows_and_drops_items():
     world, rng, posted = World(limits={"max_items": 200}), random.Random(0), {}

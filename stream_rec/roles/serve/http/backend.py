@@ -5,11 +5,12 @@ from copy import copy
 from typing import Any
 
 from stream_rec.roles.serve.answers import ListAnswer
+from stream_rec.roles.serve.body_requests import RerankRequest
 from stream_rec.roles.serve.classics import Classics
 from stream_rec.roles.serve.http.lanes import Batcher, Lane
 from stream_rec.roles.serve.http.replies import Refusal
 from stream_rec.roles.serve.reader import Reader
-from stream_rec.roles.serve.requests import ListRequest, PersonalRequest, RerankRequest
+from stream_rec.roles.serve.requests import ListRequest, PersonalRequest
 from stream_rec.roles.serve.shared_engine import SharedEngine
 from stream_rec.roles.serve.writer import Writer
 from stream_rec.settings import Settings

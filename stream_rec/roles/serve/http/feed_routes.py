@@ -6,10 +6,10 @@ from fastapi import APIRouter, Query, Request, Response
 
 from stream_rec.live.shared_settings.applying import apply_feed
 from stream_rec.roles.serve.answers import ListAnswer
+from stream_rec.roles.serve.body_requests import PreviewRequest
 from stream_rec.roles.serve.http.backend import Backend
 from stream_rec.roles.serve.http.bodies import documented, validated_body
 from stream_rec.roles.serve.http.replies import Refusal, reply
-from stream_rec.roles.serve.requests import PreviewRequest
 from stream_rec.settings.feeds import FEED_NAME, FeedSettings
 
 MAX_FEED_BYTES = 256 * 1024

@@ -5,6 +5,7 @@ from typing import Annotated, NamedTuple
 from fastapi import APIRouter, Query, Request, Response
 
 from stream_rec.roles.serve.answers import ListAnswer, PageAnswer, WhyAnswer
+from stream_rec.roles.serve.body_requests import PageRequest, RerankRequest
 from stream_rec.roles.serve.http.backend import Backend, require_visitor
 from stream_rec.roles.serve.http.bodies import documented, validated_body
 from stream_rec.roles.serve.http.parameters import TAKES_PARAMETERS, parameters_in
@@ -12,9 +13,7 @@ from stream_rec.roles.serve.http.replies import Refusal, reply
 from stream_rec.roles.serve.requests import (
     Id,
     ListRequest,
-    PageRequest,
     PersonalRequest,
-    RerankRequest,
     SimilarRequest,
     TrendingRequest,
     WhyRequest,
