@@ -37,18 +37,32 @@ def connect_for_long(
 
 
 def live_settings(
-    config: Path | None, data_dir: Path | None, keep: dict[str, Any] | None = None, patience: float = 0
+    config: Path | None,
+    data_dir: Path | None,
+    keep: dict[str, Any] | None = None,
+    patience: float = 0,
+    topic: str | None = None,
 ) -> tuple["Settings", "Store"]:
-    """The live settings win over those given, but for `keep`. Standard error names each that differs."""
+    """The live settings win over those given, but for `keep`. Standard error names each that differs.
+
+    `topic` is the one to be read, where `keep` is not for a file.
+    """
     from stream_rec.live.shared_settings.commands import resolve
     from stream_rec.settings.shared import differences, shared_part, shared_values, with_shared
 
     settings, store, _, asked = resolve(config, data_dir, patience)
     live, given = shared_values(settings), shared_values(asked)
     used = overlay(live, shared_part(given, keep)) if keep else live
-    _tell("Reading this file otherwise than the roles read their topics", differences(live, used))
+    if topic is None:
+        _tell("Reading this file otherwise than the roles read their topics", differences(live, used))
+    elif _layout_of(topic, live) != _layout_of(topic, used):
+        typer.echo(printable(f"Trying the given mapping of {topic}, which is not live."), err=True)
     _tell("Warning: using the live settings, which only `config apply` changes", differences(used, given))
     return with_shared(settings, used), store
+
+
+def _layout_of(topic: str, values: dict[str, Any]) -> tuple[Any, Any]:
+    return values.get("events"), values.get("sources", {}).get(topic)
 
 
 def _tell(heading: str, differences: "list[Difference]") -> None:

@@ -40,7 +40,7 @@ def inspect(
     from stream_rec.sources.inspection.guess import as_toml
 
     try:
-        settings = live_settings(config, data_dir, FILE_LAYOUT)[0]
+        settings = live_settings(config, data_dir, FILE_LAYOUT, topic=None if _is_file(what) else what)[0]
     except StreamRecError:  # no system need be running
         settings = load_settings(config, data_dir)
     found = _find(what, settings, read_options, into)
@@ -68,10 +68,14 @@ def inspect(
         _say("", *paragraph)
 
 
+def _is_file(name: str) -> bool:
+    return name == "-" or "/" in name or os.path.exists(name)
+
+
 def _find(name: str, settings: Settings, options: ReadOptions, into: Target | None) -> "Findings":
     from stream_rec.sources.inspection.findings import SAMPLE_RECORDS, inspect_file, inspect_topic
 
-    if name == "-" or "/" in name or os.path.exists(name):
+    if _is_file(name):
         return inspect_file(Path(name), settings, options, into)
     if not settings.kafka:
         raise StreamRecError(

@@ -6,8 +6,10 @@ import pytest
 
 from stream_rec.kafka.sender import Sender
 from stream_rec.kafka.topics import Admin
+from stream_rec.live.shared_settings.record import change_record
 from stream_rec.settings import Settings
 from stream_rec.sources.files import ReadOptions, read_events
+from stream_rec.sources.inspection.findings import inspect_topic
 from stream_rec.sources.topics import EventReader, Records
 from tests.support.commands import command
 
@@ -63,3 +65,51 @@ def test_a_catalogue_and_what_would_stop_a_load_need_no_server(tmp_path):
     assert "as items: 2 read" in command(settings, "inspect", SAMPLES / "tmdb-genres.csv").out
     assert "A load would stop: most shares" in command(settings, "inspect", SAMPLES / "watch-percent.csv").out
     assert "could both be item_id" in command(settings, "inspect", SAMPLES / "woo-id-and-sku.csv").out
+
+
+def inspected(records):
+    values = [json.dumps(one).encode() for one in records]
+    sample = Records(values, [None] * len(values), [1.7e9] * len(values))
+    return inspect_topic("bus", sample, Settings(), ReadOptions(), None, None)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [lambda row: {"op": "c", "after": row}, lambda row: row, lambda row: {"product": row}],
+    ids=["debezium", "plain", "nested"],
+)
+@pytest.mark.parametrize(
+    ("key", "cells", "hidden"),
+    [
+        ("is_active", [True, False], [False, True]),
+        ("published", [1, 0], [False, True]),
+        ("isArchived", ["false", "true"], [False, True]),
+        ("is_vegan", [True, False], [None, None]),
+        ("status", [1, 0], [None, None]),  # a code, which may mean anything
+    ],
+)
+def test_a_catalogue_topic_gets_the_flag_that_hides_its_items(wrap, key, cells, hidden):
+    found = inspected(wrap({"id": f"i{n}", "name": "Mug", key: cell}) for n, cell in enumerate(cells))
+    assert [item.get("hidden") for item in found.read] == hidden
+
+
+def test_an_unknown_event_with_no_item_is_named_as_one_to_ignore():
+    found = inspected([ORDER, ORDER | {"verb": "ping", "basket": []}, ORDER | {"basket": []}])
+    assert [row.reason for row in found.rejected] == [
+        "unknown `event` 'ping' has no item: add it to `ignore`",
+        "Object missing required field `item_id`",
+    ]
+
+
+def test_trying_a_mapping_on_a_topic_speaks_of_that_topic_alone(settings, store, make_settings, tmp_path):
+    topic, config = f"tried-{settings.namespace}", tmp_path / "bus.toml"
+    theirs = make_settings(sources={topic: {}})
+    Admin(theirs).ensure([topic])
+    Sender(theirs).send(topic, [(b"ana", json.dumps(ORDER).encode())])
+    change_record(store, lambda record: record.after_apply({}))
+    config.write_text('[sources.other]\nevent = "view"\n')
+    assert command(settings, "inspect", topic, "--config", config).err == ""
+    assert "this file" in command(settings, "inspect", SAMPLES / "segment.jsonl", "--config", config).err
+    config.write_text(f'[sources.{topic}]\neach = "basket"\n')
+    told = command(settings, "inspect", topic, "--config", config).err
+    assert told == f"Trying the given mapping of {topic}, which is not live.\n"

@@ -1,7 +1,7 @@
 """Read a sample as ingest or a load would, and describe the outcome."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -70,7 +70,10 @@ def inspect_topic(
         reader = EventReader(settings, topic, unframe, None if is_ours else source)
         batch, rejections, merges = reader.read(records)
         found.read = _events(batch, settings) + [_change(merge) for merge in merges]
-        found.unknown_names = _unknown_names(records, source, settings, unframe)
+        unknown = list(_unknown_events(records, source, settings, unframe))
+        found.unknown_names = list(dict.fromkeys(event["event"] for _, event in unknown))
+        itemless = {at: event["event"] for at, event in unknown if event.get("item_id") in (None, "")}
+        rejections = [_advised(one, itemless.get(one.position)) for one in rejections]
     elif source.target == "items":
         items, rejections = EntryReader(None if is_ours else source, unframe).items(records)
         found.read = [{"item_id": change.item_id, **change.fields} for change in items.values()]
@@ -104,17 +107,26 @@ def _decoded(records: Records, unframe: Unframe | None) -> list[dict[str, Any]]:
     return [value for value in objects if type(value) is dict]
 
 
-def _unknown_names(
+def _unknown_events(
     records: Records, source: SourceSettings, settings: Settings, unframe: Unframe | None
-) -> list[str]:
-    decoder, mapping = Decoder(source, unframe), EventMapping(source, settings)
-    parser, names = EventParser(settings), dict[str, None]()
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The mapped events whose names have no weight, each after its record's position."""
+    decoder, mapping, parser = Decoder(source, unframe), EventMapping(source, settings), EventParser(settings)
     for position in range(len(records.values)):
         with suppress(*RECORD_ERRORS):
-            names |= dict.fromkeys(
-                event["event"] for event in mapping.events(decoder.value(records, position))
-            )
-    return [n for n in names if type(n) is str and n not in (IGNORED, MERGE) and parser.kind(n) is None]
+            for event in mapping.events(decoder.value(records, position)):
+                name = event["event"]
+                if type(name) is str and name not in (IGNORED, MERGE) and parser.kind(name) is None:
+                    yield position, event
+
+
+def _advised(rejection: Rejection, itemless_name: str | None) -> Rejection:
+    """An event of unknown name and with no item, such as a heartbeat, is most likely one to pass over."""
+    if not itemless_name or rejection.code != "invalid":
+        return rejection
+    return rejection._replace(
+        reason=f"unknown `event` {itemless_name[:60]!r} has no item: add it to `ignore`"
+    )
 
 
 def inspect_file(path: Path, settings: Settings, options: ReadOptions, into: Target | None) -> Findings:

@@ -3,15 +3,23 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
+import msgspec
+
+from stream_rec.errors import StreamRecError
+from stream_rec.schema.events import RECORD_ERRORS
 from stream_rec.settings.sources import FIELDS, SourceSettings, Target
 from stream_rec.sources.files import catalogue, event_rows
-from stream_rec.sources.files.columns import plain
+from stream_rec.sources.files.columns import Layout, plain
+from stream_rec.sources.files.item_columns import ItemColumns
+from stream_rec.sources.files.options import ReadOptions
 from stream_rec.sources.files.questions import looks_like_times
 from stream_rec.sources.files.survey import samples
-from stream_rec.sources.presets import preset_of
-from stream_rec.sources.presets.preset import Record
+from stream_rec.sources.files.table import ObjectTable
+from stream_rec.sources.presets import PRESETS, preset_of
+from stream_rec.sources.presets.preset import Preset, Record
 
 _LAST_RESORTS = {
     "user_id": "actorid accountid",
@@ -23,7 +31,11 @@ _LAST_RESORTS = {
 def guess(records: list[Record], into: Target | None) -> SourceSettings:
     presets = Counter(filter(None, map(preset_of, records)))
     if presets.total() * 2 > len(records):
-        return SourceSettings(preset=presets.most_common(1)[0][0], into=into)
+        name = presets.most_common(1)[0][0]
+        preset, flags = PRESETS[name], {}
+        if SourceSettings(preset=name, into=into).target == "items":
+            flags = _flags(samples(_unwrapped(records, preset)), preset.attributes_under or "")
+        return _source(flags, preset=name, into=into)
     values = samples(records)
     each, elements = next(_arrays_of_items(values), (None, {}))
     fields = _fields(elements | values, event_rows.ALIASES)
@@ -32,6 +44,7 @@ def guess(records: list[Record], into: Target | None) -> SourceSettings:
         into = "items"
     if into == "items":
         fields, each = {field: paths[:1] for field, paths in of_items.items()}, None
+        fields |= _flags(values, fields.get("item_id", [""])[0].rpartition(".")[0])
     elif into == "users":
         each = None
     else:
@@ -42,8 +55,36 @@ def guess(records: list[Record], into: Target | None) -> SourceSettings:
         if visitors := [path for path in values if plain(path.rpartition(".")[2]) == "anonymousid"]:
             fields["user_id"] = fields.get("user_id", []) + visitors
     wanted = FIELDS[into or "events"]
-    named: Any = {field: paths for field, paths in fields.items() if field in wanted and paths != [field]}
-    return SourceSettings(into=into, each=each, fields=named)
+    return _source({field: fields[field] for field in fields if field in wanted}, into=into, each=each)
+
+
+def _source(fields: dict[str, list[str]], **others: Any) -> SourceSettings:
+    named: Any = {field: paths for field, paths in fields.items() if paths != [field]}
+    return SourceSettings(fields=named, **others)
+
+
+def _unwrapped(records: list[Record], preset: Preset) -> Iterator[Record]:
+    for record in records:
+        with suppress(*RECORD_ERRORS):
+            yield preset.unwrap(record) if preset.unwrap else record
+
+
+def _flags(values: dict[str, list[Any]], parent: str) -> dict[str, list[str]]:
+    """The keys directly under `parent` that would keep an item out of lists, were they a file's columns."""
+    fields: dict[str, list[str]] = {}
+    for path, cells in values.items():
+        under, _, key = path.rpartition(".")
+        if under != parent or key.startswith("__"):
+            continue
+        with suppress(StreamRecError, msgspec.ValidationError):
+            # A mapping takes only true and false, in their usual spellings.
+            msgspec.convert(cells, list[bool], strict=False)
+            given = set(cells)
+            table = ObjectTable([{key: cell} for cell in given], list(range(len(given))), [])
+            for field, _ in ItemColumns(table, Layout(catalogue.ALIASES, ()), ReadOptions(), None).usage.used:
+                if field in ("visible", "hidden", "deleted"):
+                    fields.setdefault(field, [path])
+    return fields
 
 
 def _arrays_of_items(values: dict[str, list[Any]]) -> Iterator[tuple[str, dict[str, list[Any]]]]:
