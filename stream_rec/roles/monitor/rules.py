@@ -9,6 +9,7 @@ from typing import Any
 
 from stream_rec.live.health.reading import Reading, family
 from stream_rec.live.health.workers import census
+from stream_rec.live.model_details import applied_before
 from stream_rec.roles.monitor.alert_book import Findings, Key
 from stream_rec.roles.monitor.window import Window, taken_in
 from stream_rec.settings import Settings
@@ -133,7 +134,7 @@ class Rules:
 
     def _model(self, now: Reading) -> _Verdicts:
         yield ("model_failed", ""), now.fit_error or ""
-        version, unfitted = now.model.get("version", 0), now.counters["applied"] - now.model.get("events", 0)
+        version, unfitted = now.model.get("version", 0), now.counters["applied"] - applied_before(now.model)
         unfitted = 0 if now.frozen else unfitted  # a frozen model is meant to age
         if self._fitted is None or self._fitted[0] != version or unfitted <= 0:
             self._fitted = (version, now.at)

@@ -53,7 +53,7 @@ def refit(
     """
     request = store.models.controls().reset
     fit = Fit.RESET if request else fit
-    events, blend = store.counters()["applied"], fit is not Fit.VECTORS
+    applied, blend = store.counters()["applied"], fit is not Fit.VECTORS
     if fit is Fit.RESET:  # the live model is not even read, so this also replaces one that is damaged
         follows, arrays = store.snapshots.manifest(MODEL), None
     else:
@@ -73,12 +73,13 @@ def refit(
     details = (follows.details if follows else {}) | {
         "version": model.version,
         "fitted_at": model.fitted_at,
-        "events": events,
+        "events": len(history.records),
+        "applied": applied,
         "weights": model.blend_weights(),
         "info": model.info,
     }
     if blend:
-        details |= {"blend_fitted_at": model.fitted_at, "blend_events": events}
+        details |= {"blend_fitted_at": model.fitted_at, "blend_applied": applied}
         details |= {"settings": fit_digest(settings)}
     drop = versions_to_drop(settings, store, versions, time.time())
     staged = store.snapshots.stage(MODEL, model.to_arrays(), details)

@@ -3,6 +3,7 @@
 import math
 import time
 
+from stream_rec.live.model_details import applied_before
 from stream_rec.roles.train.fitting import Fit, fit_digest
 from stream_rec.settings import Settings
 from stream_rec.store import Store
@@ -43,7 +44,7 @@ class Schedule:
         details = manifest.details if manifest else {}
 
         def due(prefix: str, interval: float, growth: float) -> bool:
-            then, age = details.get(f"{prefix}events", 0), time.time() - details.get(f"{prefix}fitted_at", 0)
+            then, age = applied_before(details, prefix), time.time() - details.get(f"{prefix}fitted_at", 0)
             early = events - then >= max(growth * then, _MIN_NEW_EVENTS)
             return early or (events != then and age >= interval)
 

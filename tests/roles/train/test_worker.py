@@ -5,11 +5,13 @@ import pytest
 
 from stream_rec.engine.training.fit import FitError
 from stream_rec.live.history import load_history
+from stream_rec.live.users.changes import Users
 from stream_rec.roles.train import fitting, schedule
 from stream_rec.roles.train.fitting import train_now
 from stream_rec.roles.train.worker import Trainer
+from stream_rec.schema.changes import Retract
 from stream_rec.store.snapshots import COUNTS, MODEL
-from tests.support.inline import Inline, event, taste_groups
+from tests.support.inline import T0, Inline, event, taste_groups
 from tests.support.polling import eventually
 
 
@@ -65,6 +67,15 @@ def test_the_schedule_refits_after_any_new_event_and_never_without_one(make_sett
         turn(system)
         versions.append(version(system))
     assert versions == [1, 1, 2]
+
+
+def test_a_model_counts_no_retracted_event_and_is_not_outdated_by_them(system):
+    good = train_now(system.settings, system.store)["events"]
+    assert good == len(taste_groups())
+    system.send([event("faulty", f"x{n}", at=20_000 + 60 * n) for n in range(300)])
+    assert Users(system.settings, system.store).apply(Retract(user="faulty", at=T0 + 50_000)).removed == 300
+    assert train_now(system.settings, system.store, reset=True)["events"] == good
+    assert schedule.Schedule(system.settings, system.store).due() is None
 
 
 def test_a_refit_waits_for_a_bulk_load_to_end(settings, monkeypatch):
