@@ -8,6 +8,7 @@ from concurrent.futures import Future, wait
 from stream_rec.engine.engine import Engine
 from stream_rec.engine.feeds.feed import Feeds
 from stream_rec.live.edits import Edits
+from stream_rec.live.health.pulse import LOADING
 from stream_rec.live.replica import Gap, Replica
 from stream_rec.settings import Settings
 from stream_rec.settings.shared import lists_digest
@@ -18,7 +19,6 @@ from stream_rec.store.snapshots import COUNTS, recount_of
 
 log = logging.getLogger(__name__)
 
-LOADING = "Loading the counts, the catalogue and the model from Redis."
 _WAIT_SECONDS = 0.5
 _GLANCE_SECONDS = 0.002
 

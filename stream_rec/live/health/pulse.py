@@ -15,6 +15,7 @@ from stream_rec.store.format import FORMAT_VERSION
 
 log = logging.getLogger(__name__)
 
+LOADING = "Loading the counts, the catalogue and the model from Redis."
 _REMINDER_SECONDS = 10
 
 
@@ -83,7 +84,9 @@ class Pulse:
     def _note(self, cause: str | None) -> None:
         if cause and not self.cause:
             self._since = time.time()
-        if cause and self._reminder.due():
+        # Every start has a load, so only a long one is worth a warning.
+        is_usual = cause == LOADING and time.time() - self._since < _REMINDER_SECONDS
+        if cause and not is_usual and self._reminder.due():
             log.warning("Waiting for %.0f s: %s", time.time() - self._since, cause)
             self._logged = True
         elif not cause and self._logged:

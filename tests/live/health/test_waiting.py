@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from stream_rec.live.health.pulse import Pulse
+from stream_rec.live.health.pulse import LOADING, Pulse
 from stream_rec.live.health.reading import Reading
 from stream_rec.live.pacing import keep_trying
 from stream_rec.roles.monitor.rules import Memory, Rules
@@ -60,6 +60,17 @@ def test_a_lasting_wait_is_named_until_it_ends(settings, seen, caplog, monkeypat
 
     eventually(cleared)
     assert caplog.text.count("Working again") == 1
+
+
+def test_only_a_long_load_is_logged(settings, seen, caplog, monkeypatch):
+    caplog.set_level(logging.INFO)
+    pulse = Pulse("rank", settings)
+    pulse.wait(LOADING)
+    assert seen()[0]["waiting"]["cause"] == LOADING
+    pulse.beat()
+    assert LOADING not in caplog.text and "Working again" not in caplog.text
+    monkeypatch.setattr("stream_rec.live.health.pulse._REMINDER_SECONDS", 0.1)
+    eventually(lambda: pulse.wait(LOADING) or LOADING in caplog.text)
 
 
 def test_a_refusal_by_redis_becomes_the_cause(settings, seen):
