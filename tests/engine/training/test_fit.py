@@ -53,6 +53,18 @@ def test_next_to_no_data_gives_a_usable_model(events, method):
     assert world.send([("w", "z")]).top("u") == ["z"]
 
 
+@pytest.mark.parametrize("users", [2, 6, 300])
+@pytest.mark.parametrize("min_user_events", [1, 2])
+@pytest.mark.parametrize("method", ["als", "sgd", "svd", "pca"])
+def test_a_log_in_which_no_user_has_two_fitted_items(method, min_user_events, users):
+    world = World(training={"method": method, "min_user_events": min_user_events, "min_item_events": 2})
+    shared = max(1, users // 3)
+    world.send([(f"u{n}", item) for n in range(users) for item in (f"shared{n % shared}", f"own{n}")])
+    assert len(world.train().keys) == shared
+    world.engine.use(Model.from_arrays(world.train(blend=False).to_arrays()))
+    assert "own1" in world.top("u0", 1000)
+
+
 def test_bots_and_sparse_users_and_items_are_left_out():
     world = World(training={"min_user_events": 3, "min_item_events": 2}).send(taste_events())
     world.send([("a0", "lonely")] + [(f"brief{n}", "brief") for n in range(5)])
