@@ -39,7 +39,9 @@ def up(config: Config = None, data_dir: DataDir = None, port: Port = None, host:
     tell = partial(typer.echo, err=True)
     try:
         with Stack(settings, say=tell, stop=stop) as stack:
-            typer.echo(_summary(settings, stack.settings, stack.url))
+            stack.wait_for_every_role()
+            if not stop.is_set():
+                typer.echo(_summary(settings, stack.settings, stack.url))
             stop.wait()
             tell("Stopping.")
     except Interrupted as interruption:
@@ -56,7 +58,7 @@ def worker(
 
 
 def serve(config: Config = None, data_dir: DataDir = None, port: Port = None, host: Host = None) -> None:
-    """Run the HTTP API and the dashboard alone."""
+    """Run the HTTP API and the console alone."""
     run_role("serve", _listening(load_settings(config, data_dir), host, port))
 
 
@@ -73,8 +75,8 @@ def _summary(asked: Settings, running: Settings, url: str) -> str:
     kafka = asked.kafka or f"{running.kafka} (embedded)"
     return (
         "stream-rec is ready. Ctrl-C stops it.\n"
-        f"  HTTP and dashboard  {url}\n"
-        f"  Kafka               {kafka}\n"
-        f"  Redis               {redis}\n"
-        f"  Data folder         {running.data_dir}"
+        f"  HTTP and console  {url}\n"
+        f"  Kafka             {kafka}\n"
+        f"  Redis             {redis}\n"
+        f"  Data folder       {running.data_dir}"
     )

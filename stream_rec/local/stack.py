@@ -3,6 +3,7 @@
 import logging
 import socket
 import threading
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -26,6 +27,7 @@ from stream_rec.store.connection import CannotWrite
 log = logging.getLogger(__name__)
 
 _SERVING_ROLES = ("ingest", "rank", "serve")
+_LATE_ROLES_SECONDS = 30
 
 
 class Interrupted(StreamRecError):
@@ -66,6 +68,16 @@ class Stack:
         with self._cleanup:
             self._require_disk()
 
+    def wait_for_every_role(self) -> None:
+        """Return once the trainer and the monitor work too, or `stop` is set.
+
+        It gives up on them after a while: lists are served without them, and the log has the cause.
+        """
+        deadline = time.monotonic() + _LATE_ROLES_SECONDS
+        while not self._supervisor.all_working() and time.monotonic() < deadline:
+            if self._stop.wait(0.05):
+                return
+
     def _require_disk(self) -> None:
         """An embedded Valkey that cannot write loses its last writes when it stops."""
         if "Valkey" in self._servers:
@@ -100,11 +112,11 @@ class Stack:
             compiling = group.spawn(warmup.command(), stdout=output, stderr=output)
             self._wait_until(lambda: compiling.poll() is not None)
 
-        supervisor = Supervisor(self.settings, store, group, output)
+        self._supervisor = supervisor = Supervisor(self.settings, store, group, output)
         cleanup.callback(supervisor.stop)
         supervisor.start(_SERVING_ROLES)
         self._wait_until(supervisor.ready)
-        supervisor.start(role for role in ROLES if role not in _SERVING_ROLES)  # nothing waits for these
+        supervisor.start(role for role in ROLES if role not in _SERVING_ROLES)  # no list waits for these
         data_dir.write_endpoints(self.settings, self.url)
         watcher = threading.Thread(target=self._watch, args=(supervisor, group), name="supervisor")
         watcher.start()

@@ -58,9 +58,12 @@ class Supervisor:
         for role, child in self._children.items():
             if (status := child.process.poll()) is not None:
                 raise StreamRecError(f"The {role} process ended with status {status} while starting.")
-        return {role for role, beat in self._beating().items() if "progress" not in beat} >= set(
-            self._children
-        )
+        return self.all_working()
+
+    def all_working(self) -> bool:
+        """As `ready`, but one that has ended is left for `check` to restart."""
+        working = {role for role, beat in self._beating().items() if "progress" not in beat}
+        return working >= set(self._children)
 
     def check(self) -> None:
         now, beating = time.monotonic(), self._beating()

@@ -3,14 +3,16 @@
 import json
 import socket
 import subprocess
+from contextlib import closing
 
 import pytest
 
 from stream_rec.local.environment import environment
 from stream_rec.local.valkey import LOOPBACK
 from stream_rec.settings import Settings
+from stream_rec.store import Store
 from tests.support.polling import eventually
-from tests.support.up import STREAM_REC
+from tests.support.up import STREAM_REC, Up
 
 SECRET = "hunter2"
 
@@ -26,6 +28,15 @@ def test_a_running_up_is_sound(stack):
     assert report["ok"] is True
     checks = {result["check"] for result in report["results"]}
     assert checks >= {"redis.rights", "redis.clock", "workers.running", "workers.clock", "settings"}
+
+
+def test_every_role_runs_when_up_says_that_it_is_ready(process_group, tmp_path):
+    with Up(process_group, Settings(data_dir=tmp_path)) as up, closing(Store(up.settings)) as store:
+        eventually(lambda: "is ready" in up.log.read_text(), 120, interval=0.01)
+        roles = {beat["role"] for beat in store.workers.read().values()}
+        assert roles == {"ingest", "rank", "serve", "train", "monitor"}
+        up.cli("doctor")
+        assert "HTTP and console" in up.log.read_text()
 
 
 def test_servers_that_never_answer_are_both_reported_with_no_secret():
