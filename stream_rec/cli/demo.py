@@ -54,7 +54,7 @@ def demo(
         for one in tour(system.api, traffic.now()):
             _show(one)
         _say("")
-        typer.secho(f"Dashboard: {system.url}/", bold=True)
+        typer.secho(f"Console: {system.url}/", bold=True)
         _say(f"Other commands reach this demo with --data-dir {system.settings.data_dir}")
         _say("Ctrl-C stops it.")
         with flowing(traffic, system.api, _say):

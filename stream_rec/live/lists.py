@@ -81,7 +81,7 @@ class ListWriter:
         self._users = Users(settings, store)
         self.counts: Counter[str] = Counter()  # not yet in Redis's totals
 
-    def refresh(self, users: Sequence[str]) -> None:
+    def rewrite(self, users: Sequence[str]) -> None:
         """Bring the lists of these stored ids up to date now."""
         for start in range(0, len(users), MAX_CLAIM):
             claims = self._store.queue.claim_users(users[start : start + MAX_CLAIM])

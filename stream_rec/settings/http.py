@@ -23,7 +23,7 @@ class HttpSettings(Section):
     host: str = Field(
         default="127.0.0.1", description="The address to bind. Any but loopback needs `api_key`."
     )
-    port: int = Field(default=8720, ge=0, le=65535, description="The port of the API and the dashboard.")
+    port: int = Field(default=8720, ge=0, le=65535, description="The port of the API and the console.")
     ready_file: Path | None = Field(
         default=None,
         description="`/readyz` answers 503 until this exists. `up` names its `endpoints.json`.",

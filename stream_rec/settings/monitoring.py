@@ -12,7 +12,7 @@ Role = Literal[WorkerRole, "serve"]
 
 class MonitoringSettings(Section):
     label: str = Field(
-        default="", max_length=200, description="Shown atop the dashboard and `top`, such as `staging`."
+        default="", max_length=200, description="Shown atop the console and `top`, such as `staging`."
     )
     interval_seconds: float = Field(
         default=2, ge=0.05, le=10, description="Seconds between records on the metrics topic."

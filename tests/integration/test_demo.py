@@ -36,7 +36,7 @@ def demo(process_group, tmp_path_factory):
         eventually(lambda: "Ctrl-C" in log.read_text() or process.poll() is not None, 280)
         text = log.read_text()
         assert process.poll() is None, text
-        yield text, re.search(r"Dashboard: (\S+)", text)[1]
+        yield text, re.search(r"Console: (\S+)", text)[1]
         children = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0

@@ -74,7 +74,7 @@ def flowing(traffic: Traffic, api: Api, say: Callable[[str], None]) -> Iterator[
             began = time.monotonic()
             try:
                 if not traffic.step(api):
-                    return say("The replay is over. The lists and the dashboard stay up.")
+                    return say("The replay is over. The lists and the console stay up.")
                 pause = max(began + STEP_SECONDS - time.monotonic(), 0)
             except StreamRecError as error:
                 if not done.is_set():

@@ -93,12 +93,12 @@ class SharedEngine:
     def settle(self, users: Sequence[str]) -> None:
         """Make the next read reflect all that Redis has applied, and rewrite these stored ids' lists."""
         self.require()
-        while not users and not self.sync():  # with users, `refresh` does this
+        while not users and not self.sync():  # with users, `rewrite` does this
             pass
         for start in range(0, len(users), _USERS_AT_ONCE):
             with self.lock:
                 writer = ListWriter(self.settings, self.store, self.follower)
-                writer.refresh(users[start : start + _USERS_AT_ONCE])
+                writer.rewrite(users[start : start + _USERS_AT_ONCE])
                 self.counts.update(writer.counts)
         if users:  # which lists an edit of the catalogue affects is known exactly
             self.settled_at = time.time()

@@ -67,7 +67,7 @@ def test_a_list_from_older_state_never_replaces_a_newer_one(system):
     slow = system.store.queue.claim_users(["a0"])
     best = system.cached("user:a0").items[0]
     system.send([event("a0", best, at=20_000)])
-    writer.refresh(["a0"])
+    writer.rewrite(["a0"])
     writer.write(slow)
     assert best not in system.cached("user:a0").items
 
