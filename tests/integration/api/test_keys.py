@@ -11,6 +11,7 @@ OPEN = {"/healthz", "/readyz"}
 FOR_READERS = {"/v1/recommendations", "/v1/similar-items", "/v1/trending", "/v1/rerank"}
 FOR_READERS |= {"/v1/status", "/v1/model", "/metrics", "/v1/metrics", "/v1/experiment"}
 FOR_READERS |= {"/v1/access", "/v1/items/search", "/v1/items/trend", "/v1/sources"}
+FOR_READERS |= {"/v1/page", "/v1/why", "/v1/feeds/preview"}
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +26,7 @@ def test_every_route_asks_for_the_key_it_needs(locked):
     assert len(routes) >= 18
     with httpx.Client(base_url=locked.url) as http:
         for method, path in routes:
-            readable = path in FOR_READERS | OPEN or (method, path) == ("get", "/v1/items")
+            readable = path in FOR_READERS | OPEN or (method == "get" and path in ("/v1/items", "/v1/feeds"))
             for headers, refusal in (
                 ({}, None if path in OPEN else 401),
                 ({"Authorization": "Bearer write-secre"}, None if path in OPEN else 401),

@@ -45,7 +45,7 @@ def test_the_hybrid_beats_popularity_significantly_through_direct_lookups(make_s
 def test_identical_variants_differ_no_more_often_than_chance():
     """Both get the same lists, so one run of the audience serves for any number of ways to deal it out."""
     audience, chance = Crowd(size=300), random.Random(0)
-    catalogue = audience.catalogue()
+    catalogue = audience.catalogue(0)
     totals = defaultdict(Counter)
     for _ in range(25):
         for viewer in audience.visitors(300):
