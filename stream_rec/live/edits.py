@@ -51,11 +51,11 @@ class _Watch:
         self._names = {name for term in terms.difference(self._judged) for name in term.names(tree.CANDIDATE)}
         self._names |= {cap.by for one in versions for cap in one.caps}
         self._names |= {"published_at" for one in versions if one.source == "newest"}
+        self._seed_names = {name for term in terms for name in term.names(tree.SEED)}
 
         self.changed: dict[str, int] = {}
-        self.risen: dict[
-            str | int, int
-        ] = {}  # those that still qualify, also by the hash of `Listing.missed`
+        # Those that still qualify, by their ids and also by the hashes of `Listing.missed`.
+        self.risen: dict[str | int, int] = {}
         self.last_risen = 0
         self.spans = [(0, start)]  # every list with a mark from the first up to the second is affected
 
@@ -81,6 +81,12 @@ class _Watch:
             if dropped := _forget_oldest(table):
                 self.add_span(0, dropped)
         return before != after and (self.has_rules or _is_timed_anew(old, new))
+
+    def reads_of_a_seed(self, old: Item | None, new: Item | None) -> bool:
+        """Whether the edit changes what `item.` stands for, in the lists whose seed is this item."""
+        return any(
+            value_of(old or _BLANK, name) != value_of(new or _BLANK, name) for name in self._seed_names
+        )
 
     def add_span(self, since: int, until: int) -> None:
         self.spans = [span for span in self.spans if span[0] < since or span[1] > until] + [(since, until)]
@@ -144,7 +150,7 @@ class Edits:
         for old, new in changes:
             _remember(self._edited, (new or old or _BLANK).item_id, mark)
             for watch in self._watches.values():
-                due |= watch.note(old, new, mark, scope)
+                due |= watch.note(old, new, mark, scope) or watch.reads_of_a_seed(old, new)
         if dropped := _forget_oldest(self._edited):
             self._affect_all(dropped)
         if due:

@@ -76,3 +76,11 @@ def test_what_is_forgotten_counts_as_affecting_older_lists(monkeypatch):
     assert edits.affects("f", LIST, None, 1)
     assert not edits.affects("f", replace(LIST, catalogue=37), None, 1)
     assert Edits(Feeds(Settings()), 6).affects(PERSONAL, LIST, None, 1)
+
+
+def test_an_edit_of_a_seed_calls_for_a_sweep_even_if_the_seed_could_not_be_listed():
+    feed = {"source": "because", "cached": True, "filter": "price < 10 AND topic = item.sequel"}
+    edits = Edits(Feeds(Settings(feeds={"f": feed})), 1)
+    edits.note([(item("seed", 11, sequel="a"), item("seed", 11, sequel="b"))], 6)
+    assert edits.sweep_mark == 6
+    assert edits.affects("f", replace(LIST, seed="seed"), None, 2)

@@ -8,6 +8,8 @@ from contextlib import ExitStack
 import pytest
 
 from stream_rec import AsyncClient, Client, StreamRecError
+from stream_rec.kafka.publisher import Publisher
+from stream_rec.schema.changes import SetAttributes
 from tests.support.api import ids, serving
 from tests.support.conditions import Case, random_condition, random_item, random_user
 from tests.support.polling import eventually
@@ -194,6 +196,15 @@ def test_a_feed_is_saved_changed_and_deleted_over_http(start):
     api.call("DELETE", "/v1/feeds", name="deals")
     assert api.http.get("/v1/feeds", params={"name": "deals"}).status_code == 404
     eventually(lambda: not [key for page in api.store.lists.scan() for key in page if ":feed:" in key])
+
+
+def test_attributes_from_a_topic_hold_at_once_with_no_rank_worker(start):
+    api = stock(start(roles=["ingest"], ranking={"filter": KIDS}))
+    horror = set(IDS[::3])
+    assert api.recommend("a1")["cached"] and horror & set(ids(api.recommend("a1")))
+    change = SetAttributes("a1", time.time(), {"kids": True})
+    Publisher(api.settings, api.store).publish(api.settings.topics.users, [change.record()], wait=True)
+    assert horror.isdisjoint(ids(api.recommend("a1")) + client_of(api).recommend("a1"))
 
 
 def test_a_variant_changes_a_feed_on_every_path(start):
