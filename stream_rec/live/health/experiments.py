@@ -93,9 +93,16 @@ def _comparison(variant: Cells, control: Cells, top: str, bottom: str) -> dict[s
     new, old = _columns(variant, top, bottom), _columns(control, top, bottom)
     if not new.size or not old.size:
         return None
-    # No user is in both, so each side is zero on the other's groups.
-    after, before = np.hstack([new, np.zeros_like(old)]), np.hstack([np.zeros_like(new), old])
-    change = ratio_change((after[0], after[1]), (before[0], before[1]), np.arange(after.shape[1]))
+    # Each group's two parts are one observation. Taken apart, how the users happen to fall into groups would
+    # make every experiment on that audience too bold, or every one too timid.
+    groups = sorted({*variant, *control})
+    after, before = (
+        np.array(
+            [[side.get(group, Counter())[measure] for group in groups] for measure in (top, bottom)], float
+        )
+        for side in (variant, control)
+    )
+    change = ratio_change((after[0], after[1]), (before[0], before[1]), np.arange(len(groups)))
     base = old[0].sum() / old[1].sum()
     enough = min(new.shape[1], old.shape[1]) >= MIN_GROUPS and new[0].sum() + old[0].sum() >= MIN_RESPONSES
     return _rounded(change) | {
