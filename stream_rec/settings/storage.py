@@ -82,9 +82,16 @@ class LimitSettings(Section):
         "full catalogue forgets the entries that were deleted or expired the longest ago.",
     )
     max_training_events: int = Field(
+        default=50_000_000,
+        ge=1,
+        le=2_000_000_000,
+        description="Past this many events, the item vectors are learned from a sample of users.",
+    )
+    max_sample_events: int = Field(
         default=10_000_000,
         ge=1,
-        description="Past this many events, the trainer learns from a sample of users.",
+        description="Past this many, so are the blends, the tables of `together` and `again`, and the "
+        "classic methods. These take several times the memory for each event.",
     )
     max_delta_megabytes: float = Field(
         default=512,

@@ -32,6 +32,13 @@ class TrainingSettings(Section):
     blend_interval_seconds: float = Field(
         default=1800.0, gt=0, description="Seconds between refits of the blend, which replay the history."
     )
+    cores: int | None = Field(
+        default=None,
+        ge=1,
+        le=256,
+        description="Cores for a fit, which gives the same model on any number. Unset, it is half of those "
+        "that the process may use.",
+    )
     text_model: str | None = Field(
         default=None,
         min_length=1,

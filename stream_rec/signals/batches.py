@@ -13,6 +13,15 @@ def span(profiles: Profiles, begin: int, end: int) -> Profiles:
     return Profiles(profiles.headers[begin:end], profiles.records[starts[0] : starts[-1]], starts - starts[0])
 
 
+def cuts(starts: np.ndarray, size: int) -> np.ndarray:
+    """The bounds of runs of users that have about equally many entries, and at most about `size`.
+
+    User u has the entries from `starts[u]` up to `starts[u + 1]`.
+    """
+    marks = np.linspace(starts[0], starts[-1], (starts[-1] - starts[0]) // size + 2)[1:-1]
+    return np.unique([0, *np.searchsorted(starts, marks.astype(starts.dtype)), len(starts) - 1])
+
+
 def before(profiles: Profiles, positions: np.ndarray) -> Profiles:
     """For each position in `records`, its user's profile up to but without that record."""
     users = np.searchsorted(profiles.starts, positions, side="right") - 1

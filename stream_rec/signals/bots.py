@@ -20,10 +20,16 @@ def by_bots(history: Profiles) -> np.ndarray:
     records = history.records
     flags = records["flags"] & BOT != 0
     if flags.any():
-        recent = records["second"].astype(np.int64) + BOT_SECONDS > records["second"].max()
-        bursts = np.flatnonzero((records["flags"] & BURST != 0) & recent)
-        flags |= np.repeat(np.diff(np.searchsorted(bursts, history.starts)) > 0, np.diff(history.starts))
+        flags |= np.repeat(bots_until(history) > records["second"].max(), np.diff(history.starts))
     return flags
+
+
+def bots_until(history: Profiles) -> np.ndarray:
+    """For each user, the second (int64) up to which the bursts among these records flag them, or 0."""
+    until, bursts = np.zeros(len(history), np.int64), np.flatnonzero(history.records["flags"] & BURST)
+    users = np.searchsorted(history.starts, bursts, side="right") - 1
+    np.maximum.at(until, users, history.records["second"][bursts].astype(np.int64) + BOT_SECONDS)
+    return until
 
 
 def without_bots(history: Profiles) -> Profiles:

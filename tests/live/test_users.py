@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from stream_rec.ids import pseudonym
-from stream_rec.live.history import load_history
+from stream_rec.live.history import StoredProfiles
 from stream_rec.live.lists import ListWriter
 from stream_rec.live.users.changes import Users
 from stream_rec.live.users.export import export_user
@@ -80,7 +80,8 @@ def test_a_merge_takes_events_up_to_the_log_in_even_late_ones(system):
     system.users.apply(Merge("bob", T0 + 30, "guest"))
     assert (items_of(system, "ann"), items_of(system, "bob")) == (["a", "b", "late"], ["next person's"])
     assert system.totals() == (4, 1, 0)
-    assert sorted(load_history(system.settings, system.store)[1]) == ["ann", "bob"]
+    pages = StoredProfiles(system.settings, system.store).named_sample()
+    assert sorted(user for users, _ in pages for user in users) == ["ann", "bob"]
 
 
 def test_a_rebuild_gives_the_same_users_wherever_the_events_fall_among_the_changes(make_settings):

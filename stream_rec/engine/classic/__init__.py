@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from stream_rec.engine.classic.base import ClassicModel
     from stream_rec.schema.items import Item
     from stream_rec.settings import Settings
+    from stream_rec.signals.pages import AllProfiles
     from stream_rec.signals.records import Profiles
 
 CONTENT_MODELS = ("content-dot", "content-kmeans", "content-regression", "content-classifier")
@@ -29,7 +30,9 @@ MODELS = (
 RATING_MODELS = ("item-knn", "item-knn-pearson", "user-knn", "user-knn-pearson", "sgd")
 
 
-def fit(name: str, history: "Profiles", catalogue: Sequence["Item"], settings: "Settings") -> "ClassicModel":
+def fit(
+    name: str, history: "AllProfiles", catalogue: Sequence["Item"], settings: "Settings"
+) -> "ClassicModel":
     """Fit one of MODELS. CONTENT_MODELS use only `catalogue`, and the others only `history`."""
     if name not in MODELS:
         raise StreamRecError(f"There is no classic model {name!r}. Choose from {', '.join(MODELS)}.")

@@ -14,6 +14,7 @@ from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.state.fitted import Fitted
 from stream_rec.schema.items import Item
 from stream_rec.settings.training import TrainingSettings
+from stream_rec.threads import Cores
 
 Focus = tuple[str, ...]  # the names of the scorers that a blend leans on, which then offer more
 
@@ -23,9 +24,11 @@ class FitInput(NamedTuple):
     settings: TrainingSettings
     previous: Fitted  # the fit to start from; it has no parts if the data has outgrown it
     previous_rows: np.ndarray  # the row there of each of `data.keys`, or -1
+    new: int  # about how many of the sequences' items that fit has not seen
     thorough: bool  # whether to study all the data again, and not only what is new
     catalogue: Sequence[Item]  # empty where a quick refit has not read it
-    parts: Mapping[str, Any]  # those of this fit so far, in the order of SCORERS
+    parts: Mapping[str, Any]  # those of this fit so far, in the order of SCORERS, but for one that `spreads`
+    cores: Cores  # for a fit that `spreads`
 
 
 class Fitter(NamedTuple):
@@ -37,6 +40,8 @@ class Fitter(NamedTuple):
     run: Callable[[FitInput], Any]
     stored_as: tuple[str, ...]  # a name for each field, unique in the model. A released one never changes
     load: Callable[..., Any]  # the part, from its fields' arrays
+    # Whether it shares its work out to the cores. The fits after it then run meanwhile, on one of them.
+    spreads: bool = False
 
 
 class Clues(NamedTuple):

@@ -10,12 +10,15 @@ from stream_rec.engine.context import DISLIKED, LIKED, Context, once_per_batch
 from stream_rec.engine.offers import Proposal, by_score_table
 from stream_rec.engine.scorers.base import FitInput, Fitter, Focus, Scorer, because_of_cause
 from stream_rec.engine.state.evidence import Evidence
+from stream_rec.engine.vectors import als
 from stream_rec.engine.vectors.factorization import factorize
 from stream_rec.engine.vectors.fold_in import whitened
 from stream_rec.engine.vectors.products import dots, weighted_sums
 
 NAME = "factors"
 SHARE = 0.25
+WARM_SWEEPS = 2  # of ALS, from an earlier fit
+LITTLE_NEW = 0.05  # up to this share of new interactions, one sweep does as well
 SCORES = (
     "lasting",  # the match with the user's long-run taste
     "recent",  # and with their latest few items
@@ -53,10 +56,12 @@ class ItemFactors:
 
 def fit(given: FitInput) -> ItemFactors:
     method, size, rows = given.settings.method, given.settings.factors, given.previous_rows
-    start, earlier = None, given.previous.parts.get(NAME)
-    if earlier and (given.previous.info["method"], earlier.vectors.shape[1]) == (method, size):
-        start = np.where(rows[:, None] >= 0, earlier.vectors[rows], 0)
-    return ItemFactors(factorize(method, given.data.matrix, size, start).vectors)
+    matrix, earlier, info = given.data.matrix, given.previous.parts.get(NAME), given.previous.info
+    if not earlier or (info["method"], method, earlier.vectors.shape[1]) != ("als", "als", size):
+        return ItemFactors(factorize(method, matrix, size, given.cores).vectors)
+    start = np.where(rows[:, None] >= 0, earlier.vectors[rows], 0)
+    little_new = given.new <= LITTLE_NEW * len(given.data.sequences.items) and not given.thorough
+    return ItemFactors(als.improved(start, matrix, 1 if little_new else WARM_SWEEPS, given.cores))
 
 
 def load(vectors: np.ndarray) -> ItemFactors:
@@ -132,7 +137,7 @@ SCORER = Scorer(
     fleeting=("recent", "alike"),
     recipe={"recent": 0.8, "lasting": 0.2},
     default_weight=0.2,
-    fit=Fitter(fit, ("factors",), load),
+    fit=Fitter(fit, ("factors",), load, spreads=True),
     offer=offer,
     describe=describe,
     reasons=because_of_cause,

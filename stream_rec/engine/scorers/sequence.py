@@ -34,10 +34,7 @@ def fit(given: FitInput) -> SequenceModel:
     data, rows, earlier = given.data.sequences, given.previous_rows, given.previous.parts.get(NAME)
     network = earlier.carried_over(rows) if earlier else SequenceModel.untrained(len(rows))
     if earlier and not given.thorough:
-        # Counting covers a backfill of old events, and the time covers a history that no longer grows.
-        info = given.previous.info
-        new = max(int((data.seconds > info["until"]).sum()), len(data.items) - info["interactions"])
-        _continue(network, data, new, rows >= 0)
+        _continue(network, data, given.new, rows >= 0)
     else:
         network.train(data, _shuffled(data.predictable(), EPOCHS), rate=RESTART_RATE if earlier else 1.0)
     return network

@@ -46,7 +46,7 @@ class ItemTable:
 
     def find(self, keys: np.ndarray) -> np.ndarray:
         """The slot of each key, or -1."""
-        return _probe(self._index, self.keys, self.size, np.ascontiguousarray(keys), False)[0]
+        return probe(self._index, self.keys, self.size, np.ascontiguousarray(keys), False)[0]
 
     def add(self, keys: np.ndarray) -> np.ndarray:
         """The slot of each key. Unknown keys take the next free slots."""
@@ -54,7 +54,7 @@ class ItemTable:
             needed = self.size + len(np.unique(keys[self.find(keys) < 0]))
             if needed >= self.capacity:
                 self._rebuild(np.arange(self.size), needed * 5 // 4 + 64)
-        slots, self.size = _probe(self._index, self.keys, self.size, np.ascontiguousarray(keys), True)
+        slots, self.size = probe(self._index, self.keys, self.size, np.ascontiguousarray(keys), True)
         return slots
 
     def keep(self, slots: np.ndarray) -> np.ndarray:
@@ -71,14 +71,17 @@ class ItemTable:
             np.take(old, slots, axis=0, out=new[: len(slots)], mode="clip")
             setattr(self, name, new)
         self._index = np.full(2 << capacity.bit_length(), -1, np.int32)
-        self.size = _probe(self._index, self.keys, 0, self.keys[: len(slots)], True)[1]
+        self.size = probe(self._index, self.keys, 0, self.keys[: len(slots)], True)[1]
 
 
 @kernel
-def _probe(
+def probe(
     index: np.ndarray, keys: np.ndarray, size: int, wanted: np.ndarray, add: bool
 ) -> tuple[np.ndarray, int]:
-    """Linear probing. Keys are hashes already, so their low bits serve as the position."""
+    """The slot of each `wanted` key or -1, and the new `size`. `index` holds slots, and is never full.
+
+    Linear probing. Keys are hashes already, so their low bits serve as the position.
+    """
     slots = np.empty(len(wanted), np.int32)
     mask = len(index) - 1
     for i in range(len(wanted)):

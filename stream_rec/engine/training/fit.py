@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from stream_rec.engine.engine import Engine
-from stream_rec.engine.feeds.orders.tables import fit_tables
+from stream_rec.engine.feeds.orders.tables import fit_tables, wanted_tables
 from stream_rec.engine.interactions import gather
 from stream_rec.engine.ranking.aims import NEXT, Aim, aims_of, scorers_in_demand
 from stream_rec.engine.ranking.model import Model
@@ -24,7 +24,10 @@ from stream_rec.errors import StreamRecError
 from stream_rec.schema.items import Item
 from stream_rec.settings import Settings
 from stream_rec.settings.ranking import RankingSettings
+from stream_rec.settings.training import TrainingSettings
+from stream_rec.signals.pages import AllProfiles, sample_of
 from stream_rec.signals.records import Profiles
+from stream_rec.threads import Cores
 
 STAGES = 3  # refits of the vectors while examples are collected, as there would be live
 _BLEND_REPORT = ("examples", "blend_replaced", "blend_quality", "previous_blend_quality", "other_blends")
@@ -78,24 +81,25 @@ class Training:
         )
 
     def refit(
-        self, history: Profiles, start: Model, thorough: bool = False, catalogue: Sequence[Item] = ()
+        self, history: AllProfiles, start: Model, thorough: bool = False, catalogue: Sequence[Item] = ()
     ) -> Model:
         """`start` with its parts fitted on `history`."""
-        from implicit.recommender_base import ModelFitError
-
-        data = gather(history, self._settings)
-        try:
-            model = fit_parts(data, self._settings.training, start, self._in_demand, thorough, catalogue)
-        except ModelFitError as error:
-            raise FitError(f"The factorization failed: {error}") from error
+        data, training = gather(history, self._settings), self._settings.training
+        model = fit_parts(data, training, start, self._in_demand, thorough, catalogue, _cores(training))
         # Checked as they will be stored, since a 16-bit float overflows sooner.
         if not all(np.isfinite(array).all() for array in model.to_arrays().values()):
             raise FitError("The fit gave numbers that are not finite. Check the weights in `signals`.")
         return model
 
 
+def _cores(training: TrainingSettings) -> Cores:
+    from joblib import cpu_count  # which knows of a container's quota
+
+    return Cores(training.cores or max(cpu_count() // 2, 1))
+
+
 def learn(
-    history: Profiles,
+    history: AllProfiles,
     catalogue: Sequence[Item],
     settings: Settings,
     previous: Model | None,
@@ -113,10 +117,12 @@ def learn(
     start, report = previous, {name: value for name, value in previous.info.items() if name in _BLEND_REPORT}
     try:
         with threadpool_limits(1), np.errstate(all="ignore"):
+            sample = sample_of(history) if blend or wanted_tables(settings) else Profiles.empty(0)
             if blend:
-                start, report = training.learn_blends(history, previous)
-            model = training.refit(history, start, blend, catalogue)
-            model = replace(model, tables=fit_tables(history, settings))
+                start, report = training.learn_blends(sample, previous)
+            tables = fit_tables(sample, settings)
+            del sample  # before the vectors need the memory
+            model = replace(training.refit(history, start, blend, catalogue), tables=tables)
     except np.linalg.LinAlgError as error:
         raise FitError(f"The fit failed: {error}") from error
     info = model.info | report | {"fit_seconds": round(time.perf_counter() - began, 3)}

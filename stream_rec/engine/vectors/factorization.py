@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from stream_rec.compiled import kernel
+from stream_rec.engine.vectors import als
 from stream_rec.engine.vectors.fold_in import fold_in
 from stream_rec.settings.training import Method
+from stream_rec.threads import ONE_CORE, Cores
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
-ALS_CONFIDENCE = 4.0
-ALS_RIDGE = 10.0
+ALS_CONFIDENCE, ALS_RIDGE = als.CONFIDENCE, als.RIDGE
 ALS_SWEEPS = 10
-ALS_WARM_SWEEPS = 2
 SGD_EPOCHS = 30
 SGD_RATE = 0.01
 SGD_RIDGE = 0.06
@@ -51,9 +51,9 @@ class Factorization:
         """Predict one user's whole row from its non-zero columns `items` and their `values`."""
         seen = self.vectors[items].astype(np.float64)
         if self.method == "als":
-            confidence = 1 + ALS_CONFIDENCE * np.abs(values)
+            confidence = 1 + als.CONFIDENCE * np.abs(values)
             gram = self.gram + (seen.T * (confidence - 1)) @ seen
-            return self.vectors @ fold_in(gram, ALS_RIDGE, seen.T @ (confidence * (values > 0)))
+            return self.vectors @ fold_in(gram, als.RIDGE, seen.T @ (confidence * (values > 0)))
         if self.method == "sgd":
             design = np.column_stack([seen, np.ones(len(seen))])
             residuals = values - self.mean - self.biases[items]
@@ -62,37 +62,19 @@ class Factorization:
         return self.biases + self.vectors @ (values @ seen - self.biases @ self.vectors)
 
 
-def factorize(
-    method: Method, matrix: "csr_matrix", factors: int, start: np.ndarray | None = None
-) -> Factorization:
+def factorize(method: Method, matrix: "csr_matrix", factors: int, cores: Cores = ONE_CORE) -> Factorization:
     """Fit item vectors of exactly `factors` columns. The same input gives the same result.
 
-    `start` is an earlier fit's vectors, row for row, with zeros for new items. From it, ALS needs a
-    fifth of the sweeps; the other methods ignore it.
+    Only ALS uses more than one core, or needs no vector in memory for every user.
     """
     matrix = matrix.astype(np.float32, copy=False)
     if method == "als":
-        return _als(matrix, factors, start)
+        start = 0.01 * np.random.default_rng(0).random((matrix.shape[1], factors), np.float32)
+        vectors = als.improved(start, matrix, ALS_SWEEPS, cores)
+        return Factorization("als", vectors, np.zeros(len(vectors), np.float32))
     if method == "sgd":
         return _sgd(matrix, factors)
     return _svd(matrix, factors, method)
-
-
-def _als(matrix: "csr_matrix", factors: int, start: np.ndarray | None) -> Factorization:
-    """Hu, Koren and Volinsky (2008), with confidence 1 + 4|value|. A negative value means 'not wanted'."""
-    from implicit.cpu.als import AlternatingLeastSquares
-    from threadpoolctl import threadpool_limits
-
-    confidence = matrix.copy()
-    confidence.data = np.sign(matrix.data) + np.float32(ALS_CONFIDENCE) * matrix.data
-    with threadpool_limits(1, "blas"):
-        sweeps = ALS_SWEEPS if start is None else ALS_WARM_SWEEPS
-        model = AlternatingLeastSquares(factors, ALS_RIDGE, iterations=sweeps, num_threads=1, random_state=0)
-        model.user_factors = np.zeros((matrix.shape[0], factors), np.float32)  # they are solved for first
-        if start is not None:
-            model.item_factors = start.astype(np.float32)
-        model.fit(confidence, show_progress=False)
-    return Factorization("als", model.item_factors, np.zeros(matrix.shape[1], np.float32))
 
 
 def _sgd(matrix: "csr_matrix", factors: int) -> Factorization:
@@ -108,7 +90,7 @@ def _sgd(matrix: "csr_matrix", factors: int) -> Factorization:
     return Factorization("sgd", items[:, _FIRST_FACTOR:].copy(), items[:, _BIAS].copy(), mean)
 
 
-@kernel(fastmath=True)
+@kernel(fastmath=True, nogil=True)
 def _descend(observed: _Observed, users: np.ndarray, items: np.ndarray) -> None:
     """Fit `users` and `items`, each of (count, 1 + factors), in place, taking the cells in their order."""
     rows, columns, values = observed

@@ -14,7 +14,7 @@ from stream_rec.engine.training.fit import FitError, learn
 from stream_rec.errors import StreamRecError
 from stream_rec.live.agreement import wait_for_workers
 from stream_rec.live.catalogue import scan_items
-from stream_rec.live.history import load_history
+from stream_rec.live.history import StoredProfiles
 from stream_rec.live.reranking import request_reranking
 from stream_rec.live.versions import wait_until_loaded
 from stream_rec.roles.train.keeping import versions_to_drop
@@ -22,7 +22,7 @@ from stream_rec.roles.train.leasing import holding, training_lease
 from stream_rec.roles.train.recount import recount_if_requested
 from stream_rec.settings import Settings
 from stream_rec.settings.shared import digest
-from stream_rec.store import Store
+from stream_rec.store import Store, Unavailable
 from stream_rec.store.coordination import Lease
 from stream_rec.store.snapshots import COUNTS, MODEL, recount_of
 
@@ -59,10 +59,12 @@ def refit(
     else:
         follows, arrays = store.snapshots.load(MODEL) or (None, None)
     previous = Model.from_arrays(arrays) if arrays else None
-    history = load_history(settings, store)[0]
+    history = StoredProfiles(settings, store)
     catalogue = [item for page in scan_items(store) for item in page] if blend else []
     try:
         model = learn(history, catalogue, settings, previous, blend)
+    except Unavailable:
+        raise
     except Exception as error:
         reason = str(error) if isinstance(error, FitError) else f"The fit failed: {type(error).__name__}"
         store.set_note("fit", {"failed_at": time.time(), "error": reason})
@@ -73,7 +75,7 @@ def refit(
     details = (follows.details if follows else {}) | {
         "version": model.version,
         "fitted_at": model.fitted_at,
-        "events": len(history.records),
+        "events": history.events,
         "applied": applied,
         "weights": model.blend_weights(),
         "info": model.info,

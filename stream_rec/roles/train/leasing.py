@@ -1,13 +1,13 @@
 """The lease that lets one process at a time fit and publish."""
 
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from typing import Any
 
 from stream_rec.store import Store, Unavailable
 from stream_rec.store.coordination import Lease
 from stream_rec.store.snapshots import MODEL
+from stream_rec.threads import in_thread
 
 _LEASE_SECONDS = 15
 
@@ -21,16 +21,7 @@ def holding(lease: Lease, job: Callable[[], Any], carry_on: Callable[[], bool]) 
 
     A lease that another process has had is not taken back, so the job can no longer publish.
     """
-    future: Future[Any] = Future()
-
-    def work() -> None:
-        try:
-            future.set_result(job())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=work, daemon=True).start()
-    held = True
+    future, held = in_thread(job), True
     while wait([future], timeout=0.25).not_done:
         try:
             held = held and lease.acquire()

@@ -15,7 +15,9 @@ from stream_rec.engine.training.blending import learn_blend, quality
 from stream_rec.engine.training.examples import Examples
 from stream_rec.engine.training.fit import FitError, Training, learn
 from stream_rec.engine.training.replay import Replay
+from stream_rec.engine.vectors import als
 from stream_rec.ids import item_key
+from stream_rec.signals import pages
 from tests.support.world import NOW, World, share_of, taste_events
 
 
@@ -172,3 +174,15 @@ def test_a_replay_gives_the_counts_of_the_live_run(trained):
     assert all(
         np.array_equal(live[name], replayed[name]) for name in live if name.startswith(("pair", "names"))
     )
+
+
+def test_the_model_is_the_same_on_any_cores_and_in_pages_of_any_size(monkeypatch):
+    monkeypatch.setattr(als, "GROUP_CELLS", 100)
+    monkeypatch.setattr(als, "GROUP_CELLS_PER_ITEM", 1)
+    arrays = []
+    for cores, page in ((1, 1 << 15), (3, 20)):
+        monkeypatch.setattr(pages, "_PAGE_RECORDS", page)
+        world = World(training={"cores": cores}, ranking={"goal": "taste"}).send(taste_events())
+        model = replace(world.train(blend=False), info={}, fitted_at=0)
+        arrays.append([(name, array.tobytes()) for name, array in model.to_arrays().items()])
+    assert arrays[0] == arrays[1]

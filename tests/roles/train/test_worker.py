@@ -4,12 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from stream_rec.engine.training.fit import FitError
-from stream_rec.live.history import load_history
+from stream_rec.live.history import StoredProfiles
 from stream_rec.live.users.changes import Users
 from stream_rec.roles.train import fitting, schedule
 from stream_rec.roles.train.fitting import train_now
 from stream_rec.roles.train.worker import Trainer
 from stream_rec.schema.changes import Retract
+from stream_rec.store import Unavailable
 from stream_rec.store.snapshots import COUNTS, MODEL
 from tests.support.inline import T0, Inline, event, taste_groups
 from tests.support.polling import eventually
@@ -123,5 +124,24 @@ def test_a_failed_fit_publishes_nothing_and_is_noted_until_one_succeeds(system, 
 def test_past_its_limit_the_trainer_takes_whole_users(make_settings):
     system = Inline(make_settings(limits={"max_training_events": 100}))
     system.send(taste_groups())
-    history, users = load_history(system.settings, system.store)
-    assert (len(history.records), len(users)) == (104, 13)
+    sample = StoredProfiles(system.settings, system.store).sample()
+    assert (len(sample.records), len(sample)) == (104, 13)
+    assert train_now(system.settings, system.store)["events"] == 104
+
+
+def test_the_vectors_are_learned_from_more_users_than_the_sample_holds(make_settings):
+    system = Inline(make_settings(limits={"max_sample_events": 100}))
+    system.send(events := taste_groups())
+    assert len(StoredProfiles(system.settings, system.store).sample()) == 13
+    details = train_now(system.settings, system.store)
+    assert (details["events"], details["info"]["users"]) == (len(events), system.store.shards.count_users())
+
+
+def test_an_outage_while_the_profiles_are_read_is_no_failed_fit(system, monkeypatch):
+    def scan(shard):
+        raise Unavailable("Redis is down")
+
+    monkeypatch.setattr(system.store.shards, "scan", scan)
+    with pytest.raises(Unavailable):
+        train_now(system.settings, system.store)
+    assert system.store.note("fit") is None
