@@ -99,6 +99,7 @@ def _ranked_here(
     """Takes seconds, since it loads the engine as a server would."""
     from pydantic import ValidationError
 
+    from stream_rec.roles.serve.classic_process import ClassicProcess
     from stream_rec.roles.serve.classics import Classics
     from stream_rec.roles.serve.http.list_routes import LIST_ROUTES
     from stream_rec.roles.serve.http.parameters import parameters_in
@@ -114,5 +115,6 @@ def _ranked_here(
     reader = Reader(live)
     ask = reader.ask(request, parameters_in(parameters.get("param", ())))
     if isinstance(request, PersonalRequest) and request.is_classic:
-        return Classics(live, reader).answer(ask)
+        with closing(ClassicProcess()) as process:
+            return Classics(live, reader, process).answer(ask)
     return reader.answer_one(ask)

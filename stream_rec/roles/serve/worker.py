@@ -89,7 +89,7 @@ def _follow(
                 )
                 if upkeep.due():
                     live.flush_counts()
-                    app.backend.classics.tidy()
+                    app.backend.classic_process.tidy()
                 stop.wait(max(budget.rest(), _FOLLOW_SECONDS))
                 woken = listener.wait(_POLL_SECONDS) if caught_up else set()
     except Unavailable as error:

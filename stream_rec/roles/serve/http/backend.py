@@ -6,6 +6,7 @@ from typing import Any
 
 from stream_rec.roles.serve.answers import ListAnswer
 from stream_rec.roles.serve.body_requests import RerankRequest
+from stream_rec.roles.serve.classic_process import ClassicProcess
 from stream_rec.roles.serve.classics import Classics
 from stream_rec.roles.serve.http.lanes import Batcher, Lane
 from stream_rec.roles.serve.http.replies import Refusal
@@ -28,6 +29,7 @@ class Backend:
         self.live = SharedEngine(settings, self.store)
         self.reads, self.writes, self.fits = Lane("reads", 4), Lane("writes", 32), Lane("fits", 1)
         self.searches, self.audiences = Lane("searches", 1), Lane("audiences", 1)
+        self.classic_process = ClassicProcess()
         self._build(settings)
 
     def under(self, settings: Settings) -> "Backend":
@@ -40,7 +42,7 @@ class Backend:
     def _build(self, settings: Settings) -> None:
         self.settings = settings
         self.reader = Reader(self.live)
-        self.classics = Classics(self.live, self.reader)
+        self.classics = Classics(self.live, self.reader, self.classic_process)
         self.writer = Writer(settings, self.store, self.live.settle)
         self._batcher = Batcher(self.live, self.reader)
 
@@ -55,4 +57,5 @@ class Backend:
     def close(self) -> None:
         for lane in (self.reads, self.writes, self.fits, self.searches, self.audiences):
             lane.close()
+        self.classic_process.close()
         self.store.close()

@@ -71,7 +71,6 @@ def router(backend: Backend) -> APIRouter:
     async def erase_a_user(user_id: Id) -> Response:
         """Erase a user and the ids merged into them. The answer is the same for an unknown user."""
         await change(writer.erase, user_id)
-        await backend.reads.run(backend.classics.tidy)
         return reply({"erased": True})
 
     @routes.post("/v1/users/merge", response_model=dict[str, bool])
