@@ -3,16 +3,19 @@
 import math
 import re
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
+from functools import partial
 from itertools import chain, repeat
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from stream_rec.ids import MAX_ID_BYTES, item_key
+from stream_rec.ids import MAX_ID_BYTES, item_key, item_keys
 from stream_rec.settings import Settings
 from stream_rec.settings.events import BUILT_IN_KINDS, COMMON_SPELLINGS, kind_of
 
@@ -21,10 +24,8 @@ MAX_FUTURE_SECONDS = 24 * 3600
 UNKNOWN_WATCH_SHARE = 0.5
 DWELL_HALF_SECONDS = 30.0
 
-_BRACE = ord("{")
 _MSGPACK_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 _WATCH, _DWELL, _RATING = (BUILT_IN_KINDS[name] for name in ("watch", "dwell", "rating"))
-_VALUED = frozenset([_WATCH, _DWELL, _RATING])
 _MAX_SPELLINGS = 1000  # remembered, so that each is worked out once
 
 
@@ -90,20 +91,16 @@ class EventBatch:
         return len(self.users)
 
     @classmethod
-    def of(cls, cells: list[Any]) -> "EventBatch":
-        """From the values of all columns, row after row."""
+    def empty(cls) -> "EventBatch":
         types = (None, None, np.uint16, np.float64, np.float64, np.float64, np.uint64, None, np.int64)
-        columns: list[Any] = [
-            cells[i :: len(types)] if dtype is None else np.array(cells[i :: len(types)], dtype)
-            for i, dtype in enumerate(types)
-        ]
+        columns: list[Any] = [[] if dtype is None else np.zeros(0, dtype) for dtype in types]
         return cls(*columns)
 
     @classmethod
     def joined(cls, batches: Sequence["EventBatch"]) -> "EventBatch":
         """The batches end to end, with their positions as they are."""
         if len(batches) < 2:
-            return batches[0] if batches else cls.of([])
+            return batches[0] if batches else cls.empty()
         columns: list[Any] = [
             list(chain.from_iterable(parts)) if isinstance(parts[0], list) else np.concatenate(parts)
             for parts in zip(*(vars(batch).values() for batch in batches), strict=True)
@@ -148,7 +145,7 @@ def epoch_seconds(value: Any, field: str = "timestamp", zone: tzinfo = UTC) -> f
             return value and -epoch_seconds(-value)
         if not 0 < value < 1e20:
             raise BadRecord("bad_time", f"`{field}` is not a time after 1970")
-        return value / (1 if value < 1e11 else 10**3 if value < 1e14 else 10**6 if value < 1e17 else 10**9)
+        return value / _ticks_in_a_second(value)
     if isinstance(value, str):
         try:
             value = datetime.fromisoformat(value.strip()) if ":" in value else float(value)
@@ -164,6 +161,10 @@ def epoch_seconds(value: Any, field: str = "timestamp", zone: tzinfo = UTC) -> f
     raise BadRecord("bad_time", f"`{field}` must be a number or ISO 8601 text")
 
 
+def _ticks_in_a_second(epoch_time: float) -> int:
+    return 1 if epoch_time < 1e11 else 10**3 if epoch_time < 1e14 else 10**6 if epoch_time < 1e17 else 10**9
+
+
 def _amount(value: float | None, field: str) -> float:
     if value is None or not 0 <= value < math.inf:
         raise BadRecord("bad_value", f"`{field}` must be a finite number, 0 or more")
@@ -174,8 +175,18 @@ def _bare(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name.lower())
 
 
-_json = msgspec.json.Decoder(WireEvent, strict=False).decode
-_msgpack = msgspec.msgpack.Decoder(WireEvent, strict=False).decode
+class _Stated(WireEvent, gc=False):
+    """An event as it came. That it lacks an id is for the parser to say, which knows the likely cause."""
+
+    user_id: str | int = None  # type: ignore[assignment]
+    item_id: str | int = None  # type: ignore[assignment]
+
+
+_json = msgspec.json.Decoder(_Stated, strict=False).decode
+_msgpack = msgspec.msgpack.Decoder(_Stated, strict=False).decode
+_COLUMN_TYPES = {name: list[kind | None] for name, kind in WireEvent.__annotations__.items()}  # type: ignore[valid-type]
+
+Column = Callable[[str], list[Any]]  # from a field's name to its value in each event, or None
 
 
 def _from_bytes(raw: bytes | None) -> WireEvent:
@@ -183,22 +194,110 @@ def _from_bytes(raw: bytes | None) -> WireEvent:
 
 
 def _from_object(source: Any) -> WireEvent:
-    return msgspec.convert(source, WireEvent, strict=False)
+    return msgspec.convert(source, _Stated, strict=False)
 
 
-def _watched_share(event: WireEvent) -> float:
-    if event.watch_ratio is not None:
-        return min(_amount(event.watch_ratio, "watch_ratio"), 1.0)
-    if event.watched_seconds is None:
+def _from_cell(field: str, cell: Any) -> Any:
+    return cell if cell is None else getattr(_from_object({field: cell}), field)
+
+
+class Faults(dict[int, Rejection]):
+    """The first fault of each row of a batch."""
+
+    def each(
+        self, read: Callable[..., Any], *columns: Iterable[Any], blank: Any, rows: Sequence[int] = ()
+    ) -> list[Any]:
+        """`read` of each row's cells, or `blank` where it raises. `rows` numbers them, if they are a part."""
+        results: list[Any] = []
+        calls = map(read, *columns)
+        while True:
+            try:
+                results.extend(calls)  # after an error, both are where they were
+                return results
+            except RECORD_ERRORS as error:
+                self.note(rows[len(results)] if rows else len(results), error)
+                results.append(blank)
+
+    def note(self, row: int, error: Exception) -> None:
+        self.setdefault(row, Rejection.of(row, error))
+
+
+def _missing(field: str) -> BadRecord:
+    return BadRecord("invalid", f"Object missing required field `{field}`")
+
+
+def _required_id(value: str | int | None, field: str) -> str:
+    if value is None:
+        raise _missing(field)
+    return id_text(value, field)
+
+
+def _ids(cells: list[Any], field: str, faults: Faults) -> list[Any]:
+    """`id_text` of each, or None. A column of short ASCII text or of numbers is passed at one look."""
+    texts = list(map(str, cells)) if cells and type(cells[0]) is int and None not in cells else cells
+    with suppress(TypeError):
+        if "".join(texts).isascii() and all(texts) and max(map(len, texts), default=0) <= MAX_ID_BYTES:
+            return texts
+    return faults.each(_required_id, cells, repeat(field), blank=None)
+
+
+def _seconds(cells: list[Any], defaults: Iterable[float], faults: Faults) -> np.ndarray:
+    """`epoch_seconds` of each, at one go where all are written alike."""
+    types, numbers = set(map(type, cells)), None
+    with suppress(ValueError, OverflowError):
+        if types == {str}:
+            moments = list(map(datetime.fromisoformat, cells))
+            if all(map(attrgetter("tzinfo"), moments)):
+                numbers = np.fromiter(map(datetime.timestamp, moments), np.float64, len(cells))
+        elif types and types <= {int, float}:
+            numbers = np.fromiter(cells, np.float64, len(cells))
+    if numbers is not None:
+        least, most = numbers.min(), numbers.max()
+        # From 2**53 on, a whole number has lost digits as a float.
+        if least > 0 and most < 2**53 and _ticks_in_a_second(least) == _ticks_in_a_second(most):
+            return numbers / _ticks_in_a_second(most)
+    if types == {type(None)}:
+        return np.fromiter(defaults, np.float64, len(cells))
+    return np.array(faults.each(_stated_or, cells, defaults, blank=1.0), np.float64)
+
+
+def _stated_or(stated: Any, default: float) -> float:
+    return default if stated is None else epoch_seconds(stated)
+
+
+def _id_hashes(cells: list[Any], faults: Faults) -> np.ndarray:
+    if cells.count(None) == len(cells):
+        return np.zeros(len(cells), np.uint64)
+    with suppress(TypeError, UnicodeError):
+        if all(cells):
+            return np.fromiter(item_keys(cells), np.uint64, len(cells))
+    return np.array(faults.each(_id_hash, cells, blank=0), np.uint64)
+
+
+def _id_hash(own: str | int | None) -> int:
+    return 0 if own is None or own == "" else item_key(str(own))
+
+
+def _watched_share(ratio: float | None, watched: float | None, duration: float | None) -> float:
+    if ratio is not None:
+        return ratio if 0 <= ratio <= 1 else min(_amount(ratio, "watch_ratio"), 1.0)
+    if watched is None:
         return UNKNOWN_WATCH_SHARE
-    if not event.duration_seconds:
+    if not duration:
         raise BadRecord("bad_value", "`watched_seconds` needs a `duration_seconds` above 0")
-    watched = _amount(event.watched_seconds, "watched_seconds")
-    return min(watched / _amount(event.duration_seconds, "duration_seconds"), 1.0)
+    return min(_amount(watched, "watched_seconds") / _amount(duration, "duration_seconds"), 1.0)
+
+
+def _squashed_dwell(stated: float | None) -> float:
+    seconds = _amount(stated, "dwell_seconds")
+    return seconds / (seconds + DWELL_HALF_SECONDS)
 
 
 class EventParser:
-    """Turns records into an `EventBatch`. A bad record becomes a `Rejection` and costs no other."""
+    """Turns records into an `EventBatch`. A bad record becomes a `Rejection` and costs no other.
+
+    It works a field at a time, so that most of its loops run inside the interpreter's own functions.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._kinds = {name: kind_of(name) for name in settings.signals.weights}
@@ -209,17 +308,33 @@ class EventParser:
         self._liked = {kind_of(name) for name, weight in settings.signals.weights.items() if weight > 0}
 
     def parse_records(
-        self, records: Sequence[bytes | None], times: Iterable[float], events: Iterable[str] | None = None
+        self, records: Sequence[Any], times: Iterable[float], event: str = ""
     ) -> tuple[EventBatch, list[Rejection]]:
-        """Parse Kafka values. `times` and `events` give each one's time and event name if it states none."""
-        all_json = all(raw and raw[0] == _BRACE and len(raw) <= MAX_EVENT_BYTES for raw in records)
-        return self._parse(_json if all_json else _from_bytes, records, times, events or repeat(""))
+        """Parse Kafka values. `times` and `event` give each one's time and event name if it states none."""
+        with suppress(*RECORD_ERRORS):
+            if max(map(len, records), default=0) <= MAX_EVENT_BYTES:
+                return self._parse_events(list(map(_json, records)), times, event, Faults())
+        faults = Faults()
+        return self._parse_events(faults.each(_from_bytes, records, blank=_Stated()), times, event, faults)
 
     def parse_objects(
         self, objects: Iterable[Any], times: Iterable[float] | None = None
     ) -> tuple[EventBatch, list[Rejection]]:
-        """Parse dicts, or `WireEvent`s as they are. Numbers may be text. A missing time is now."""
-        return self._parse(_from_object, objects, repeat(time.time()) if times is None else times, repeat(""))
+        """Parse dicts. Numbers may be text. A missing time is now."""
+        faults = Faults()
+        return self._parse_events(faults.each(_from_object, objects, blank=_Stated()), times, "", faults)
+
+    def parse_columns(
+        self, columns: Mapping[str, list[Any]], count: int, times: Iterable[float] | None = None
+    ) -> tuple[EventBatch, list[Rejection]]:
+        """As `parse_objects`, given some fields' values in each of `count` objects. None is no value."""
+        faults, typed, blank = Faults(), {}, [None] * count
+        for field in filter(columns.__contains__, _COLUMN_TYPES):
+            try:
+                typed[field] = msgspec.convert(columns[field], _COLUMN_TYPES[field], strict=False)
+            except RECORD_ERRORS:
+                typed[field] = faults.each(partial(_from_cell, field), columns[field], blank=None)
+        return self._parse(lambda field: typed.get(field, blank), times, "", faults)
 
     def kind(self, name: str) -> int | None:
         """The code of an event's name in any case and punctuation, or None if it has no weight."""
@@ -230,71 +345,75 @@ class EventParser:
             self._kinds[name] = kind
         return kind
 
-    def _parse(
-        self,
-        read: Callable[[Any], WireEvent],
-        sources: Iterable[Any],
-        times: Iterable[float],
-        events: Iterable[str],
+    def _parse_events(
+        self, events: list[WireEvent], times: Iterable[float] | None, event: str, faults: Faults
     ) -> tuple[EventBatch, list[Rejection]]:
-        latest = time.time() + MAX_FUTURE_SECONDS
-        cells: list[Any] = []  # row after row: a tuple an event would keep the garbage collector busy
-        rejections = []
-        for position, (source, default_time, default_event) in enumerate(
-            zip(sources, times, events, strict=False)
-        ):
-            user = None
-            try:
-                event = read(source)
-                user = id_text(event.user_id, "user_id")
-                name = event.event or default_event
-                kind = self._kinds.get(name)
-                if kind is None:
-                    kind = self._loose_kind(name)
-                seconds = default_time if event.timestamp is None else epoch_seconds(event.timestamp)
-                if not 0 < seconds <= latest:
-                    raise BadRecord("bad_time", "`timestamp` must be after 1970 and at most a day ahead")
-                cells += (
-                    user,
-                    id_text(event.item_id, "item_id"),
-                    kind,
-                    seconds,
-                    self._value(kind, event) if kind in _VALUED else 0.0,
-                    0.0 if event.quantity is None else self._quantity(kind, event.quantity),
-                    0 if (own := event.event_id) is None or own == "" else item_key(str(own)),
-                    event.list_id if event.list_id and id_text(event.list_id, "list_id") else None,
-                    position,
-                )
-            except RECORD_ERRORS as error:
-                rejections.append(Rejection.of(position, error)._replace(user=user))
-        return EventBatch.of(cells), rejections
+        return self._parse(lambda field: list(map(attrgetter(field), events)), times, event, faults)
 
-    def _loose_kind(self, name: str) -> int:
+    def _parse(
+        self, column: Column, times: Iterable[float] | None, event: str, faults: Faults
+    ) -> tuple[EventBatch, list[Rejection]]:
+        now, users = time.time(), _ids(column("user_id"), "user_id", faults)
+        count, names, items = len(users), column("event"), column("item_id")
+        try:
+            kinds = np.fromiter(map(self._kinds.__getitem__, names), np.uint16, count)
+        except KeyError:
+            names = [name or event for name in names]
+            kinds = np.array(faults.each(self._required_kind, names, items, blank=0), np.uint16)
+        seconds = _seconds(column("timestamp"), repeat(now) if times is None else times, faults)
+        for row in np.flatnonzero(~((seconds > 0) & (seconds <= now + MAX_FUTURE_SECONDS))).tolist():
+            faults.note(row, BadRecord("bad_time", "`timestamp` must be after 1970 and at most a day ahead"))
+        items, values = _ids(items, "item_id", faults), self._values(column, kinds, faults)
+        quantities, stated = np.zeros(count), column("quantity")
+        if stated.count(None) < count:
+            quantities[:] = faults.each(self._quantity, kinds.tolist(), stated, blank=0.0)
+        id_hashes, list_ids = _id_hashes(column("event_id"), faults), column("list_id")
+        if list_ids.count(None) < count:
+            _ids(list_ids if all(list_ids) else [one or "-" for one in list_ids], "list_id", faults)
+            list_ids = [one or None for one in list_ids] if "" in list_ids else list_ids
+        positions = np.arange(count)
+        batch = EventBatch(users, items, kinds, seconds, values, quantities, id_hashes, list_ids, positions)
+        rejections = [faults[row]._replace(user=users[row]) for row in sorted(faults)]
+        return batch.take(np.delete(positions, list(faults))) if faults else batch, rejections
+
+    def _required_kind(self, name: str, item: str | int | None) -> int:
         if not name:
-            raise BadRecord("invalid", "Object missing required field `event`")
-        kind = self.kind(name)
-        if kind is None:
-            raise BadRecord(
-                "unknown_event",
-                f"unknown `event` {name[:60]!r}: map it in `names`, or give it a weight in signals.weights",
-            )
-        return kind
+            raise _missing("item_id" if item is None else "event")
+        if (kind := self._kinds.get(name)) is not None or (kind := self.kind(name)) is not None:
+            return kind
+        if item is None:  # such as a heartbeat, which no weight would make usable
+            raise BadRecord("invalid", f"unknown `event` {name[:60]!r} has no item: add it to `ignore`")
+        raise BadRecord(
+            "unknown_event",
+            f"unknown `event` {name[:60]!r}: map it in `names`, or give it a weight in signals.weights",
+        )
 
-    def _quantity(self, kind: int, value: float) -> float:
+    def _values(self, column: Column, kinds: np.ndarray, faults: Faults) -> np.ndarray:
+        values = np.zeros(len(kinds))
+        readers: list[tuple[int, Callable[..., float], tuple[str, ...]]] = [
+            (_WATCH, _watched_share, ("watch_ratio", "watched_seconds", "duration_seconds")),
+            (_DWELL, _squashed_dwell, ("dwell_seconds",)),
+            (_RATING, self._place_on_scale, ("rating",)),
+        ]
+        for kind, read, fields in readers:
+            own = kinds == kind
+            if rows := own.nonzero()[0].tolist():
+                cells = (map(column(field).__getitem__, rows) for field in fields)
+                values[own] = faults.each(read, *cells, blank=0.0, rows=rows)
+        return values
+
+    def _quantity(self, kind: int, value: float | None) -> float:
+        if value is None:
+            return 0.0
         if value < 0 and kind in self._liked:
             raise BadRecord("bad_value", "`quantity` is negative: a return is no sign of interest")
         return _amount(abs(value), "quantity")
 
-    def _value(self, kind: int, event: WireEvent) -> float:
-        if kind == _WATCH:
-            return _watched_share(event)
-        if kind == _DWELL:
-            seconds = _amount(event.dwell_seconds, "dwell_seconds")
-            return seconds / (seconds + DWELL_HALF_SECONDS)
+    def _place_on_scale(self, rating: float | None) -> float:
         low, high = self._scale
-        if event.rating == 0.5 and self._scale == (1, 5):  # half a star, where five stars come in halves
+        if rating == 0.5 and self._scale == (1, 5):  # half a star, where five stars come in halves
             return 0.0
-        if event.rating is None or not low <= event.rating <= high:
+        if rating is None or not low <= rating <= high:
             scale = f"{low:g} to {high:g} (signals.rating_min and rating_max)"
             raise BadRecord("bad_value", f"`rating` must be a number from {scale}")
-        return (event.rating - low) / (high - low)
+        return (rating - low) / (high - low)

@@ -1,15 +1,19 @@
 """One source's mapping: from a record in its shape to objects in ours. Topics and files both use it."""
 
+import dataclasses
 import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import compress, repeat
 from typing import Any
 
 import msgspec
 
 from stream_rec.schema.attributes import parse_attribute
-from stream_rec.schema.events import BadRecord
+from stream_rec.schema.events import BadRecord, Faults, Rejection
 from stream_rec.settings import Settings
 from stream_rec.settings.sources import FIELDS, Paths, SourceSettings
-from stream_rec.sources.paths import ABSENT, first_value, follow
+from stream_rec.sources.paths import ABSENT, Cells, filled, first_value
 from stream_rec.sources.presets import PRESETS, debezium
 from stream_rec.sources.presets.preset import Ignored, Preset, Record
 
@@ -46,6 +50,42 @@ class _Mapping:
         return self._preset.unwrap(record) if self._preset.unwrap else record
 
 
+@dataclass
+class MappedEvents:
+    """The events of some records. Each of the first three holds a list with an entry for each event."""
+
+    positions: list[int]  # of their records
+    records: list[Record]  # those records, each with its element laid over it
+    fields: dict[str, list[Any]]  # ours, with None for no value. One that no event has may be left out
+    rejections: list[Rejection]  # of the records that could not be mapped, and of those that are ignored
+    merging: list[tuple[Rejection, Record]] = dataclasses.field(default_factory=list)  # ignored, too
+
+    def objects(self) -> Iterator[Record]:
+        """Each event as its record's keys, with our fields laid over them."""
+        return map(self._object, range(len(self.records)))
+
+    def pass_over(self, rows: dict[int, tuple[str, bool]], uncounted: set[int]) -> None:
+        """Take these events out, given why and whether each is a merge."""
+        users = self.fields.get("user_id")
+        for row, (reason, merges) in rows.items():
+            if row not in uncounted:
+                user = users[row] if users else None
+                named = str(user) if type(user) in (str, int) and user != "" else None
+                rejection = Rejection(self.positions[row], "ignored", reason, named)
+                if merges:
+                    self.merging.append((rejection, self._object(row)))
+                else:
+                    self.rejections.append(rejection)
+        kept = [row not in rows for row in range(len(self.records))]
+        columns: list[list[Any]] = [self.positions, self.records, *self.fields.values()]
+        for column in columns:
+            column[:] = compress(column, kept)
+
+    def _object(self, row: int) -> Record:
+        ours = {field: cells[row] for field, cells in self.fields.items() if cells[row] is not None}
+        return self.records[row] | ours
+
+
 class EventMapping(_Mapping):
     def __init__(self, source: SourceSettings, settings: Settings) -> None:
         defaults: dict[str, list[str]] = {field: [path] for field, path in settings.events.fields.items()}
@@ -54,18 +94,7 @@ class EventMapping(_Mapping):
         super().__init__(source, defaults)
         preset = self._preset
         self.each = source.each or preset.each
-        self._each_steps = (self.each or "").split(".")
         self._default_event = source.event
-        # Looking these up is most of what a mapped topic costs. So each path is split once, here, and a
-        # field's own name is left out where it comes last, since the record's keys are kept anyway.
-        self._lookups = [
-            (
-                field,
-                [(path, *_first_and_rest(path)) for path in (paths[:-1] if paths[-1] == field else paths)],
-            )
-            for field, paths in self.paths.items()
-            if paths != [field]
-        ]
         users_own = {name.lower() for name in (*settings.events.names, *settings.signals.own_events)}
         layers = (
             {theirs: ours for theirs, ours in preset.names.items() if theirs.lower() not in users_own},
@@ -82,34 +111,50 @@ class EventMapping(_Mapping):
         """Our name for an event, IGNORED or MERGE, if the source or its preset lists it."""
         return self._names.get(theirs.strip().lower())
 
-    def events(self, record: Any) -> list[Record]:
-        """The record's events: its keys, with our fields laid over them. Raises one of `RECORD_ERRORS`.
+    def events(self, record_at: Callable[[int], Any], positions: Sequence[int]) -> MappedEvents:
+        """Map the records at these positions. `record_at` may raise one of `RECORD_ERRORS`."""
+        faults = Faults()
+        records = faults.each(record_at, positions, blank=None, rows=positions)
+        if self._preset.unwrap or set(map(type, records)) != {dict}:
+            records = faults.each(self._of_events, records, blank=None, rows=positions)
+        cells, arrays = Cells(records), None
+        if self.each and (found := cells.first_values([self.each])):
+            arrays = faults.each(self._elements, found, blank=(), rows=positions)
+        bare_items, orders = dict[int, Any](), list[tuple[Record, range]]()
+        if faults or arrays:
+            rows, kept = list[Record](), list[int]()
+            for position, record, elements in zip(positions, records, arrays or repeat(()), strict=False):
+                if position in faults:
+                    continue
+                if len(elements):
+                    orders.append((record, range(len(rows), len(rows) + len(elements))))
+                for element in elements or [None]:
+                    if type(element) is not dict and element is not None:
+                        bare_items[len(rows)] = element
+                    rows.append(record | element if type(element) is dict else record)
+                    kept.append(position)
+            cells, positions = Cells(rows), kept
+        events = MappedEvents(list(positions), cells.values, self._fields(cells), list(faults.values()))
+        for row, item in bare_items.items():
+            events.fields["item_id"][row] = item
+        passed = self._name(events)
+        for record, span in orders:
+            self._tell_apart(record, span, events.fields.get("event_id"))
+        if passed:
+            # A record of which nothing is used counts once, however many elements it has.
+            repeats = {row for _, span in orders if all(map(passed.__contains__, span)) for row in span[1:]}
+            events.pass_over(passed, repeats)
+        return events
 
-        One that is to be passed over has the `event` IGNORED or MERGE, and says why in `reason`.
-        """
+    def _of_events(self, record: Any) -> Record:
         record = self._unwrapped(record)
         if self._of_changes and record[debezium.DELETED]:
             raise Ignored("a deleted row")
-        elements = self._elements(record) if self.each else None
-        if not elements:
-            return [self._event(record)]
-        events = [
-            self._event(record | element) if type(element) is dict else self._event(record, element)
-            for element in elements
-        ]
-        if all(event["event"] in (IGNORED, MERGE) for event in events):
-            return events[:1]
-        shared = first_value(record, self.paths["event_id"])
-        if type(shared) in (str, int):
-            for number, event in enumerate(events):
-                if event.get("event_id") == shared:  # or all but the first would be taken for duplicates
-                    event["event_id"] = f"{shared}#{number}"
-        return events
+        return record
 
-    def _elements(self, record: Record) -> list[Any] | None:
-        found = record[self.each] if self.each in record else follow(record, self._each_steps)
-        if found is None or found is ABSENT:
-            return None
+    def _elements(self, found: Any) -> Sequence[Any]:
+        if found is None:
+            return ()
         if type(found) is str:  # a cell of a table
             found = msgspec.json.decode(found) if found.startswith("[") else re.findall(r"[^\s|,;]+", found)
         if type(found) is not list:
@@ -118,41 +163,39 @@ class EventMapping(_Mapping):
             raise BadRecord("too_large", f"`{self.each}` has more than {MAX_ELEMENTS:,} elements")
         return found
 
-    def _event(self, record: Record, item_id: Any = None) -> Record:
-        event, get = record.copy(), record.get
-        for field, paths in self._lookups:
-            for path, first, rest in paths:
-                value = get(first)
-                if rest is None:
-                    pass
-                elif type(value) is dict and type(rest) is str:
-                    value = value.get(rest)
-                elif value is None:
-                    value = get(path)
-                elif (value := follow(value, [rest] if type(rest) is str else rest)) is ABSENT:
-                    continue
-                if value is not None and value != "":
-                    event[field] = value
-                    break
-        if item_id is not None:
-            event["item_id"] = item_id
-        name = event.get("event")
-        if type(name) is int:
-            name = str(name)
-        name = name or self._default_event
-        ours = self.name(name) if type(name) is str else None
-        if ours is IGNORED or ours is MERGE:
-            event["reason"] = f"the event is {name!r}"
-        elif ours is None and self._preset.ignores_itemless and event.get("item_id") in (None, ""):
-            ours, event["reason"] = IGNORED, f"the event {name!r:.80} names no item"
-        event["event"] = ours or name
-        return event
+    def _fields(self, cells: Cells) -> dict[str, list[Any]]:
+        fields = {field: [None] * len(cells.values) for field in ("item_id", "event")}
+        for field, paths in self.paths.items():
+            found = cells.first_values(paths)
+            if found and None in found and (own := cells.at(field)):  # empty text there is not "no value"
+                found = filled(found, own)
+            if found:
+                fields[field] = found
+        return fields
 
+    def _name(self, events: MappedEvents) -> dict[int, tuple[str, bool]]:
+        """Give the events our names. Returns the rows to pass over, each with why and whether it merges."""
+        theirs, items = events.fields["event"], events.fields["item_id"]
+        if set(map(type, theirs)) == {str} and all(theirs):
+            ours = list(map({name: self.name(name) for name in set(theirs)}.get, theirs))
+        else:
+            theirs = [str(name) if type(name) is int else name or self._default_event for name in theirs]
+            ours = [self.name(name) if type(name) is str else None for name in theirs]
+        events.fields["event"], passed = [a or b for a, b in zip(ours, theirs, strict=True)], {}
+        needs_items = self._preset.ignores_itemless and not all(items)
+        for row, name in enumerate(ours) if needs_items or not {IGNORED, MERGE}.isdisjoint(ours) else ():
+            if name is IGNORED or name is MERGE:
+                passed[row] = f"the event is {theirs[row]!r}", name is MERGE
+            elif name is None and needs_items and items[row] in (None, ""):
+                passed[row] = f"the event {theirs[row]!r:.80} names no item", False
+        return passed
 
-def _first_and_rest(path: str) -> tuple[str, Any]:
-    """The rest is None, a single step, or a list of steps."""
-    first, *rest = path.split(".")
-    return first, rest if len(rest) > 1 else rest[0] if rest else None
+    def _tell_apart(self, record: Record, rows: range, event_ids: list[Any] | None) -> None:
+        """Elements that share their record's id would all but the first be taken for duplicates."""
+        if event_ids and type(shared := first_value(record, self.paths["event_id"])) in (str, int):
+            for number, row in enumerate(rows):
+                if event_ids[row] == shared:
+                    event_ids[row] = f"{shared}#{number}"
 
 
 class EntryMapping(_Mapping):

@@ -7,7 +7,7 @@ import msgspec
 
 from stream_rec.schema.events import RECORD_ERRORS, WireEvent
 from stream_rec.settings import Settings
-from stream_rec.sources.mapping import IGNORED, MERGE, EventMapping
+from stream_rec.sources.mapping import EventMapping
 from stream_rec.sources.topics import Decoder, EntryReader, Records, Unframe
 
 
@@ -24,12 +24,9 @@ def restated(
         for at, changes in EntryReader(source, unframe).users(records)[0].items():
             yield from ((*change.record(), records.times[at]) for change in changes)
     else:
-        decoder, mapping = Decoder(source, unframe), EventMapping(source, settings)
-        for at, seconds in enumerate(records.times):
-            events = []
+        record_at = Decoder(source, unframe).values(records)
+        events = EventMapping(source, settings).events(record_at, range(len(records.times)))
+        for at, event in zip(events.positions, events.objects(), strict=True):
             with suppress(*RECORD_ERRORS):
-                events = mapping.events(decoder.value(records, at))
-            for event in (event for event in events if event["event"] not in (IGNORED, MERGE)):
-                with suppress(*RECORD_ERRORS):
-                    wire = msgspec.convert(event, WireEvent, strict=False)
-                    yield str(wire.user_id).encode(), msgspec.json.encode(wire), seconds
+                wire = msgspec.convert(event, WireEvent, strict=False)
+                yield str(wire.user_id).encode(), msgspec.json.encode(wire), records.times[at]

@@ -1,6 +1,7 @@
 """From the records of one topic to events, item changes or changes to users."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,7 +20,6 @@ from stream_rec.schema.events import (
     EventBatch,
     EventParser,
     Rejection,
-    WireEvent,
     decode,
     epoch_seconds,
     id_text,
@@ -28,11 +28,13 @@ from stream_rec.schema.items import ItemChange, parse_interests, parse_item, par
 from stream_rec.settings import Settings
 from stream_rec.settings.sources import SourceSettings
 from stream_rec.signals.encode import arrivals_of
-from stream_rec.sources.mapping import IGNORED, MERGE, EntryMapping, EventMapping
+from stream_rec.sources.mapping import EntryMapping, EventMapping, MappedEvents
 from stream_rec.sources.presets import cloudevents, snowplow
 from stream_rec.sources.presets.preset import Ignored, Record
 
 MAX_SOURCE_BYTES = 2**20  # Kafka's default limit; an order with its context is far larger than one event
+_RECORDS_AT_ONCE = 256  # so that their decoded objects stay in the processor's cache
+_BRACE, _json = ord("{"), msgspec.json.Decoder().decode
 
 # Decodes a value that begins with a zero byte and a schema's id. It may raise what is no record's fault.
 Unframe = Callable[[bytes], Any]
@@ -60,6 +62,19 @@ class Decoder:
     ) -> None:
         self._preset, self._unframe, self._limit = source.preset, unframe or _no_registry, limit
 
+    def values(self, records: Records) -> Callable[[int], Any]:
+        """A function from a position to `value`."""
+        raws, limit = records.values, self._limit
+        if self._preset == "cloudevents":
+            return partial(self.value, records)
+
+        def value_at(position: int) -> Any:
+            raw = raws[position]
+            is_json = raw and raw[0] == _BRACE and len(raw) <= limit  # the usual case, in one call less
+            return _json(raw) if is_json else self.decode(raw)  # type: ignore[arg-type]
+
+        return value_at
+
     def value(self, records: Records, position: int) -> Any:
         value = self.decode(records.values[position])
         if self._preset == "cloudevents":
@@ -72,7 +87,7 @@ class Decoder:
                 return self._unframe(raw)
             if self._preset == "snowplow" and snowplow.is_line(raw):
                 return snowplow.read_line(raw)
-        return decode(raw, self._limit, msgspec.json.decode, msgspec.msgpack.decode)
+        return decode(raw, self._limit, _json, msgspec.msgpack.decode)
 
 
 class EventReader:
@@ -96,40 +111,45 @@ class EventReader:
         """Positions repeat where a record has several events. Ignored records are among the rejections."""
         values, times = records.values, records.times
         if self._in_our_shape and not (self._may_be_framed and any(v and v[0] == 0 for v in values)):
-            return *self._parser.parse_records(values, times, repeat(self._event)), []
-        return self.read_decoded(partial(self._decoder.value, records), times)
+            return *self._parser.parse_records(values, times, self._event), []
+        return self.read_decoded(self._decoder.values(records), times)
 
     def read_decoded(
         self, record_at: Callable[[int], Any], times: Sequence[float]
     ) -> tuple[EventBatch, list[Rejection], list[Merge]]:
         """As `read`, given a function from a position to the record as plain objects."""
-        events, positions, rejections, merges = [], [], [], []
-        for position in range(len(times)):
-            try:
-                mapped = self._mapping.events(record_at(position))
-            except RECORD_ERRORS as error:
-                rejections.append(Rejection.of(position, error))
-                continue
-            for event in mapped:
-                try:
-                    name = event["event"]
-                    if name is MERGE:
-                        merges += merges_of(event, times[position])
-                    if name is MERGE or name is IGNORED:
-                        raise Ignored(event["reason"])
-                    events.append(msgspec.convert(event, WireEvent, strict=False))
-                    positions.append(position)
-                except RECORD_ERRORS as error:
-                    user = event.get("user_id")
-                    named = str(user) if type(user) in (str, int) and user != "" else None
-                    rejections.append(Rejection.of(position, error)._replace(user=named))
-        batch, refused = self._parser.parse_objects(events, map(times.__getitem__, positions))
+        positions, rejections, merges = list[int](), list[Rejection](), list[Merge]()
+        columns = defaultdict[str, list[Any]](list)
+        for start in range(0, len(times), _RECORDS_AT_ONCE):
+            mapped = self._mapping.events(record_at, range(len(times))[start : start + _RECORDS_AT_ONCE])
+            rejections += passed_over(mapped, times.__getitem__, merges)
+            for field in {*columns, *mapped.fields}:
+                columns[field] += repeat(None, len(positions) - len(columns[field]))
+                columns[field] += mapped.fields.get(field) or repeat(None, len(mapped.positions))
+            positions += mapped.positions
+        batch, refused = self._parser.parse_columns(
+            columns, len(positions), map(times.__getitem__, positions)
+        )
         rejections += [one._replace(position=positions[one.position]) for one in refused]
         rejections.sort(key=lambda one: one.position)
         return replace(batch, positions=np.array(positions, np.int64)[batch.positions]), rejections, merges
 
 
-def merges_of(entry: Record, produced: float) -> list[Merge]:
+def passed_over(
+    mapped: MappedEvents, time_at: Callable[[int], float], merges: list[Merge]
+) -> list[Rejection]:
+    """What became of the records that gave no event. The merges that they ask for are added to `merges`."""
+    rejections = list(mapped.rejections)
+    for ignored, entry in mapped.merging:
+        try:
+            merges += _merges_of(entry, time_at(ignored.position))
+            rejections.append(ignored)
+        except RECORD_ERRORS as error:
+            rejections.append(Rejection.of(ignored.position, error)._replace(user=ignored.user))
+    return rejections
+
+
+def _merges_of(entry: Record, produced: float) -> list[Merge]:
     """The merge that a mapped record asks for, if it has two different ids."""
     if entry.get("user_id") in (None, "") or entry.get("anonymous_id") in (None, ""):
         return []
@@ -198,7 +218,7 @@ def _user_changes(entry: Record, produced: float) -> list[UserChange]:
     user, at = _id(entry, "user_id"), _time(entry, produced)
     if msgspec.convert(entry.get("deleted") or False, bool, strict=False):
         return [Erase(user, at)]
-    changes: list[UserChange] = [*merges_of(entry, produced)]
+    changes: list[UserChange] = [*_merges_of(entry, produced)]
     if "tags" in entry or "features" in entry:
         changes.append(SetInterests(user, at, parse_interests(entry)))
     if entry.get("attributes"):

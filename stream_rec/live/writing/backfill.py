@@ -37,7 +37,7 @@ def backfill(
 
     codes, done = iter(rejected_codes), 0
     while rejections := [Rejection(0, code, "") for code in islice(codes, _BATCH)]:
-        write(EventBatch.of([]), rejections)
+        write(EventBatch.empty(), rejections)
     for batch in [events] if isinstance(events, EventBatch) else events:
         for start in range(0, len(batch), _BATCH):
             write(part := batch.take(np.arange(start, min(start + _BATCH, len(batch)))), [])

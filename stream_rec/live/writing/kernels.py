@@ -13,7 +13,7 @@ from stream_rec.signals.weights import SignalTable
 
 def load_kernels(table: SignalTable) -> None:
     """Takes an empty profile through every step, those of a long one included."""
-    no_events = to_records(EventBatch.of([]), 0.0)
+    no_events = to_records(EventBatch.empty(), 0.0)
     profiles = merge(Profiles.unpack([None]), np.zeros(0, np.int64), no_events, table).profiles
     [edits] = packed_edits(profiles, profiles, np.zeros(1, np.int64))
     Profiles.unpack([header_with_layout(profiles.pack()[0], 1, 0) + edits])

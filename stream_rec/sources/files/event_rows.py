@@ -5,13 +5,14 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from stream_rec.schema.changes import Merge
-from stream_rec.schema.events import RECORD_ERRORS, EventParser, Rejection, WireEvent
+from stream_rec.schema.events import EventParser, WireEvent
 from stream_rec.settings import Settings
 from stream_rec.settings.events import BUILT_IN_KINDS
 from stream_rec.sources.files.cells import as_ids, as_numbers, as_text, id_clues, number_clues
@@ -23,7 +24,7 @@ from stream_rec.sources.files.survey import FindClues, Signs, Survey, matched
 from stream_rec.sources.files.table import BadRow, ObjectTable, Table, as_json, unusable
 from stream_rec.sources.files.times import as_times, time_clues
 from stream_rec.sources.mapping import IGNORED, MERGE, EventMapping
-from stream_rec.sources.topics import merges_of
+from stream_rec.sources.topics import passed_over
 
 FIELDS = WireEvent.__struct_fields__
 IDS = ("user_id", "item_id", "event_id", "list_id")
@@ -90,23 +91,20 @@ class EventRows:
             yield self._mapped(table, [] if merges is None else merges) if self._is_mapped else table
 
     def _mapped(self, table: Table, merges: list[Merge]) -> Table:
-        rows, lines, faults = [], [], table.faults
-        for line, record in zip(table.lines.tolist(), table.records(), strict=True):
-            try:
-                for event in self.mapping.events(record):
-                    if event["event"] is MERGE:
-                        merges += merges_of(event, time.time())
-                    if event["event"] is MERGE or event["event"] is IGNORED:
-                        faults.append(BadRow(line, "ignored", event["reason"]))
-                    else:
-                        rows.append(
-                            event if event["event"] else {k: v for k, v in event.items() if k != "event"}
-                        )
-                        lines.append(line)
-            except RECORD_ERRORS as error:
-                _, code, reason, _ = Rejection.of(line, error)
-                faults.append(unusable(line, reason, as_json(record).decode())._replace(code=code))
-        return ObjectTable(rows, lines, faults)
+        records, lines, faults = table.records(), table.lines.tolist(), table.faults
+        events = self.mapping.events(records.__getitem__, range(len(records)))
+        for at, code, reason, _ in sorted(
+            passed_over(events, lambda _: time.time(), merges), key=itemgetter(0)
+        ):
+            if code == "ignored":
+                faults.append(BadRow(lines[at], code, reason))
+            else:
+                faults.append(unusable(lines[at], reason, as_json(records[at]).decode())._replace(code=code))
+        rows = [
+            event if event.get("event") else {k: v for k, v in event.items() if k != "event"}
+            for event in events.objects()
+        ]
+        return ObjectTable(rows, [lines[at] for at in events.positions], faults)
 
     def plan(self, one: Input, tables: Iterator[Table]) -> ReadingPlan:
         layout = self.layout

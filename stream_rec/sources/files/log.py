@@ -6,7 +6,7 @@ are sorted on disk. So memory does not grow with the log, and nothing is loaded 
 
 import time
 from collections.abc import Callable, Iterator
-from itertools import count, islice, repeat
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -14,10 +14,10 @@ import polars as pl
 
 from stream_rec.errors import StreamRecError
 from stream_rec.schema.changes import Merge
-from stream_rec.schema.events import EventParser, WireEvent
+from stream_rec.schema.events import EventParser
 from stream_rec.settings import Settings
 from stream_rec.sources.files.columns import plain
-from stream_rec.sources.files.event_log import SPOOLED_FIELDS, EventLog, cells_of
+from stream_rec.sources.files.event_log import SPOOLED_FIELDS, EventLog
 from stream_rec.sources.files.event_rows import FIELDS, EventRows, ReadingPlan
 from stream_rec.sources.files.inputs import Paths, opened
 from stream_rec.sources.files.options import ReadOptions
@@ -130,10 +130,6 @@ def _usage(plan: ReadingPlan, rows: EventRows) -> Usage:
     return Usage(tuple(used.items()), tuple(h for h in plan.survey.headers if plain(h) not in taken))
 
 
-def _given(names: list[str], row: tuple[Any, ...]) -> dict[str, Any]:
-    return {name: value for name, value in zip(names, row, strict=True) if value is not None}
-
-
 class _Judge:
     """Parses frames of wire fields, and puts each row among the log's valid or rejected ones."""
 
@@ -142,16 +138,15 @@ class _Judge:
 
     def __call__(self, frame: pl.DataFrame) -> None:
         wire = frame.select(name for name in FIELDS if name in frame)
-        # A row with a cell that could not be read goes to the parser with that cell as it was written.
-        odd = (
-            frame["written"].is_not_null() | frame["user_id"].is_null() | frame["item_id"].is_null()
-        ).arg_true()
-        irregular = {
-            row: _given(wire.columns, cells) | msgspec.json.decode(written or "{}")
-            for row, cells, written in zip(odd, wire[odd].iter_rows(), frame["written"][odd], strict=True)
-        }
-        columns = (cells_of(wire[name]) if name in wire else repeat(None) for name in FIELDS)
-        batch, refused = self._parser.parse_objects(map(irregular.get, count(), map(WireEvent, *columns)))
+        columns = {column.name: column.to_list() for column in wire}
+        # A cell that could not be read goes to the parser as it was written.
+        odd = frame["written"].is_not_null().arg_true()
+        for row, written in zip(odd, frame["written"][odd], strict=True):
+            for name, cell in msgspec.json.decode(written).items():
+                if name not in columns:
+                    columns[name] = [None] * frame.height
+                columns[name][row] = cell
+        batch, refused = self._parser.parse_columns(columns, frame.height)
         parsed = {"key": batch.times, "kind": batch.kinds, "value": batch.values, "amount": batch.quantities}
         kept = frame[batch.positions].select("row", *(name for name in SPOOLED_FIELDS if name in frame))
         self._log.valid.add(kept.hstack(pl.DataFrame(parsed | {"hash": batch.id_hashes})))
@@ -159,8 +154,8 @@ class _Judge:
         bad = [one.position for one in refused]
         by_file: dict[int, list[BadRow]] = {}
         places = frame[bad].select("file", "line").iter_rows()
-        for one, cells, (file, line) in zip(refused, wire[bad].iter_rows(), places, strict=True):
-            record = irregular.get(one.position) or _given(wire.columns, cells)
+        for one, (file, line) in zip(refused, places, strict=True):
+            record = {name: cell for name in columns if (cell := columns[name][one.position]) is not None}
             field = one.reason.rpartition("`$.")[2].removesuffix("`")  # where the parser met a wrong type
             reason = (
                 f"`{field}` is {record[field]!r:.60}, which is not a number"

@@ -1,7 +1,7 @@
 """Read a sample as ingest or a load would, and describe the outcome."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -25,7 +25,7 @@ from stream_rec.sources.files.rejected import RejectedRows
 from stream_rec.sources.files.table import BadRow
 from stream_rec.sources.files.usage import Usage
 from stream_rec.sources.inspection.guess import guess
-from stream_rec.sources.mapping import IGNORED, MERGE, EventMapping
+from stream_rec.sources.mapping import EventMapping
 from stream_rec.sources.presets import cloudevents
 from stream_rec.sources.topics import Decoder, EntryReader, EventReader, Records, Unframe
 
@@ -70,10 +70,7 @@ def inspect_topic(
         reader = EventReader(settings, topic, unframe, None if is_ours else source)
         batch, rejections, merges = reader.read(records)
         found.read = _events(batch, settings) + [_change(merge) for merge in merges]
-        unknown = list(_unknown_events(records, source, settings, unframe))
-        found.unknown_names = list(dict.fromkeys(event["event"] for _, event in unknown))
-        itemless = {at: event["event"] for at, event in unknown if event.get("item_id") in (None, "")}
-        rejections = [_advised(one, itemless.get(one.position)) for one in rejections]
+        found.unknown_names = _unknown_names(records, source, settings, unframe)
     elif source.target == "items":
         items, rejections = EntryReader(None if is_ours else source, unframe).items(records)
         found.read = [{"item_id": change.item_id, **change.fields} for change in items.values()]
@@ -107,26 +104,13 @@ def _decoded(records: Records, unframe: Unframe | None) -> list[dict[str, Any]]:
     return [value for value in objects if type(value) is dict]
 
 
-def _unknown_events(
+def _unknown_names(
     records: Records, source: SourceSettings, settings: Settings, unframe: Unframe | None
-) -> Iterator[tuple[int, dict[str, Any]]]:
-    """The mapped events whose names have no weight, each after its record's position."""
-    decoder, mapping, parser = Decoder(source, unframe), EventMapping(source, settings), EventParser(settings)
-    for position in range(len(records.values)):
-        with suppress(*RECORD_ERRORS):
-            for event in mapping.events(decoder.value(records, position)):
-                name = event["event"]
-                if type(name) is str and name not in (IGNORED, MERGE) and parser.kind(name) is None:
-                    yield position, event
-
-
-def _advised(rejection: Rejection, itemless_name: str | None) -> Rejection:
-    """An event of unknown name and with no item, such as a heartbeat, is most likely one to pass over."""
-    if not itemless_name or rejection.code != "invalid":
-        return rejection
-    return rejection._replace(
-        reason=f"unknown `event` {itemless_name[:60]!r} has no item: add it to `ignore`"
-    )
+) -> list[str]:
+    """The names of mapped events that have no weight."""
+    record_at, parser = Decoder(source, unframe).values(records), EventParser(settings)
+    names = EventMapping(source, settings).events(record_at, range(len(records.values))).fields["event"]
+    return list(dict.fromkeys(name for name in names if type(name) is str and parser.kind(name) is None))
 
 
 def inspect_file(path: Path, settings: Settings, options: ReadOptions, into: Target | None) -> Findings:
