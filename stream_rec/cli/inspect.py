@@ -53,7 +53,7 @@ def inspect(
         "ignored": found.rejected.codes["ignored"],
     }
     if as_json:
-        said = {"notes": list(report_lines(found)), "questions": found.questions}
+        said = {"notes": [*report_lines(found), *found.warnings], "questions": found.questions}
         print_json({"into": source.target, **totals, "first": found.read[:shown], **said, "mapping": mapping})
         return
     counts = ", ".join(f"{count:,} {outcome}" for outcome, count in totals.items())
@@ -63,7 +63,11 @@ def inspect(
         header = list(dict.fromkeys(key for row in rows for key in row))
         _say("")
         print_table(header, ([_cell(key, row[key]) if key in row else "" for key in header] for row in rows))
-    notes = [*report_lines(found), *(f"A load would stop: {question}" for question in found.questions)]
+    notes = [
+        *report_lines(found),
+        *found.warnings,
+        *(f"A load would stop: {question}" for question in found.questions),
+    ]
     for paragraph in filter(None, (notes, mapping and mapping.split("\n"))):
         _say("", *paragraph)
 

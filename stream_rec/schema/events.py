@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import astuple
 
 from stream_rec.ids import MAX_ID_BYTES, item_key, item_keys
 from stream_rec.settings import Settings
@@ -106,6 +107,10 @@ class EventBatch:
             for parts in zip(*(vars(batch).values() for batch in batches), strict=True)
         ]
         return cls(*columns)
+
+    def span(self, begin: int, end: int) -> "EventBatch":
+        """The events from row `begin` up to `end`."""
+        return EventBatch(*(column[begin:end] for column in vars(self).values()))
 
     def take(self, rows: np.ndarray) -> "EventBatch":
         """The events at these row numbers, in that order."""
@@ -348,7 +353,8 @@ class EventParser:
     def _parse_events(
         self, events: list[WireEvent], times: Iterable[float] | None, event: str, faults: Faults
     ) -> tuple[EventBatch, list[Rejection]]:
-        return self._parse(lambda field: list(map(attrgetter(field), events)), times, event, faults)
+        cells, fields = list(chain.from_iterable(map(astuple, events))), WireEvent.__struct_fields__
+        return self._parse(lambda field: cells[fields.index(field) :: len(fields)], times, event, faults)
 
     def _parse(
         self, column: Column, times: Iterable[float] | None, event: str, faults: Faults

@@ -55,7 +55,7 @@ class SplitDeltas:
 
     def set_voters(self, voters: np.ndarray) -> None:
         """Give each number's hits the low 8 bits of its entry in `voters`."""
-        self.hits["voter"] = np.repeat(voters & 255, np.diff(self.ends[:, 0]))
+        self.hits["voter"] = (voters & 255).repeat(self.ends[1:, 0] - self.ends[:-1, 0])
 
 
 class Tally(NamedTuple):

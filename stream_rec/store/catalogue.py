@@ -8,7 +8,7 @@ import msgpack
 
 from stream_rec.store.connection import Connection
 from stream_rec.store.keys import CatalogueKeys
-from stream_rec.store.ledger import Commit, View, interleave
+from stream_rec.store.ledger import Commit, View, interleave, revisions_of
 
 _JOURNAL_ENTRIES = 1000
 _HIDDEN = -1  # in `blocked`: before every deletion and expiry, and so never purged with them
@@ -54,7 +54,7 @@ class StoredCatalogue:
         commit = Commit(view, exclusive=True)
         if not items:
             return commit
-        commit.replace(list(items), [None] * len(items), list(items.values()))
+        commit.replace(list(items), revisions_of([None] * len(items)), list(items.values()))
         commit.write("HDEL", self.keys.entries, purged)
         going = {item_id: str(when or _HIDDEN) for item_id, when in blocks.items() if when < math.inf}
         commit.write("ZADD", self.keys.blocked, interleave(list(going.values()), list(going)))

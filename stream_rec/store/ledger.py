@@ -2,7 +2,7 @@
 
 import os
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -22,6 +22,11 @@ os.register_at_fork(after_in_child=_random.seed)
 
 def _new_version() -> str:
     return f"{_random.getrandbits(64):x}"
+
+
+def revisions_of(entries: Iterable[bytes | None]) -> bytes:
+    """The first 8 bytes of each, which change whenever it does."""
+    return b"".join([entry[:8] if entry else _NO_REVISION for entry in entries])
 
 
 def mark_field(partition_id: str) -> str:
@@ -81,9 +86,8 @@ class Commit:
                 self._keys.append(key)
             self._writes.append((command, self._keys.index(key) + 1, arguments, revisions))
 
-    def replace(self, names: list[str], old: Sequence[bytes | None], new: Sequence[bytes] | None) -> None:
-        """Set entries that were read as `old`, or with None delete them. Each starts with its revision."""
-        revisions = b"".join([value[:8] if value else _NO_REVISION for value in old])
+    def replace(self, names: list[str], revisions: bytes, new: Sequence[bytes] | None) -> None:
+        """Set entries, or with None delete them. `revisions` is `revisions_of` them as they were read."""
         self._state["version"] = _new_version()
         if new is None:
             self.write("HDEL", self.view.keys.entries, names, revisions)

@@ -24,6 +24,7 @@ from stream_rec.store.connection import Connection, script
 from stream_rec.store.coordination import Lease, Workers
 from stream_rec.store.format import FORMAT_VERSION, Format
 from stream_rec.store.keys import Keys, ShardKeys
+from stream_rec.store.ledger import revisions_of
 from stream_rec.store.pieces import stored_form
 from stream_rec.store.recounts import Recounts
 from stream_rec.store.shards import Shards
@@ -130,7 +131,7 @@ def _convert_shard(
                 user: stored_form(None, one, None) for user, one in zip(users, profiles.pack(), strict=True)
             }
             commit = shards.begin(view)
-            commit.replace(users, [None] * len(users), [form.head for form in forms.values()])
+            commit.replace(users, revisions_of([None] * len(users)), [form.head for form in forms.values()])
             commit.put_pieces(forms)
             for user, account in zip(users, accounts, strict=True):
                 if account != Account():

@@ -11,7 +11,7 @@ from stream_rec.ids import ERASED, shard_of, user_digest, user_hashes
 from stream_rec.schema.profiles import layout_of, revision_of
 from stream_rec.store.connection import Connection, script
 from stream_rec.store.keys import Keys, ProfileKeys, ShardKeys
-from stream_rec.store.ledger import Commit, View, interleave
+from stream_rec.store.ledger import Commit, View, interleave, revisions_of
 from stream_rec.store.pieces import Stored, assembled, piece_name
 
 _PAGE_RECORDS = 200_000
@@ -42,9 +42,9 @@ class ShardCommit(Commit):
         super().__init__(view)
         self.keys, self._noting = keys, noting
 
-    def replace(self, names: list[str], old: Sequence[bytes | None], new: Sequence[bytes] | None) -> None:
+    def replace(self, names: list[str], revisions: bytes, new: Sequence[bytes] | None) -> None:
         """Also keeps the shard's `recent` users."""
-        super().replace(names, old, new)
+        super().replace(names, revisions, new)
         if new is None:
             self.write("ZREM", self.keys.recent, names)
         elif self._noting and (noted := names[-_RECENT_NOTED:]):
@@ -85,7 +85,7 @@ class ShardCommit(Commit):
 
     def remove(self, users: list[str], heads: Sequence[bytes | None]) -> None:
         """Delete all that the shard holds on these users."""
-        self.replace(users, heads, None)
+        self.replace(users, revisions_of(heads), None)
         pieces = {u: Stored(b"", {}, range(layout_of(head)[0])) for u, head in zip(users, heads, strict=True)}
         self.put_pieces(pieces)
         self.write("HDEL", self.keys.accounts, users)

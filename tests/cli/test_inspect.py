@@ -84,6 +84,7 @@ def inspected(records):
         ("is_active", [True, False], [False, True]),
         ("published", [1, 0], [False, True]),
         ("isArchived", ["false", "true"], [False, True]),
+        ("status", ["Active", "draft"], [False, True]),
         ("is_vegan", [True, False], [None, None]),
         ("status", [1, 0], [None, None]),  # a code, which may mean anything
     ],
@@ -93,12 +94,24 @@ def test_a_catalogue_topic_gets_the_flag_that_hides_its_items(wrap, key, cells, 
     assert [item.get("hidden") for item in found.read] == hidden
 
 
-def test_an_unknown_event_with_no_item_is_named_as_one_to_ignore():
+def test_a_flag_of_which_only_some_words_are_known_is_pointed_out():
+    found = inspected({"id": word, "name": "Mug", "status": word} for word in ("draft", "on order"))
+    assert [item.get("hidden") for item in found.read] == [True, None]
+    assert ["`status` may hide items" in warning for warning in found.warnings] == [True]
+
+
+def test_an_unknown_event_with_no_item_is_named_as_one_to_ignore(tmp_path):
+    (tmp_path / "log.csv").write_text("user_id,item_id,event\nana,mug,click\nana,,ping\nana,,click\n")
+    in_file = read_events(tmp_path / "log.csv", Settings()).rejections
     found = inspected([ORDER, ORDER | {"verb": "ping", "basket": []}, ORDER | {"basket": []}])
-    assert [row.reason for row in found.rejected] == [
-        "unknown `event` 'ping' has no item: add it to `ignore`",
-        "Object missing required field `item_id`",
-    ]
+    assert (
+        [row.reason for row in found.rejected]
+        == [row.reason for row in in_file]
+        == [
+            "unknown `event` 'ping' has no item: add it to `ignore`",
+            "Object missing required field `item_id`",
+        ]
+    )
 
 
 def test_trying_a_mapping_on_a_topic_speaks_of_that_topic_alone(settings, store, make_settings, tmp_path):

@@ -10,6 +10,7 @@ from stream_rec.schema.items import Interests, Item
 from stream_rec.settings import Settings
 from stream_rec.settings.events import kind_of
 from stream_rec.settings.sources import SourceSettings
+from stream_rec.sources.files import ReadOptions, read_items
 from stream_rec.sources.presets import PRESETS
 from stream_rec.sources.topics import EntryReader, EventReader, Records
 
@@ -208,6 +209,59 @@ def catalogue(source, *values, keys=()):
     for one in changes.values():
         states.append(one.applied_to(states[-1]))
     return states[1:], [(one.position, one.code) for one in rejections]
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "hidden"),
+    [
+        ({}, {"status": "draft"}, True),
+        ({}, {"status": "Published", "is_archived": "no"}, False),
+        ({}, {"status": "active", "is_archived": "Y"}, True),
+        ({}, {"status": "second hand"}, False),
+        ({"attributes": {"stage": "status"}}, {"status": "draft"}, False),
+        ({"fields": {"visible": ["state", "in_shop"]}}, {"state": "live", "in_shop": "no"}, True),
+        ({"fields": {"visible": ["state", "in_shop"]}}, {"state": "live", "in_shop": "yes"}, False),
+    ],
+)
+def test_a_catalogue_topic_and_a_file_hide_the_same_items(tmp_path, source, flags, hidden):
+    row, source = {"id": "mug", "title": "Mug"} | flags, source | {"into": "items"}
+    (tmp_path / "items.jsonl").write_text(json.dumps(row))
+    settings = Settings(sources={"t": source})
+    [in_file] = read_items(tmp_path / "items.jsonl", ReadOptions(source="t"), settings).catalogue()
+    [in_topic], _ = catalogue(source, row)
+    assert in_topic.hidden == in_file.hidden == hidden
+
+
+def test_a_mapped_flag_with_an_unknown_word_is_rejected():
+    source = {"into": "items", "fields": {"visible": "state"}}
+    assert catalogue(source, {"id": "mug", "state": "on order"}) == ([], [(0, "invalid")])
+
+
+def test_records_read_together_give_what_each_gives_alone():
+    rng, source = random.Random(0), {"preset": "segment"}
+    odd = [None, "", 7, "7", 1.5, [], {"a": 1}, "é" * 200, 1_700_000_000_123, "2024-02-01", -1]
+
+    def call():
+        name = rng.choice(["Product Viewed", "Order Completed", "Product Reviewed", "page", "identify", "x"])
+        basket = {"products": [{"product_id": "a"}, "b"]} if rng.random() < 0.1 else {}
+        record = track(name, product_id="p", rating=4, quantity=2, **basket)
+        for part in (record, record["properties"]):
+            if rng.random() < 0.1:
+                part[rng.choice(list(part))] = rng.choice(odd)
+        return record
+
+    def outcome(read):
+        numbers = zip(
+            read.batch.times, read.batch.values, read.batch.quantities, read.batch.id_hashes, strict=True
+        )
+        return list(zip(read.events, numbers, strict=True)), [one[1:] for one in read.rejections], read.merges
+
+    calls = [call() for _ in range(300)]
+    alone = [outcome(Read(source, one)) for one in calls]
+    together = outcome(Read(source, *calls))
+    assert all(together) and together == tuple(
+        [x for one in part for x in one] for part in zip(*alone, strict=True)
+    )
 
 
 def test_debezium_keeps_a_catalogue_as_its_table_is():

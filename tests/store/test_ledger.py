@@ -3,7 +3,7 @@
 import pytest
 
 from stream_rec.store import Store
-from stream_rec.store.ledger import Commit
+from stream_rec.store.ledger import Commit, revisions_of
 
 NAMES = ["ana", "ben", "eva"]
 OLD = [b"revision of ana", b"ben's revision", None]
@@ -16,7 +16,7 @@ def test_another_writer_fails_a_commit_only_by_changing_its_entries(settings, ne
 
     def replacing(names, old, new):
         commit = Commit(store.views([])[0])
-        commit.replace(names, old, new)
+        commit.replace(names, revisions_of(old), new)
         return commit
 
     assert store.commit([replacing(NAMES[:2], [None, None], OLD[:2])]) == [True]

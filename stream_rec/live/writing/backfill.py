@@ -1,15 +1,14 @@
 """`import`: history goes through the same writer as live events, without Kafka."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
-import numpy as np
-
 from stream_rec.live.writing.marks import Marks
-from stream_rec.live.writing.profiles import ProfileWriter
+from stream_rec.live.writing.profiles import ProfileWriter, Routed
 from stream_rec.schema.events import EventBatch, Rejection
 from stream_rec.settings import Settings
+from stream_rec.sources.ahead import ahead
 from stream_rec.store import Store, server
 
 _BATCH = 20_000
@@ -28,20 +27,22 @@ def backfill(
     writer = ProfileWriter(settings, store, Marks(store), on_backlog=lambda: _make_room(settings, store))
     totals = Counter({"applied": 0, "duplicate": 0, "rejected": 0})
 
-    def write(batch: EventBatch, rejections: list[Rejection]) -> None:
-        written = writer.write(batch, rejections, None)
+    def parts() -> Iterator[Routed]:
+        codes = iter(rejected_codes)
+        while rejections := [Rejection(0, code, "") for code in islice(codes, _BATCH)]:
+            yield writer.route(EventBatch.empty(), rejections, None)
+        for batch in [events] if isinstance(events, EventBatch) else events:
+            for start in range(0, len(batch), _BATCH):
+                yield writer.route(batch.span(start, start + _BATCH), [], None)
+
+    done = 0
+    for routed in ahead(parts()):
+        written = writer.commit(routed)
         store.progress.announce({}, written.shards)
         for name, count in written.counts.items():
             if (outcome := name.partition(":")[0]) in _OUTCOMES:
                 totals[outcome] += count
-
-    codes, done = iter(rejected_codes), 0
-    while rejections := [Rejection(0, code, "") for code in islice(codes, _BATCH)]:
-        write(EventBatch.empty(), rejections)
-    for batch in [events] if isinstance(events, EventBatch) else events:
-        for start in range(0, len(batch), _BATCH):
-            write(part := batch.take(np.arange(start, min(start + _BATCH, len(batch)))), [])
-            on_progress(done := done + len(part))
+        on_progress(done := done + len(routed.batch))
     server.require_writable(store.connection)  # Redis answers a write before it finds its disk full
     return dict(totals)
 

@@ -115,7 +115,9 @@ class Editor:
                 zip(special, packed_edits(opened.profiles, merged.profiles, np.array(special)), strict=True)
             )
 
-        commits = []
+        commits, revisions = [], opened.profiles.headers["written"]
+        named = list(map(item_ids.get, merged.deltas.hits["item"].tolist(), repeat("")))
+        hit_bounds = merged.deltas.ends[:, 0]
         for view, begin, end, produced in zip(
             opened.views, opened.bases, opened.bases[1:], since, strict=False
         ):
@@ -128,9 +130,11 @@ class Editor:
                     continue
                 forms[name] = stored_form(old_head, packed[user], edits.get(user))
                 heads[user - begin], staged[name] = forms[name].head, packed[user]
-            if names := list(compress(view.users, is_kept[begin:end])):
-                old_heads = list(compress(view.heads, is_kept[begin:end]))
-                commit.replace(names, old_heads, list(compress(heads, is_kept[begin:end])))
+            names, read_as = view.users, revisions[begin:end]
+            if not all(own := is_kept[begin:end]):
+                names, heads, read_as = list(compress(names, own)), list(compress(heads, own)), read_as[own]
+            if names:
+                commit.replace(names, read_as.tobytes(), heads)
             if forms:
                 commit.put_pieces(forms)
             for user in (user for user in opened.unsaved if begin <= user < end and is_kept[user]):
@@ -141,11 +145,11 @@ class Editor:
             if removed or (names and opened.removing and not opened.moving):
                 commit.note_removal()
             # Removed users too: should this process die now, a rank worker deletes their lists.
-            commit.queue(names + [opened.users[user] for user in removed], produced)
+            commit.queue(names + [opened.users[user] for user in removed] if removed else names, produced)
             hits, links = merged.deltas.between(begin, end)
             if len(hits) or len(links):
-                named = list(map(item_ids.get, hits["item"].tolist(), repeat("")))
-                commit.journal_entry = encode_deltas(Deltas(hits, links, named))
+                first = hit_bounds.item(begin)
+                commit.journal_entry = encode_deltas(Deltas(hits, links, named[first : first + len(hits)]))
             self._staged[view.shard] = staged
             commits.append(commit)
         return commits

@@ -1,7 +1,7 @@
 """Write a batch of events to the users' shards. Kafka ingest and `import` both end here."""
 
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -57,10 +57,11 @@ class Written:
 
 
 @dataclass(frozen=True)
-class _Routed:
+class Routed:
     """A batch in the order of its commits: by shard, then by time."""
 
     batch: EventBatch
+    origins: Origins | None
     incoming: Incoming  # by row of the batch, as are the next three
     shards: np.ndarray
     places: np.ndarray  # of each event's user in `users[shard]`
@@ -97,7 +98,11 @@ class ProfileWriter:
 
         Without `origins` this is a backfill: there are no offsets, and lists follow in spare time.
         """
-        routed = self._route(batch, rejections, origins)
+        return self.commit(self.route(batch, rejections, origins))
+
+    def commit(self, routed: Routed) -> Written:
+        """The second half of `write`."""
+        origins = routed.origins
         pending = routed.users | {
             shard: list[str]() for shard in routed.rejections if shard not in routed.users
         }
@@ -111,7 +116,7 @@ class ProfileWriter:
                 continue
             if len(opened.users) == len(routed.hashes):  # not on a second try with some of the shards
                 opened.hashes = routed.hashes
-            commits, counts = self._draft(routed, origins, opened)
+            commits, counts = self._draft(routed, opened)
             for view, made in zip(opened.views, self._marks.commit(commits, ends), strict=True):
                 if made:
                     self._editor.done(view.shard)
@@ -120,14 +125,16 @@ class ProfileWriter:
                     del pending[view.shard]
         return written
 
-    def _route(self, batch: EventBatch, rejections: list[Rejection], origins: Origins | None) -> _Routed:
-        numbers = dict(zip(dict.fromkeys(batch.users), count()))
-        owners = np.fromiter(map(numbers.__getitem__, batch.users), np.int64, len(batch))
+    def route(self, batch: EventBatch, rejections: list[Rejection], origins: Origins | None) -> Routed:
+        """The first half of `write`. It needs no Redis, and may run in another thread during a commit."""
+        firsts: dict[str, int] = {}  # each user's first row
+        first_rows = np.fromiter(map(firsts.setdefault, batch.users, count()), np.int64, len(batch))
+        owners = ((first_rows == np.arange(len(batch))).cumsum() - 1)[first_rows]
         key = self._settings.pseudonym_key
-        names = [pseudonym(user, key) for user in numbers] if key else list(numbers)
+        names = [pseudonym(user, key) for user in firsts] if key else list(firsts)
         hashes = np.fromiter(user_hashes(names), np.int64, len(names))
         homes = hashes % len(self._store.shards)
-        by_shard = homes.argsort(kind="stable")
+        by_shard = homes.astype(np.uint16).argsort(kind="stable")
         starts = homes[by_shard].searchsorted(np.arange(len(self._store.shards) + 1))
         places = np.empty_like(homes)
         places[by_shard] = np.arange(len(homes)) - starts[homes[by_shard]]
@@ -140,7 +147,7 @@ class ProfileWriter:
         )
         incoming = Incoming.of(records, dict(zip(records["item"].tolist(), batch.items, strict=True)))
         shards = homes[owners]
-        order = np.lexsort((batch.times, millis_of(records), shards))
+        order = np.lexsort((batch.times, millis_of(records), shards.astype(np.uint16)))
 
         # With its user's events, so that a record counts once even if new settings judge it otherwise when
         # it is read again. One that names no user goes with the first shard.
@@ -148,15 +155,22 @@ class ProfileWriter:
         for rejection in rejections:
             shard = self._store.shards.of(pseudonym(rejection.user, key)) if rejection.user else 0
             rejected[shard].append(rejection)
-        return _Routed(
-            batch, incoming, shards, places[owners], hashes[owners], order, users, hashes[by_shard], rejected
+        return Routed(
+            batch,
+            origins,
+            incoming,
+            shards,
+            places[owners],
+            hashes[owners],
+            order,
+            users,
+            hashes[by_shard],
+            rejected,
         )
 
-    def _draft(
-        self, routed: _Routed, origins: Origins | None, opened: Opened
-    ) -> tuple[list[ShardCommit], dict[int, Totals]]:
+    def _draft(self, routed: Routed, opened: Opened) -> tuple[list[ShardCommit], dict[int, Totals]]:
         """One commit for each view, and by shard the totals that it adds."""
-        batch, bases = routed.batch, np.full(len(self._store.shards), -1)
+        batch, origins, bases = routed.batch, routed.origins, np.full(len(self._store.shards), -1)
         marks = np.zeros((len(bases), len(origins.ends) if origins else 0), np.int64)
         for view, base in zip(opened.views, opened.bases, strict=False):
             bases[view.shard] = base
@@ -197,7 +211,8 @@ class ProfileWriter:
     def _count(self, shards: np.ndarray, kinds: np.ndarray, outcomes: np.ndarray) -> dict[int, Totals]:
         counts: dict[int, Totals] = defaultdict(partial(defaultdict, int))
         cells = shards << 24 | kinds.astype(np.int64) << 8 | outcomes & (APPLIED | FLAGGED)
-        for cell, size in Counter(cells.tolist()).items():
+        distinct, sizes = np.unique(cells, return_counts=True)
+        for cell, size in zip(distinct.tolist(), sizes.tolist(), strict=True):
             totals, name = counts[cell >> 24], self._names[cell >> 8 & 0xFFFF]
             totals[f"{'applied' if cell & APPLIED else 'duplicate'}:{name}"] += size
             if cell & FLAGGED:

@@ -51,6 +51,7 @@ class Ingestor:
         unframe = unframer(settings.kafka_options)
         self._event_reader = cache(lambda topic: EventReader(settings, topic, unframe))
         self._entry_reader = cache(lambda topic: EntryReader(settings.sources.get(topic), unframe))
+        self._target_of = cache(settings.target_of)
         self._marks = Marks(store)
         self._profiles = ProfileWriter(settings, store, self._marks)
         self._users = Users(settings, store)
@@ -82,7 +83,7 @@ class Ingestor:
         by_target = defaultdict(list)
         for chunk in sorted(chunks, key=attrgetter("topic")):
             if chunk.offsets:
-                by_target[self._settings.target_of(chunk.topic)].append(chunk)
+                by_target[self._target_of(chunk.topic)].append(chunk)
         for chunk in by_target["items"]:
             self._apply_items(chunk)
         for chunk in by_target["users"]:

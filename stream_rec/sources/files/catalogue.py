@@ -8,7 +8,7 @@ from stream_rec.errors import StreamRecError
 from stream_rec.schema.events import RECORD_ERRORS, Rejection
 from stream_rec.schema.items import Item, parse_item
 from stream_rec.settings import Settings
-from stream_rec.sources.files.columns import ITEM_HEADERS, MORE_ITEM_HEADERS, Layout, plain
+from stream_rec.sources.files.columns import ITEM_HEADERS, MORE_ITEM_HEADERS, Layout
 from stream_rec.sources.files.formats import read_tables
 from stream_rec.sources.files.inputs import Paths, opened
 from stream_rec.sources.files.item_columns import ATTRIBUTE_PREFIX, ItemColumns
@@ -16,6 +16,7 @@ from stream_rec.sources.files.options import ReadOptions
 from stream_rec.sources.files.rejected import RejectedRows
 from stream_rec.sources.files.table import BadRow, ObjectTable, Table, joined
 from stream_rec.sources.files.usage import Usage
+from stream_rec.sources.headers import plain
 from stream_rec.sources.mapping import EntryMapping
 
 MAX_ROWS = 5_000_000  # of one load, which is held in memory
@@ -63,7 +64,9 @@ def read_items(
     """Read a whole catalogue, or for a `preview` its start. Bad rows and files are treated as in a log."""
     options = options or ReadOptions()
     source = options.source_for(settings or Settings(), "items")
-    mapping = EntryMapping(source) if source.preset or source.fields or source.attributes else None
+    mapping = (
+        EntryMapping(source, options.leave) if source.preset or source.fields or source.attributes else None
+    )
     chosen = {
         field: header for field, header in options.columns.items() if not field.startswith(ATTRIBUTE_PREFIX)
     }
@@ -98,7 +101,10 @@ def read_items(
 def _mapped(table: Table, mapping: EntryMapping, left: set[str], seen: set[str]) -> Table:
     """Attributes whose plain names are in `left` are dropped, and those names added to `seen`."""
     rows, lines, faults = [], [], table.faults
-    for line, record in zip(table.lines.tolist(), table.records(), strict=True):
+    records = table.records()
+    if advice := mapping.doubtful_flags(records):
+        raise StreamRecError(advice[0])
+    for line, record in zip(table.lines.tolist(), records, strict=True):
         try:
             entry = mapping.entry(record)
             if left and type(attributes := entry.get("attributes")) is dict:

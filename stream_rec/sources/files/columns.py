@@ -1,20 +1,10 @@
 """Which of a file's columns holds which field."""
 
 import dataclasses
-import re
-import unicodedata
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 
 from stream_rec.errors import StreamRecError
-
-TYPE_SUFFIX = re.compile(r":(token|float)(_seq)?$")  # RecBole writes `user_id:token`
-
-
-@lru_cache(maxsize=50_000)
-def plain(header: str) -> str:
-    """A header without case, spaces or punctuation: `User ID`, `userId` and `user_id` are the same."""
-    return re.sub(r"[\W_]+", "", TYPE_SUFFIX.sub("", unicodedata.normalize("NFKC", header).casefold()))
+from stream_rec.sources.headers import plain
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,6 +11,7 @@ import polars as pl
 
 from stream_rec.schema.changes import Merge
 from stream_rec.schema.events import EventBatch
+from stream_rec.sources.ahead import ahead
 from stream_rec.sources.files.event_rows import FIELDS
 from stream_rec.sources.files.grouping import grouped_by_user
 from stream_rec.sources.files.rejected import RejectedRows
@@ -46,23 +47,12 @@ class EventLog:
 
     def batches(self) -> Iterator[EventBatch]:
         """A hundred thousand events or so at a time. Their positions count the rows of the load."""
-        for frame in self.valid:
-            lists = cells_of(frame["list_id"]) if "list_id" in frame else [None] * frame.height
-            numbers = [
-                frame[name].to_numpy(writable=True) for name in ("kind", "key", "value", "amount", "hash")
-            ]
-            users, items, rows = (
-                cells_of(frame["user_id"]),
-                cells_of(frame["item_id"]),
-                frame["row"].to_numpy(),
-            )
-            kinds, times, values, quantities, hashes = numbers
-            yield EventBatch(users, items, kinds, times, values, quantities, hashes, lists, rows)
+        return (_batch(frame, pl.Series.to_list) for frame in ahead(self.valid))
 
     @cached_property
     def batch(self) -> EventBatch:
         """All events at once, in memory."""
-        return EventBatch.joined(list(self.batches()))
+        return EventBatch.joined([_batch(frame, _shared_texts) for frame in self.valid])
 
     @cached_property
     def rejections(self) -> list[BadRow]:
@@ -91,10 +81,17 @@ class EventLog:
         return (Merge(user, at, anonymous) for f in self._merges for at, _, user, anonymous in f.iter_rows())
 
 
-def cells_of(column: pl.Series) -> list[Any]:
+def _batch(frame: pl.DataFrame, texts: Callable[[pl.Series], list[Any]]) -> EventBatch:
+    lists = texts(frame["list_id"]) if "list_id" in frame else [None] * frame.height
+    kinds, times, values, quantities, hashes = (
+        frame[name].to_numpy(writable=True) for name in ("kind", "key", "value", "amount", "hash")
+    )
+    users, items, rows = texts(frame["user_id"]), texts(frame["item_id"]), frame["row"].to_numpy()
+    return EventBatch(users, items, kinds, times, values, quantities, hashes, lists, rows)
+
+
+def _shared_texts(column: pl.Series) -> list[Any]:
     """Equal texts share one object, which saves memory and later hashing."""
-    if column.dtype != pl.String:
-        return column.to_list()
     distinct = column.drop_nulls().unique()
     codes = column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1)
     return np.array([*distinct.to_list(), None], object)[codes.to_numpy()].tolist()

@@ -16,13 +16,14 @@ from stream_rec.schema.events import EventParser, WireEvent
 from stream_rec.settings import Settings
 from stream_rec.settings.events import BUILT_IN_KINDS
 from stream_rec.sources.files.cells import as_ids, as_numbers, as_text, id_clues, number_clues
-from stream_rec.sources.files.columns import ITEM_HEADERS, MORE_ITEM_HEADERS, Layout, plain
+from stream_rec.sources.files.columns import ITEM_HEADERS, MORE_ITEM_HEADERS, Layout
 from stream_rec.sources.files.formats import read_tables
 from stream_rec.sources.files.inputs import Input
 from stream_rec.sources.files.options import ReadOptions, WatchUnit
 from stream_rec.sources.files.survey import FindClues, Signs, Survey, matched
 from stream_rec.sources.files.table import BadRow, ObjectTable, Table, as_json, unusable
 from stream_rec.sources.files.times import as_times, time_clues
+from stream_rec.sources.headers import plain
 from stream_rec.sources.mapping import IGNORED, MERGE, EventMapping
 from stream_rec.sources.topics import passed_over
 

@@ -10,10 +10,12 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import polars as pl
 
+from stream_rec.sources.ahead import ahead
 from stream_rec.sources.files.spool import SpilledFrames
 
 PLAIN_ROWS = 100_000  # at most this many at the end stay in time order
 _SHRINKING = 4  # a period leaves this part of its rows and all later ones to the next periods
+_FIRST_PASS = 5  # takes about this part of the time
 _MAX_GROUPS = 2**21  # in a period. Users who share a group only wait for each other
 
 
@@ -22,7 +24,7 @@ def grouped_by_user(rows: SpilledFrames, on_progress: Callable[[int], None]) -> 
 
     The log is cut into periods: its first three quarters, three quarters of the rest, and so on. Within a
     period, a user's rows wait for the last of them, so that none comes before the stream's clock has reached
-    its time. `on_progress` is given the number of rows that have their place.
+    its time. `on_progress` is given the work that is done, counted in rows.
     """
     ends, rest = [], len(rows)
     while rest > PLAIN_ROWS:
@@ -32,20 +34,21 @@ def grouped_by_user(rows: SpilledFrames, on_progress: Callable[[int], None]) -> 
         return rows
     groups = min(len(rows), _MAX_GROUPS)
 
-    def placed() -> Iterator[tuple[pl.DataFrame, np.ndarray, np.ndarray]]:
+    def placed(*only: str) -> Iterator[tuple[pl.DataFrame, np.ndarray, np.ndarray]]:
         """Each frame, with its rows' places in time order and their groups."""
         done = 0
-        for frame in rows:
+        for frame in rows.frames(*only):
             places = np.arange(done, done := done + frame.height)
             users = (frame["user_id"].hash() % groups).cast(pl.Int64).to_numpy()
             yield frame, places, np.searchsorted(ends, places, "right") * groups + users
 
     last_places = np.zeros((len(ends) + 1) * groups, np.int64)
-    for _, places, group in placed():
+    for _, places, group in ahead(placed("user_id")):
         np.maximum.at(last_places, group, places)
+        on_progress((places.item(-1) + 1) // _FIRST_PASS)
     grouped = SpilledFrames("turn", "place")
-    for frame, places, group in placed():
+    for frame, places, group in ahead(placed()):
         turns = np.where(places < ends[-1], last_places[group], places)
         grouped.add(frame.with_columns(turn=turns, place=places))
-        on_progress(len(grouped))
+        on_progress(len(grouped) + (len(rows) - len(grouped)) // _FIRST_PASS)
     return grouped

@@ -18,16 +18,8 @@ from stream_rec.errors import StreamRecError
 from stream_rec.sources.files.cells import as_text, no_value
 from stream_rec.sources.files.options import ReadOptions
 from stream_rec.sources.files.times import as_times
+from stream_rec.sources.flags import TRUTH, said
 
-TRUTH = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True)
-TRUTH |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], False)
-# What shops and content systems write for whether an item is on show.
-HIDING_WORDS = ["draft", "archived", "inactive", "private", "pending", "disabled", "hidden", "unpublished"]
-HIDING_WORDS += ["deleted", "discontinued"]
-SHOWN = TRUTH | dict.fromkeys(
-    ["active", "published", "publish", "live", "visible", "public", "enabled"], True
-)
-SHOWN |= dict.fromkeys([*HIDING_WORDS, "-1"], False)
 # A cell that makes its column one of codes or phone numbers, though others in it may look like numbers.
 _CODE = r"^0\d|^\+|\d{16}|\d\s+(\d{1,2}\b|\d{4})|^[\w-]*(\d[a-zA-Z]|[a-zA-Z]-?\d)[\w-]*$"
 # A date that is not ISO 8601. With dots it needs a whole year, or it could be a version such as 1.2.10.
@@ -37,8 +29,8 @@ _SPELLED_DATE = (
 )
 
 
-def flags(column: pl.Series, words: dict[str, bool] = TRUTH) -> list[Any]:
-    return [cell and words.get(cell.strip().lower(), cell) for cell in as_text(column)]
+def flags(column: pl.Series, field: str) -> list[Any]:
+    return [cell and said(cell, field) for cell in as_text(column)]
 
 
 def texts(column: pl.Series) -> list[Any]:

@@ -14,18 +14,18 @@ from stream_rec.schema.events import RECORD_ERRORS, BadRecord, Rejection
 from stream_rec.schema.items import parse_item
 from stream_rec.sources.files import item_cells
 from stream_rec.sources.files.cells import as_ids, as_numbers, as_text, number_clues
-from stream_rec.sources.files.columns import TYPE_SUFFIX, Layout, plain
+from stream_rec.sources.files.columns import Layout
 from stream_rec.sources.files.options import ReadOptions
 from stream_rec.sources.files.questions import use_or_leave
 from stream_rec.sources.files.survey import Signs, has_path, matched
 from stream_rec.sources.files.table import BadRow, Table
 from stream_rec.sources.files.times import as_times
 from stream_rec.sources.files.usage import Usage
+from stream_rec.sources.flags import field_named, flag_of
+from stream_rec.sources.headers import TYPE_SUFFIX, plain
 from stream_rec.sources.mapping import EntryMapping, is_attribute
 
 _FEATURE_HEADER = re.compile(r"features?[.:_ ](.+)", re.IGNORECASE)
-_SHOWING = re.compile(r"(is)?(published|visible|active|enabled|listed)|status|visibility")
-_HIDING = re.compile(r"(is)?(hidden|hide|disabled|archived|draft|discontinued|inactive|unlisted|removed)")
 _GONE_AT = re.compile(
     r"(deleted|removed|archived|unpublished)(at|on)|(valid|available)(until|to)|expir.*(date|on)"
 )
@@ -92,9 +92,9 @@ class ItemColumns:
             elif field in ("title", "description"):
                 self._fields[field] = item_cells.texts(column)
             elif field in ("hidden", "visible"):
-                self._hide(column, shows=field == "visible")
+                self._hide(column, field)
             elif field == "deleted":
-                self._fields[field] = item_cells.flags(column)
+                self._fields[field] = item_cells.flags(column, field)
             elif field == "tags":
                 self._read_tags([header, *(g[0] for g in layout.groups(field, headers)[1:] if len(g) == 1)])
             else:
@@ -111,10 +111,10 @@ class ItemColumns:
                 for row in rows:
                     tags[row] = others[row]
 
-    def _hide(self, column: pl.Series, shows: bool) -> None:
+    def _hide(self, column: pl.Series, field: str) -> None:
         """An item is hidden if any column says so."""
-        cells = item_cells.flags(column, item_cells.SHOWN if shows else item_cells.TRUTH)
-        said = [not cell if shows and isinstance(cell, bool) else cell for cell in cells]
+        cells = item_cells.flags(column, field)
+        said = [not cell if field == "visible" and isinstance(cell, bool) else cell for cell in cells]
         before = self._fields.get("hidden", said)
         self._fields["hidden"] = [
             old if old or new is None else new for old, new in zip(before, said, strict=True)
@@ -122,25 +122,20 @@ class ItemColumns:
 
     def _read_flag(self, header: str) -> bool:
         """Use a column that says whether items are shown, or ask about one that may. True if it is used."""
-        name = plain(header)
-        shows = bool(_SHOWING.fullmatch(name))
-        if not (shows or _HIDING.fullmatch(name) or _GONE_AT.fullmatch(name)):
+        if _GONE_AT.fullmatch(plain(header)):
+            is_filled = (as_text(self._table.column(header)).str.strip_chars() != "").any()
+            if is_filled and "expires_at" not in self._fields:
+                raise StreamRecError(use_or_leave(header, "expires_at", "may say when items go out of lists"))
+        if not field_named(header):
             return False
         column = self._table.column(header)
-        words = set(as_text(column).drop_nulls().str.strip_chars().str.to_lowercase()) - {""}
-        if _GONE_AT.fullmatch(name):
-            if words and "expires_at" not in self._fields:
-                raise StreamRecError(use_or_leave(header, "expires_at", "may say when items go out of lists"))
+        if not (flag := flag_of(header, as_text(column).unique())):
             return False
-        known = (item_cells.SHOWN if shows else item_cells.TRUTH).keys()
-        is_code = name in ("status", "visibility") and any(word.lstrip("-")[0:1].isdigit() for word in words)
-        if words and words <= known and not is_code:
-            self._used.append(("visible" if shows else "hidden", header))
-            self._hide(column, shows)
-            return True
-        if words & known:
-            raise StreamRecError(use_or_leave(header, "visible" if shows else "hidden", "may hide items"))
-        return False
+        if not flag.is_clear:
+            raise StreamRecError(use_or_leave(header, flag.field, "may hide items"))
+        self._used.append((flag.field, header))
+        self._hide(column, flag.field)
+        return True
 
     def _numbers(self, field: str, header: str) -> list[Any]:
         self._used.append((field, header))

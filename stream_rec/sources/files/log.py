@@ -16,7 +16,7 @@ from stream_rec.errors import StreamRecError
 from stream_rec.schema.changes import Merge
 from stream_rec.schema.events import EventParser
 from stream_rec.settings import Settings
-from stream_rec.sources.files.columns import plain
+from stream_rec.sources.ahead import ahead
 from stream_rec.sources.files.event_log import SPOOLED_FIELDS, EventLog
 from stream_rec.sources.files.event_rows import FIELDS, EventRows, ReadingPlan
 from stream_rec.sources.files.inputs import Paths, opened
@@ -25,6 +25,7 @@ from stream_rec.sources.files.questions import Questions
 from stream_rec.sources.files.table import BadRow, as_json
 from stream_rec.sources.files.timeless import REVERSIBLE, Timeless
 from stream_rec.sources.files.usage import Usage
+from stream_rec.sources.headers import plain
 
 # Is told the step, the rows done in it, and how many it has if that is known.
 OnProgress = Callable[[str, int, int | None], None]
@@ -60,7 +61,7 @@ def read_events(
         log, plans, done = EventLog([one.name for one in inputs]), list[ReadingPlan](), 0
         for one in inputs:
             with one.naming():
-                tables = _counted(islice(rows.tables(one), most_tables), done, on_progress)
+                tables = _counted(ahead(islice(rows.tables(one), most_tables)), done, on_progress)
                 plans.append(plan := rows.plan(one, tables))
                 if plan.headers:
                     log.usages.setdefault(_usage(plan, rows), one.name)
@@ -72,17 +73,13 @@ def read_events(
 
         judge, timeless, total, done, row = _Judge(log, parser, rows, questions), Timeless(), done, 0, 0
         for number, plan in enumerate(plans):
-            merges: list[Merge] = []
             with plan.input.naming():
-                for table in islice(rows.tables(plan.input, merges), most_tables):
+                for size, frame, faults, merges in ahead(islice(_parts(rows, plan), most_tables)):
                     log.add_merges(merges)
-                    merges.clear()
-                    done += len(table) + len(table.faults)
-                    if not len(table):
-                        log.rejected.add(number, table.faults)
-                        continue
-                    frame, faults = rows.frame(table, plan)
                     log.rejected.add(number, faults)
+                    done += size
+                    if frame is None:
+                        continue
                     frame = frame.with_columns(file=number, row=pl.int_range(row, row + pl.len()))
                     row += frame.height
                     if plan.is_timed:
@@ -100,6 +97,17 @@ def read_events(
         name = inputs[0].name if len(inputs) == 1 else f"{inputs[0].name} and {len(inputs) - 1:,} more"
         raise StreamRecError(f"{name}: {' Also, '.join(log.questions)}")
     return log
+
+
+def _parts(
+    rows: EventRows, plan: ReadingPlan
+) -> Iterator[tuple[int, pl.DataFrame | None, list[BadRow], list[Merge]]]:
+    """For each part of a file: the number of its rows, their frame, those left out of it, and its merges."""
+    merges: list[Merge] = []
+    for table in rows.tables(plan.input, merges):
+        frame, faults = rows.frame(table, plan) if len(table) else (None, table.faults)
+        yield len(table) + len(table.faults), frame, faults, merges.copy()
+        merges.clear()
 
 
 def _counted(tables: Iterator[Any], done: int, on_progress: OnProgress) -> Iterator[Any]:

@@ -11,9 +11,9 @@ import polars as pl
 
 from stream_rec.schema.events import EventParser
 from stream_rec.settings import Settings
-from stream_rec.sources.files.columns import plain
 from stream_rec.sources.files.event_rows import ReadingPlan
 from stream_rec.sources.files.options import ReadOptions
+from stream_rec.sources.headers import plain
 
 _SHOWN_NAMES = 20
 _COUNTED_NAMES = 1000

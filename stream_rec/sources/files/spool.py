@@ -6,6 +6,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
 from stream_rec.errors import StreamRecError
@@ -45,7 +46,7 @@ class SpilledFrames:
             self._write_run()
 
     def _write_run(self) -> None:
-        run = pl.concat(self._run, how="diagonal").sort(self._by, maintain_order=True)
+        run = self._sorted(pl.concat(self._run, how="diagonal"))
         self._run, self._run_bytes = [], 0
         for block in run.iter_slices(BLOCK_ROWS):
             packed = io.BytesIO()
@@ -61,7 +62,17 @@ class SpilledFrames:
                 ) from error
             self._blocks.append((block[self._by[0]][0], block[self._by[1]][0], offset, size))
 
+    def _sorted(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """numpy's stable sort gains from the stretches that are in order already, as most are here."""
+        order = np.lexsort([frame[name].to_numpy() for name in reversed(self._by)])
+        return frame if (order[1:] > order[:-1]).all() else frame[order]
+
     def __iter__(self) -> Iterator[pl.DataFrame]:
+        return self.frames()
+
+    def frames(self, *only: str) -> Iterator[pl.DataFrame]:
+        """With all columns, or `only` these and the two that give the order."""
+        columns = [*self._by, *only] if only else None
         with self._lock:
             if self._run:
                 self._write_run()
@@ -69,16 +80,16 @@ class SpilledFrames:
         for start in range(0, len(blocks), BLOCKS_AT_ONCE):
             end = start + BLOCKS_AT_ONCE
             frame = pl.concat(
-                [*held, *(self._read(*block[2:]) for block in blocks[start:end])], how="diagonal"
+                [*held, *(self._read(*block[2:], columns) for block in blocks[start:end])], how="diagonal"
             )
             if end < len(blocks):
                 (first, second), (a, b) = (frame[name] for name in self._by), blocks[end][:2]
                 due = (first < a) | ((first == a) & (second < b))
                 frame, held = frame.filter(due), [frame.filter(~due)]
             if frame.height:
-                yield frame.sort(self._by, maintain_order=True)
+                yield self._sorted(frame)
 
-    def _read(self, offset: int, size: int) -> pl.DataFrame:
+    def _read(self, offset: int, size: int, columns: list[str] | None) -> pl.DataFrame:
         with self._lock:
             self._file.seek(offset)
-            return pl.read_ipc_stream(self._file.read(size))
+            return pl.read_ipc_stream(self._file.read(size), columns=columns)

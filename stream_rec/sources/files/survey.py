@@ -10,8 +10,9 @@ from xxhash import xxh3_64
 
 from stream_rec.errors import StreamRecError
 from stream_rec.sources.files.cells import as_text
-from stream_rec.sources.files.columns import Layout, plain
+from stream_rec.sources.files.columns import Layout
 from stream_rec.sources.files.table import Table
+from stream_rec.sources.headers import plain
 from stream_rec.sources.paths import leaves
 from stream_rec.sources.presets import preset_of
 

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from stream_rec.sources.files.columns import plain
+from stream_rec.sources.headers import plain
 from stream_rec.sources.paths import ABSENT, follow
 
 _JSON_TYPES: dict[type, Any] = {str: pl.String, float: pl.Float64, bool: pl.Boolean}

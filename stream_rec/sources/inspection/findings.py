@@ -25,7 +25,7 @@ from stream_rec.sources.files.rejected import RejectedRows
 from stream_rec.sources.files.table import BadRow
 from stream_rec.sources.files.usage import Usage
 from stream_rec.sources.inspection.guess import guess
-from stream_rec.sources.mapping import EventMapping
+from stream_rec.sources.mapping import EntryMapping, EventMapping
 from stream_rec.sources.presets import cloudevents
 from stream_rec.sources.topics import Decoder, EntryReader, EventReader, Records, Unframe
 
@@ -44,6 +44,7 @@ class Findings:
     usages: dict[Usage, str] = field(default_factory=dict)
     unknown_names: list[str] = field(default_factory=list)
     questions: list[str] = field(default_factory=list)  # that would stop a load
+    warnings: list[str] = field(default_factory=list)
 
 
 def inspect_topic(
@@ -74,6 +75,7 @@ def inspect_topic(
     elif source.target == "items":
         items, rejections = EntryReader(None if is_ours else source, unframe).items(records)
         found.read = [{"item_id": change.item_id, **change.fields} for change in items.values()]
+        found.warnings = [] if is_ours else EntryMapping(source).doubtful_flags(_decoded(records, unframe))
     else:
         users, rejections = EntryReader(None if is_ours else source, unframe).users(records)
         found.read = [_change(change) for changes in users.values() for change in changes]
