@@ -1,5 +1,6 @@
 """The embedded store: a real Valkey server on loopback, with persistence and no eviction."""
 
+import os
 import socket
 import subprocess
 import time
@@ -17,6 +18,12 @@ from stream_rec.local.processes import ProcessGroup, stop
 from stream_rec.local.server_folder import LOOPBACK, exclusive, listen_as_before
 
 _NAME = "A Valkey server"
+# This build uses glibc's allocator, which by default keeps only 7 freed blocks of each size at hand, while a
+# commit frees thousands. With these the server spends a seventh less on ingest. Other systems ignore them.
+_ALLOCATOR = ":".join(
+    f"glibc.malloc.{setting}"
+    for setting in ("tcache_count=1024", "mxfast=0", f"mmap_threshold={2**22}", f"trim_threshold={2**25}")
+)
 
 
 def free_port() -> int:
@@ -47,6 +54,7 @@ class Valkey:
             *("--maxmemory-policy", "noeviction"),
             # Each event logs its user's whole profile, so the default of 64 MB would fork every few seconds.
             *("--auto-aof-rewrite-min-size", "512mb"),
+            *("--rdbcompression", "no"),  # it would double the cost of each rewrite, to save a sixth
             *options,
         ]
         self.process: subprocess.Popen[bytes]
@@ -64,7 +72,13 @@ class Valkey:
 
     def _load(self) -> bool:
         with exclusive(self.folder, _NAME) as held, self.log.open("wb") as log:
-            self.process = self._group.spawn(self._command, stdout=log, stderr=log, pass_fds=[held.fileno()])
+            self.process = self._group.spawn(
+                self._command,
+                stdout=log,
+                stderr=log,
+                pass_fds=[held.fileno()],
+                env={"GLIBC_TUNABLES": _ALLOCATOR} | os.environ,
+            )
         with redis.Redis(LOOPBACK, self.port, socket_timeout=1, retry=Retry(NoBackoff(), 0)) as client:
             while self.process.poll() is None:
                 try:
