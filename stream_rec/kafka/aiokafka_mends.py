@@ -22,6 +22,8 @@ def _contains_abort_marker(_records: PartitionRecords, batch: Any) -> bool:
 PartitionRecords._contains_abort_marker = _contains_abort_marker
 # Copying each decoded record into a ConsumerRecord would cost more than all the rest of its delivery.
 PartitionRecords._consumer_record = staticmethod(lambda _partition, record: record)
+# Its own `__next__` only passes each record on, at the price of a call.
+PartitionRecords.__iter__ = lambda records: records._records_iterator
 # Otherwise asking about a deleted topic would bring it back, with the broker's default settings.
 client.MetadataRequest = partial(MetadataRequest, allow_auto_topic_creation=False)
 

@@ -6,7 +6,7 @@ Both are pinned.
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,7 +22,9 @@ from stream_rec.kafka.topics import Partition
 from stream_rec.settings import Settings
 
 _IDLE_SECONDS = 0.5  # a fetch returns after this even with nothing, so that the caller keeps turning
-_CYCLE_SECONDS = 0.012  # under load, batches are at least this far apart, which shares their fixed cost
+# Batches share their fixed cost by resting in between: this many times as long as the last one took, so less
+# on a machine with room, and never so long that they are more than a cycle apart.
+_REST, _CYCLE_SECONDS = 1.5, 0.012
 _GATHER_SECONDS = 0.05  # how long to keep merging responses while the broker has more
 _HEARD_SECONDS = 2.0
 _COMMIT_SECONDS = 5.0
@@ -61,6 +63,11 @@ class Fetch:
     out_of_range: bool = False
     error: str | None = None
     refused: bool = False
+
+
+def _has_more(states: Iterable[Any]) -> bool:
+    """Whether the broker had more in any of these partitions than has been taken."""
+    return any((state.lso or 0) > state.position for state in states)
 
 
 class _PatientAssignor(RoundRobinPartitionAssignor):
@@ -153,9 +160,11 @@ class Fetcher:
         for one, state in states.items():
             if not state.has_valid_position or state.position != positions[one]:
                 self.consumer.seek(TopicPartition(*one), positions[one])
-        idle = time.monotonic() - self._busy_at
-        if idle < _CYCLE_SECONDS:
-            await asyncio.sleep(_CYCLE_SECONDS - idle)
+        took = time.monotonic() - self._busy_at
+        if took < _CYCLE_SECONDS:
+            await asyncio.sleep(min(_REST * took, _CYCLE_SECONDS - took))
+        for state in states.values():
+            state.resume()
 
         wait, count, deadline = _IDLE_SECONDS, 0, None
         while True:
@@ -171,7 +180,7 @@ class Fetcher:
             deadline = deadline or time.monotonic() + _GATHER_SECONDS
             if not arrived or count >= self._limit or time.monotonic() > deadline:
                 break
-            if any((state.lso or 0) > state.position for state in states.values()):
+            if _has_more(states.values()):
                 wait = 0.01
             elif time.time() - states[next(iter(arrived))].timestamp / 1000 > 0.003:
                 wait = 0.001  # prefetched while the last batch was applied; more may have come since
@@ -180,6 +189,11 @@ class Fetcher:
 
         if fetch.runs:
             self._busy_at = time.monotonic()
+            if not _has_more(states.values()):
+                # A prefetch now would bring only the next moment's records. The rest of the next batch
+                # would then need a second fetch, or wait for a whole cycle.
+                for state in states.values():
+                    state.pause()
         since = (time.time() - _HEARD_SECONDS) * 1000
         for one, state in states.items():
             if (
