@@ -137,9 +137,10 @@ def _cells_of(records: np.ndarray, starts: np.ndarray, signals: SignalTable) -> 
 def _users_by_item(cells: _Cells, users: np.ndarray, above: float) -> np.ndarray:
     """For each item's number, how many of the flagged `users` have a strength `above` this on it."""
     counts = np.zeros(len(cells.keys), np.int64)
-    for user in np.flatnonzero(users):
-        for at in range(cells.starts[user], cells.starts[user + 1]):
-            counts[cells.items[at]] += cells.strengths[at] > above
+    for user in range(len(users)):
+        if users[user]:
+            for at in range(cells.starts[user], cells.starts[user + 1]):
+                counts[cells.items[at]] += cells.strengths[at] > above
     return counts
 
 
