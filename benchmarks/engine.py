@@ -30,8 +30,8 @@ from stream_rec.signals.records import RECORD, VALUE_STEPS, Profiles
 from stream_rec.signals.weights import SignalTable
 
 
-def generated_history(users: int, items: int, events: int) -> Profiles:
-    log, settings = generate(users, items, events), Settings()
+def generated_history(users: int, items: int, events: int, seed: int = 0) -> Profiles:
+    log, settings = generate(users, items, events, seed), Settings()
     records = np.zeros(events, RECORD)
     records["item"] = np.array([item_key(str(item)) for item in range(items)], np.uint64)[log["item_id"]]
     records["kind"] = log["event"].replace_strict(BUILT_IN_KINDS)
@@ -39,6 +39,11 @@ def generated_history(users: int, items: int, events: int) -> Profiles:
     records["second"], records["fingerprint"] = log["timestamp"], np.arange(events) * 2654435761 % 2**32
     owners = log["user_id"].to_numpy(writable=True)
     return merge(Profiles.empty(users), owners, records, SignalTable.of(settings.signals)).profiles
+
+
+def generated_catalogue(items: int) -> list[Item]:
+    tastes = max(items // TASTE_ITEMS, 1)
+    return [Item(str(n), tags=(f"shelf{n % tastes}", f"maker{n % 997}")) for n in range(items)]
 
 
 @contextmanager
@@ -71,8 +76,7 @@ def main() -> None:
     # In a process of its own, so that its memory is not counted.
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         history = pool.submit(generated_history, options.users, options.items, options.events).result()
-    tastes = max(options.items // TASTE_ITEMS, 1)
-    catalogue = [Item(str(n), tags=(f"shelf{n % tastes}", f"maker{n % 997}")) for n in range(options.items)]
+    catalogue = generated_catalogue(options.items)
     names = {item_key(item.item_id): item.item_id for item in catalogue}
 
     with timed("fit with the blend"):
