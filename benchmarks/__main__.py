@@ -1,166 +1,183 @@
-"""`make bench`: stream-rec and its peers on the same logs in one run, with the ratios.
+"""`make bench`: stream-rec beside its peers and its goals, each figure as the median of three runs.
 
-A log is a folder name under STREAM_REC_TEST_DATA, or USERSxITEMSxEVENTS for a generated one.
+A log is a folder name under STREAM_REC_TEST_DATA, a file, or USERSxITEMSxEVENTS for a generated one.
 Run it on an otherwise idle machine. docs/performance.md says how each figure is taken.
 """
 
 import argparse
-import json
 import os
-import random
+import shutil
+import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+import time
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, nullcontext
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks import http_api, live, logs, refit, sources, throughput
+from benchmarks import (
+    calls,
+    classic,
+    http_api,
+    live,
+    monitoring_cost,
+    refit,
+    scale_out,
+    sources,
+    sweep,
+    throughput,
+)
 from benchmarks.brokers import on_apache_kafka
-from benchmarks.monitoring_cost import monitoring_cost
-from benchmarks.rig import Figures, Rig
-from stream_rec.live.history import load_history
+from benchmarks.logs import LARGE
+from benchmarks.results import Results
+from benchmarks.rig import Figures
+from benchmarks.scene import Scene
+from benchmarks.tables import EMBEDDED, KAFKA, RUNS, tables, written_into
 from stream_rec.local import warmup
-from stream_rec.settings import Settings
-from stream_rec.sources.files import read_events
 
-LOGS = ("ml-1m", "kuairand-pure", "1000000x100000x7000000")
-PARTS = ("peers", "import", "sources", "refit", "live", "calls", "monitoring")
-PEERS = Path(__file__).parent / "peers"
-PEER_PYTHON = Path(__file__).parent.parent / ".venv-peers" / "bin" / "python"
+ROOT = Path(__file__).parent.parent
+PAGE = ROOT / "docs" / "performance.md"
+SMALL, MIDDLING = "ml-1m", "kuairand-pure"
+LOGS = (SMALL, MIDDLING, LARGE)
 
-_AT_A_RATE = ("http_cached", "http_ranked")
 
-ROWS: dict[str, Callable[[Figures], str]] = {
-    "Ingest, events a CPU-second": lambda f: f"{f['ingest']:,.0f}",
-    "  with folding and checkpoints": lambda f: f"{f['ingest_folded']:,.0f}",
-    "  plain Faust agent": lambda f: _beside(f["ingest"], f["plain_ingest"]),
-    "  rtrec, online fit": lambda f: _beside(f["ingest"], f["rtrec_events_per_cpu_second"]),
-    "  mapped JSON / Segment / Avro, % of plain JSON": lambda f: " / ".join(
-        f"{100 * f[f'{shape}_rate'] / f['plain_rate']:.0f}" for shape in ("mapped", "segment", "avro")
-    ),
-    "Lists a CPU-second": lambda f: f"{f['lists']:,.0f}",
-    "  implicit ALS, batched fold-in": lambda f: _beside(f["lists"], f["implicit_lists_per_cpu_second"]),
-    "  rtrec": lambda f: _beside(f["lists"], f["rtrec_lists_per_cpu_second"]),
-    "Freshness p50 / p99 / max, ms": lambda f: "{fresh_p50:.0f} / {fresh_p99:.0f} / {fresh_max:.0f}".format(
-        **f
-    ),
-    "  models swapped in meanwhile": lambda f: f"{f['fresh_refits']:.0f}",
-    "Client lookup, µs": lambda f: f"{f['lookup_us']:.0f}",
-    "  bare GET and decode": lambda f: _beside(f["lookup_us"], f["bare_lookup_us"]),
-    "HTTP cached, a second at p90": lambda f: _http(f, "cached"),
-    "HTTP ranked, a second at p90": lambda f: _http(f, "ranked"),
-    "Periodic refit, CPU-seconds": lambda f: f"{f['refit_seconds']:.2f}",
-    "  of which ALS": lambda f: f"{f['refit_als_seconds']:.2f}",
-    "  implicit from scratch": lambda f: "{:.2f} ({:.2f}x)".format(
-        f["implicit_refit_seconds"], f["refit_seconds"] / f["implicit_refit_seconds"]
-    ),
-    "First fit with the blend, CPU-seconds": lambda f: f"{f['train_cpu_seconds']:.0f}",
-    "`import`, events a second": lambda f: f"{f['import']:,.0f}",
-    "`up` to ready, s": lambda f: f"{f['start_seconds']:.1f}",
-    "Idle, % of a core": lambda f: f"{f['idle_percent']:.1f}",
-    "Monitoring, % of ingest": lambda f: f"{100 * f['monitoring_share']:.1f}",
-    "  when events name their list": lambda f: f"{100 * f['monitoring_share_list_ids']:.1f}",
-    "Lasting state in Redis, GiB": lambda f: f"{f['redis_gib']:.3f}",
-    "Largest cached list, bytes": lambda f: f"{f['list_bytes']:.0f}",
-    "Peak MB: ingest / rank / train": lambda f: "{ingest_mb:.0f} / {rank_mb:.0f} / {train_mb:.0f}".format(
-        **f
-    ),
+class Part(NamedTuple):
+    measure: Callable[[Scene], Iterable[Figures]]
+    logs: tuple[str, ...] | None = None  # if one or two tell all that there is to tell
+    brokers: tuple[str, ...] = (EMBEDDED,)  # Apache Kafka is for the parts whose figures depend on the broker
+    shares_up: bool = False  # whether it uses `Scene.running`
+
+
+def _sweep(scene: Scene) -> Iterator[Figures]:
+    with scene.rig(with_state=True) as rig:
+        yield from islice(sweep.sweeps(rig), len(scene.runs))
+
+
+BOTH = (EMBEDDED, KAFKA)
+PARTS = {
+    "ingest": Part(throughput.ingest, brokers=BOTH),
+    "plain-agent": Part(throughput.plain_ingest, brokers=BOTH),
+    "import": Part(throughput.importing),
+    "first-fit": Part(lambda scene: [scene.state_figures()]),
+    "refit": Part(refit.refit),
+    "lists": Part(throughput.lists),
+    "start": Part(live.start, (SMALL, LARGE), BOTH),
+    "idle": Part(live.idle, (SMALL, LARGE), BOTH, shares_up=True),
+    "lookups": Part(live.lookups, shares_up=True),
+    "http": Part(http_api.load, shares_up=True),
+    "freshness": Part(live.fresh, brokers=BOTH, shares_up=True),
+    "refitting": Part(live.fresh_while_refitting, brokers=BOTH, shares_up=True),
+    "highest-rate": Part(live.highest_rate, (SMALL, LARGE), (KAFKA,), shares_up=True),
+    "sweep": Part(_sweep, (LARGE,)),
+    "classic": Part(classic.first_request, (LARGE,)),
+    "calls": Part(calls.calls, (SMALL, LARGE)),
+    "scale-out": Part(scale_out.scale_out, (SMALL,)),
+    "monitoring": Part(monitoring_cost.monitoring_cost, (MIDDLING,)),
+    "shapes": Part(sources.rates, (MIDDLING,)),
 }
 
 
-def _beside(ours: float, theirs: float) -> str:
-    return f"{theirs:,.0f} ({ours / theirs:.1f}x)"
+def chosen(options: argparse.Namespace, results: Results, log: str) -> list[str]:
+    """A part that is named runs on either broker, and on any log that is named too."""
+
+    def is_wanted(name: str, part: Part) -> bool:
+        suits = part.logs is None or log in part.logs
+        if options.only:
+            return name in options.only and (suits or bool(options.logs))
+        is_done = options.resume and results.is_done(options.broker, log, name)
+        return suits and options.broker in part.brokers and not is_done
+
+    return [name for name, part in PARTS.items() if is_wanted(name, part) and name not in options.skip]
 
 
-def _http(figures: Figures, path: str) -> str:
-    rate, p90, cached = (figures[f"http_{path}_{name}"] for name in ("per_second", "p90_ms", "from_cache"))
-    return f"{rate:,.0f} at {p90:.1f} ms, {cached:.0%} cached"
+def measure(options: argparse.Namespace, results: Results, log: str, scratch: Path) -> list[str]:
+    """Returns the parts that failed. A failure does not keep the others from running."""
+    kept, failed = options.folder / "states" / quote(log, safe=""), []
+    if not options.resume:
+        shutil.rmtree(kept, ignore_errors=True)
+    scene = Scene(log, kept, scratch, options.runs)
+    with ExitStack() as cleanup:
+        cleanup.callback(scene.stop)
+        for name in chosen(options, results, log):
+            part, began = PARTS[name], time.monotonic()
+            if not part.shares_up:
+                scene.stop()
+            try:
+                results.record(options.broker, log, name, _logged(f"{log} {name}", part.measure(scene)))
+            except Exception:
+                traceback.print_exc()
+                failed.append(f"{name} on {log}")
+                scene.stop()
+            print(f"{log} {name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
+    return failed
 
 
-def peers(path: Path) -> Figures:
-    """In an environment of their own, which is made on first use."""
-    if not PEER_PYTHON.exists():
-        subprocess.run([sys.executable, "-m", "venv", PEER_PYTHON.parent.parent], check=True)
-        subprocess.run(
-            [PEER_PYTHON, "-m", "pip", "install", "-q", "-r", PEERS / "requirements.txt"], check=True
-        )
-    return json.loads(subprocess.check_output([PEER_PYTHON, PEERS / "speed.py", path]))
+def _logged(prefix: str, measured: Iterable[Figures]) -> Iterator[Figures]:
+    for figures in measured:
+        print(prefix, {name: round(float(value), 3) for name, value in figures.items()}, file=sys.stderr)
+        yield figures
 
 
-def measure(name: str, parts: list[str], seconds: float, scratch: Path) -> Iterator[Figures]:
-    path, state = logs.locate(name, scratch), scratch / "state"
-    log = read_events(path, Settings())
-    with Rig(state) as rig:
-        yield throughput.ingest(rig, log)
-        yield throughput.train(rig)
-        yield throughput.lasting_state(rig)
-        yield throughput.lists(rig, log)
-        if "refit" in parts:
-            yield refit.refit(load_history(rig.settings, rig.store)[0])
-    if "peers" in parts:
-        yield throughput.plain_ingest(scratch / "plain", log)
-        yield peers(path)
-    if "sources" in parts:
-        yield sources.rates(scratch / "sources", log)
-    if "import" in parts:
-        yield throughput.importing(scratch / "import", path, len(log))
-    if "monitoring" in parts and len(log) < 2_000_000:  # a share, which needs no larger log
-        yield monitoring_cost(scratch / "monitoring", log)
-    users = list(set(random.Random(0).choices(log.batch.users, k=4000)))
-    if "live" in parts:
-        with live.up(state) as running:
-            yield live.start_and_idle(running)
-            yield live.lookups(running, live.with_lists(running, users))
-            yield http_api.load(running.url, users)
-            if "calls" in parts:
-                yield http_api.recommend_command(state, users) | http_api.calls(running.url, users)
-        yield live.freshness_while_refitting(state, log.batch, users, seconds)
-
-
-def table(results: dict[str, Figures]) -> str:
-    def cell(show: Callable[[Figures], str], figures: Figures) -> str:
-        try:
-            return show(figures)
-        except KeyError:  # that part was not run
-            return ""
-
-    rows = [["", *results], ["---"] * (len(results) + 1)]
-    rows += [[name, *(cell(show, figures) for figures in results.values())] for name, show in ROWS.items()]
-    calls = [
-        name
-        for name in next(iter(results.values()))
-        if name.endswith("_ms") and not name.startswith(_AT_A_RATE)
-    ]
-    rows += [[name, *(f"{figures[name]:,.1f}" for figures in results.values())] for name in calls]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows if any(row[1:]))
+def parse(arguments: list[str] | None = None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("logs", nargs="*", help=f"by default {', '.join(LOGS)}")
+    add("--only", nargs="+", choices=PARTS, metavar="PART", help=f"of {', '.join(PARTS)}")
+    add("--skip", nargs="+", choices=PARTS, metavar="PART", default=[])
+    add("--runs", type=int, default=RUNS)
+    add(
+        "--kafka",
+        action="store_const",
+        dest="broker",
+        const=KAFKA,
+        default=EMBEDDED,
+        help="on one Apache Kafka broker; needs Java and Maven",
+    )
+    add(
+        "--resume",
+        action="store_true",
+        help="keep the trained states, and the parts that are done unless named",
+    )
+    add("--folder", type=Path, default=ROOT / ".bench", help="for the results and the states")
+    add("--tables", action="store_true", help="measure nothing, and print the results that are saved")
+    add("--write", action="store_true", help="also put the tables into docs/performance.md")
+    return parser.parse_args(arguments)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("logs", nargs="*", default=LOGS)
-    parser.add_argument("--skip", nargs="*", choices=PARTS, default=[])
-    parser.add_argument("--seconds", type=float, default=40, help="of load for the freshness figures")
-    parser.add_argument(
-        "--kafka", action="store_true", help="on one Apache Kafka broker; needs Java and Maven"
-    )
-    options, results = parser.parse_args(), {}
-    os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    subprocess.run(warmup.command(), check=True)
-    parts = [part for part in PARTS if part not in options.skip]
-    for name in options.logs:
-        results[name] = {}
+    options, failed = parse(), []
+    results = Results(options.folder / "results.json")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped
+    if not options.tables:
+        os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        if not warmup.is_done():
+            subprocess.run(warmup.command(), check=True)
+    for log in () if options.tables else options.logs or LOGS:
         with (
             tempfile.TemporaryDirectory() as scratch,
             threadpool_limits(1),
-            on_apache_kafka(Path(scratch, "kafka")) if options.kafka else nullcontext(),
+            on_apache_kafka(Path(scratch, "kafka")) if options.broker == KAFKA else nullcontext(),
         ):
-            for figures in measure(name, parts, options.seconds, Path(scratch)):
-                print(name, {key: round(float(value), 3) for key, value in figures.items()}, file=sys.stderr)
-                results[name] |= figures
-    print(table(results))
+            failed += measure(options, results, log, Path(scratch))
+    made = tables(results)
+    for name, text in made.items():
+        print(f"## {name}\n\n{text}\n")
+    print(
+        f"Bold misses its goal. † has under {RUNS} runs. Measured at {', '.join(sorted(results.commits()))}."
+    )
+    if options.write:
+        PAGE.write_text(written_into(PAGE.read_text("utf-8"), made), "utf-8")
+    if failed:
+        raise SystemExit(f"Failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -25,9 +25,9 @@ from typing import NamedTuple
 import httpx
 import numpy as np
 
-from benchmarks.live import up
 from benchmarks.logs import locate
-from benchmarks.rig import role_of, wait_until
+from benchmarks.rig import wait_until
+from benchmarks.up import up
 from stream_rec.evaluation.cache import LIST_SECONDS, NO_LIST, cached_places
 from stream_rec.evaluation.estimates import Estimate
 from stream_rec.evaluation.history import History
@@ -184,7 +184,7 @@ def main() -> None:
         before_kill = []
 
         def kill_rank_worker() -> None:
-            [worker] = [process for process in running.processes() if role_of(process) == "rank"]
+            [worker] = running.processes("rank")
             worker.kill()
             before_kill.append(running.store.counters()["refreshed"])
 

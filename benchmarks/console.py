@@ -14,16 +14,13 @@ import tempfile
 import time
 from pathlib import Path
 
-import httpx
 import numpy as np
 import polars as pl
 from playwright.sync_api import Browser, sync_playwright
 
-from benchmarks.logs import START, locate
-from benchmarks.rig import Rig, wait_until
-from benchmarks.undo import command
+from benchmarks.logs import START, locate, sizes_of
+from benchmarks.rig import Rig, command, drop_backlog
 from stream_rec.live.checkpoints import Checkpoints
-from stream_rec.local.valkey import free_port
 
 ROUNDS = 5
 WORDS = 20_000
@@ -75,32 +72,32 @@ def seconds_to_open(browser: Browser, url: str) -> float:
 
 def fill(rig: Rig, size: str, folder: Path, trained: bool) -> None:
     store = rig.store
-    print("import", command(rig, "import", locate(size, folder))[0])
-    store.connection.run([("UNLINK", keys.stale) for keys in store.shards.keys])  # no backlog of lists
+    command(rig.settings, "import", locate(size, folder))
+    drop_backlog(store)
     Checkpoints(rig.settings, store).write()
     rig.start("ingest")
-    print("items", command(rig, "items", catalogue(int(size.split("x")[1]), folder / "items.csv"))[0])
+    loaded = command(rig.settings, "items", catalogue(sizes_of(size)[1], folder / "items.csv"))
+    print(f"`items` took {loaded.cpu_seconds:.0f} CPU-seconds and {loaded.megabytes:.0f} MB")
     bad = json.dumps({"user_id": "1", "item_id": "1", "event": "poke", "timestamp": START}).encode()
     rig.publisher.publish(rig.settings.topics.events, [(None, bad)] * 2000, wait=True)
     if trained:
-        command(rig, "train")
+        command(rig.settings, "train")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("size", nargs="?", default="1000000x1000000x7000000", help="USERSxITEMSxEVENTS")
     parser.add_argument("--untrained", action="store_true", help="Skip the fit, which takes the longest.")
-    options, port = parser.parse_args(), free_port()
-    url = f"http://127.0.0.1:{port}"
+    options = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as folder,
-        Rig(Path(folder), http={"port": port}, feeds={"home": FEED}) as rig,
+        Rig(Path(folder), feeds={"home": FEED}) as rig,
         sync_playwright() as playwright,
     ):
         fill(rig, options.size, Path(folder), not options.untrained)
         for role in ("monitor", "serve"):
             rig.start(role)
-        wait_until(lambda: httpx.get(f"{url}/readyz", trust_env=False, timeout=60).is_success)
+        url = rig.url
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         print(f"{'View':34}{'first, s':>10}{'median, s':>11}{'most, s':>9}{'server CPU, ms':>16}")
         for name, view in VIEWS.items():

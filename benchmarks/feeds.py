@@ -6,8 +6,6 @@ python -m benchmarks.feeds [--users 100000 --items 1000000 --events 2000000]
 import argparse
 import json
 import random
-import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -16,21 +14,18 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
-import httpx
 import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
 from benchmarks.logs import TASTE_ITEMS, generate
-from benchmarks.rig import Figures, Rig, wait_until
+from benchmarks.rig import Figures, Rig, command, wait_for_lists
 from stream_rec import Client
 from stream_rec.engine.engine import Engine
 from stream_rec.engine.feeds.feed import Feeds
 from stream_rec.engine.query import Query, Subject
 from stream_rec.feed_names import PERSONAL
 from stream_rec.live.follower import Follower
-from stream_rec.local.environment import environment
-from stream_rec.local.valkey import free_port
 from stream_rec.settings import Settings
 from stream_rec.signals.batches import span
 from stream_rec.signals.records import Profiles
@@ -130,7 +125,7 @@ def hit_rates(rig: Rig, users: list[str], pick: Callable[[], int]) -> Figures:
     """The share of top tens that come from the cache, while picked items get a new price and stock."""
     port, http, edits = rig.settings.http.port, _Http(rig.settings.http.port), 0
     rig.store.queue.add(users)
-    wait_until(lambda: not any(rig.store.queue.backlog().values()))
+    wait_for_lists(rig.store)
     began = time.monotonic()
 
     def edit() -> None:
@@ -163,7 +158,7 @@ def measure(folder: Path, users: int, items: int, events: int) -> Figures:
     log.write_parquet(folder / "events.parquet")
     catalogue(users, items).write_parquet(folder / "items.parquet")
     sample = [str(user) for user in random.Random(0).sample(range(users), min(SAMPLE, users))]
-    with Rig(folder, feeds=FEEDS, http={"port": free_port()}) as rig, threadpool_limits(1):
+    with Rig(folder, feeds=FEEDS) as rig, threadpool_limits(1):
         settings, store = rig.settings, rig.store
         rig.start("ingest")
         for arguments in (
@@ -171,15 +166,11 @@ def measure(folder: Path, users: int, items: int, events: int) -> Figures:
             ["import", folder / "events.parquet"],
             ["train"],
         ):
-            command = [sys.executable, "-m", "stream_rec", *map(str, arguments)]
-            subprocess.run(command, env=environment(settings), check=True, stdout=sys.stderr)
+            command(settings, *arguments)
         profiles = Profiles.unpack([store.shards.user(user)[0] for user in sample])
         figures = engine_cost(Follower(settings, store).engine, settings, profiles, sample)
 
         rig.start("serve")
-        wait_until(
-            lambda: httpx.get(f"http://127.0.0.1:{settings.http.port}/readyz", trust_env=False).is_success
-        )
         http = _Http(settings.http.port)
         for user in sample:
             http("PUT", f"/v1/users?user_id={user}", {"attributes": {"country": COUNTRIES[int(user) % 7]}})

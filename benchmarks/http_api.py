@@ -1,38 +1,28 @@
-"""The HTTP API under a fixed rate of requests, and the time that each other kind of call takes.
+"""The HTTP API under a fixed rate of requests.
 
-    python -m benchmarks.http_api LOG [--seconds 10]
-
-`load` and `calls` take any running system that has no key and may be changed: they add a few items,
-events, users and a feed of their own. The module is not called `http`, which would hide Python's own from any
-script in this folder.
+The module is not called `http`, which would hide Python's own from any script in this folder.
 """
 
-import argparse
-import json
 import random
 import select
 import socket
-import statistics
-import subprocess
-import sys
-import tempfile
+import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from urllib.parse import quote, urlsplit
 
 import httpx
 import numpy as np
 
-from benchmarks.live import up, wait_for_quiet
 from benchmarks.rig import Figures
-from stream_rec.sources.files import read_events
+from benchmarks.scene import Scene
 
 CONNECTIONS = 64
+SECONDS = 4
 RATES = {"cached": 4000, "ranked": 2000}  # requests a second
-_LONG_AGO = 1_000_000  # an event at this time leaves the stream's clock alone
+READS_A_SECOND = 50
 
 
 def drive(url: str, users: Sequence[str], rate: float, seconds: float, feed: str = "") -> Figures:
@@ -76,131 +66,38 @@ def drive(url: str, users: Sequence[str], rate: float, seconds: float, feed: str
     return figures | dict(zip(("p50_ms", "p90_ms", "p99_ms", "max_ms"), millis.tolist(), strict=True))
 
 
-def load(url: str, users: Sequence[str], seconds: float = 10) -> Figures:
-    """`drive` at RATES, as `http_cached_*` and `http_ranked_*`. `from_cache` shows which path was taken."""
-    users, figures = random.sample(users, min(len(users), 5000)), {}
-    with httpx.Client(base_url=url, timeout=300, trust_env=False) as http:
-        for path, rate in RATES.items():
-            if path == "cached":  # waiting for an event rewrites its user's list
-                shown = {"item_id": "benchmark", "event": "impression", "timestamp": _LONG_AGO}
-                _post(http, "/v1/events", [shown | {"user_id": user} for user in users])
-            else:  # a feed with no rules is the same list, and is not cached
-                http.put("/v1/feeds", params={"name": path}, json={}).raise_for_status()
-            feed = "" if path == "cached" else path
-            drive(url, users, rate / 2, 2, feed)
-            figures |= {
-                f"http_{path}_{name}": value for name, value in drive(url, users, rate, seconds, feed).items()
-            }
-    return figures
+def load(scene: Scene) -> Iterator[Figures]:
+    """`drive` at RATES. A feed with no rules is the same list as the plain one, but is never cached."""
+    running = scene.running()
+    url, feeds = running.url, {"cached": "", "ranked": "ranked"}
+    httpx.put(f"{url}/v1/feeds?name=ranked", json={}, timeout=60, trust_env=False).raise_for_status()
+    for path, rate in RATES.items():
+        users = running.with_lists(scene.users)
+        drive(url, users, rate / 2, 1, feeds[path])
+        for _ in scene.runs:
+            figures = drive(url, users, rate, SECONDS, feeds[path])
+            if abs(figures["from_cache"] - (path == "cached")) > 0.01:
+                raise RuntimeError(f"The cache answered {figures['from_cache']:.0%} of the {path} lists")
+            yield {f"http_{path}_{name}": value for name, value in figures.items()}
 
 
-def calls(url: str, users: Sequence[str]) -> Figures:
-    """The median milliseconds of each kind of call, one at a time. The client's own time counts."""
-    with httpx.Client(base_url=url, timeout=600, trust_env=False) as http:
+@contextmanager
+def reading_meanwhile(url: str, users: Sequence[str]) -> Iterator[list[float]]:
+    """Asks for lists while the block runs, and gives the milliseconds of each from when it was due."""
+    millis: list[float] = []
+    stop = threading.Event()
 
-        def get(path: str, **parameters: Any) -> Any:
-            asked = {"user_id": random.choice(users)} | parameters
-            return http.get(path, params=asked).raise_for_status().json()
+    def read(http: httpx.Client) -> None:
+        due = time.perf_counter()
+        while not stop.wait(max(due - time.perf_counter(), 0)):
+            http.get("/v1/recommendations", params={"user_id": random.choice(users)}).raise_for_status()
+            millis.append((time.perf_counter() - due) * 1000)
+            due += 1 / READS_A_SECOND
 
-        def recommend(**parameters: Any) -> Any:
-            return get("/v1/recommendations", **parameters)
-
-        def rerank(count: int) -> None:
-            _post(http, "/v1/rerank", {"user_id": random.choice(users), "items": items[:count]})
-
-        popular = get("/v1/trending", k=1000, details=True)["items"]
-        items = [item["item_id"] for item in popular]
-        tags = [tag for item in popular for tag in item["tags"]] or ["none"]
-        cursors = {depth: recommend(k=depth)["next_cursor"] for depth in (10, 990)}
-        repeated: dict[str, Callable[[], object]] = {
-            "top_10": recommend,
-            "top_1000": lambda: recommend(k=1000),
-            "context_5": lambda: recommend(context=random.sample(items, 5)),
-            "tag": lambda: recommend(tag=random.choice(tags)),
-            "exclude_10": lambda: recommend(exclude=items[:10]),
-            "exclude_1000": lambda: recommend(exclude=items),
-            "page_2": lambda: recommend(cursor=cursors[10]),
-            "page_100": lambda: recommend(cursor=cursors[990]),
-            "diversity": lambda: recommend(diversity=0.5),
-            "explain_10": lambda: recommend(explain=True),
-            "explain_1000": lambda: recommend(explain=True, k=1000),
-            "similar_items": lambda: get("/v1/similar-items", item_id=random.choice(items)),
-            "rerank_10": lambda: rerank(10),
-            "rerank_1000": lambda: rerank(1000),
-            "similar_users": lambda: get("/v1/similar-users"),
-            "item_knn": lambda: recommend(model="item-knn"),
-            "export": lambda: get("/v1/users"),
-        }
-        figures = {"similar_users_first": _millis(repeated["similar_users"], 1)}
-        figures |= {name: _millis(call, 31) for name, call in repeated.items()}
-        figures |= _writes(http, items)
-    return {f"http_{name}_ms": millis for name, millis in figures.items()}
-
-
-def _writes(http: httpx.Client, items: list[str]) -> Figures:
-    figures = {}
-    for count in (1, 10_000):
-        user = f"benchmark-{random.random()}"
-        clicks = [
-            {
-                "user_id": user,
-                "item_id": items[n % len(items)],
-                "event": "click",
-                "timestamp": _LONG_AGO + 60 * n,
-            }
-            for n in range(count)
-        ]
-        entries = [
-            {"item_id": f"benchmark-{n}", "title": f"{user} {n}", "tags": [n % 50]} for n in range(count)
-        ]
-        steps: dict[str, Callable[[], object]] = {
-            "events": lambda clicks=clicks: _post(http, "/v1/events", clicks),
-            "erase": lambda user=user: http.delete("/v1/users", params={"user_id": user}).raise_for_status(),
-            "items": lambda entries=entries: _post(http, "/v1/items", entries),
-        }
-        figures |= {f"{name}_{count}": _millis(step, 1) for name, step in steps.items()}
-    return figures
-
-
-def _post(http: httpx.Client, path: str, body: Any) -> None:
-    http.post(path, params={"wait": True}, json=body).raise_for_status()
-
-
-def _millis(call: Callable[[], object], times: int) -> float:
-    def once() -> float:
-        began = time.perf_counter()
-        call()
-        return (time.perf_counter() - began) * 1000
-
-    return statistics.median(once() for _ in range(times))
-
-
-def _command(folder: Path, *arguments: object) -> None:
-    command = [sys.executable, "-m", "stream_rec", *map(str, arguments[:1]), "--data-dir", str(folder)]
-    subprocess.run([*command, "--", *map(str, arguments[1:])], check=True, stdout=subprocess.DEVNULL)
-
-
-def recommend_command(folder: Path, users: Sequence[str]) -> Figures:
-    """The wall time of `stream-rec recommend` against the `up` in this folder."""
-    return {"recommend_command_ms": _millis(lambda: _command(folder, "recommend", random.choice(users)), 9)}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("log", type=Path, help="An event log. An items.csv.gz beside it is loaded too.")
-    parser.add_argument("--seconds", type=float, default=10)
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name, up(folder := Path(name)) as running:
-        if (catalogue := options.log.with_name("items.csv.gz")).exists():
-            _command(folder, "items", catalogue)
-        _command(folder, "import", options.log)
-        _command(folder, "train")
-        wait_for_quiet(running)
-        users = list(set(read_events(options.log, running.settings).batch.users))
-        figures = load(running.url, users, options.seconds) | recommend_command(folder, users)
-        figures |= calls(running.url, users)
-    print(json.dumps({name: round(value, 2) for name, value in figures.items()}, indent=2))
-
-
-if __name__ == "__main__":
-    main()
+    with httpx.Client(base_url=url, timeout=600, trust_env=False) as http, ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(read, http)
+        try:
+            yield millis
+        finally:
+            stop.set()
+        reading.result()

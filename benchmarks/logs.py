@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+LARGE = "1000000x100000x7000000"
 TASTE_ITEMS = 500
 START, DAYS = 1_700_000_000, 30
 
@@ -41,12 +42,24 @@ def generate(users: int, items: int, events: int, seed: int = 0) -> pl.DataFrame
     return pl.DataFrame(columns).sort("timestamp", maintain_order=True)
 
 
+def sizes_of(name: str) -> list[int]:
+    """The users, items and events of a generated log's name, and nothing for any other."""
+    return list(map(int, name.split("x"))) if re.fullmatch(r"\d+x\d+x\d+", name) else []
+
+
+def tenth_of(name: str) -> str:
+    """The name of a generated log with a tenth of everything, and "" for any other log."""
+    return "x".join(str(size // 10) for size in sizes_of(name))
+
+
 def locate(name: str, scratch: Path) -> Path:
     """The file of a real log, or of one named `USERSxITEMSxEVENTS`, which is generated in `scratch`."""
-    if re.fullmatch(r"\d+x\d+x\d+", name):
+    if sizes := sizes_of(name):
         path = scratch / f"{name}.csv"
-        generate(*map(int, name.split("x"))).write_csv(path)
+        generate(*sizes).write_csv(path)
         return path
+    if Path(name).is_file():
+        return Path(name)
     path = Path(os.environ.get("STREAM_REC_TEST_DATA", ""), name, "events.csv.gz")
     if not path.exists():
         raise SystemExit(f"No {path}. Set STREAM_REC_TEST_DATA to the folder of real logs.")

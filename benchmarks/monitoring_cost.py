@@ -1,35 +1,30 @@
-"""The share of ingest's CPU time that monitoring takes: `python -m benchmarks.monitoring_cost [LOG]`.
+"""The share of ingest's CPU time that monitoring takes.
 
 The same batches go in turn through two ingestors on one Valkey. One is as shipped; in the other, the
 class that counts click-through and samples live accuracy is replaced by one that does nothing. Time is
 that of this thread and of Valkey. Faust's own work is left out, which can only overstate the share.
-The monitor is a process of its own, and its time is set against one core that ingests without a pause.
+The monitor is a process of its own.
 """
 
 import json
-import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from benchmarks.logs import locate
 from benchmarks.rig import Figures, Rig
+from benchmarks.scene import Scene
 from stream_rec.local.demo.crowd import SHOWN, Crowd
 from stream_rec.roles.ingest.ingestor import Chunk, Ingestor
 from stream_rec.roles.rank.worker import RankWorker
 from stream_rec.schema.list_ids import make_list_id
 from stream_rec.settings.experiments import DEFAULT_VARIANT
-from stream_rec.sources.files import read_events
-from stream_rec.sources.files.log import EventLog
 from stream_rec.store import Store
 
-EVENTS = 300_000
+EVENTS = 150_000
 BATCH = 5000  # about what one fetch brings when ingest is the bottleneck
-MONITOR_SECONDS = 20
+MONITOR_SECONDS = 4
 
 
 class _NoFeedback:
@@ -42,21 +37,17 @@ class _NoFeedback:
     record = sample_accuracy = __init__
 
 
-def monitoring_cost(folder: Path, log: EventLog) -> Figures:
-    """Shares of CPU time, the monitor's included.
-
-    `monitoring_share` is for the log. `monitoring_share_list_ids` is for simulated traffic in which nearly
-    every event names its list, and so counts toward click-through.
-    """
-    with Rig(folder) as rig:
-        plain = _ingest_share(rig, "log", (value for _, value in log.payloads()))
-        listed = _ingest_share(rig, rig.settings.namespace, _responses())
-        monitor = _monitor_share(rig)
-    return {
-        "monitoring_share": plain + monitor,
-        "monitoring_share_list_ids": listed + monitor,
-        "monitor_cores": monitor,
-    }
+def monitoring_cost(scene: Scene) -> Iterator[Figures]:
+    """For the log, and for simulated traffic in which nearly every event names its list."""
+    plain = [value for _, value in islice(scene.log.payloads(), EVENTS)]
+    listed = list(islice(_responses(), EVENTS))
+    for _ in scene.runs:
+        with scene.rig() as rig:
+            yield {
+                "monitoring_percent": 100 * _ingest_share(rig, "log", iter(plain)),
+                "click_through_percent": 100 * _ingest_share(rig, rig.settings.namespace, iter(listed)),
+                "monitor_percent": 100 * _monitor_share(rig),
+            }
 
 
 def _ingest_share(rig: Rig, namespace: str, values: Iterator[bytes]) -> float:
@@ -105,17 +96,9 @@ def _responses() -> Iterator[bytes]:
 def _monitor_share(rig: Rig) -> float:
     """Of one core, while the totals move, so that the click-through results are worked out on every turn."""
     rig.start("monitor")
-    time.sleep(2 * rig.settings.monitoring.interval_seconds)
+    time.sleep(rig.settings.monitoring.interval_seconds)
     before, began = rig.cpu("monitor", "redis"), time.monotonic()
     for _ in range(MONITOR_SECONDS):
         rig.store.count({"applied:click": 1})
         time.sleep(1)
     return (rig.cpu("monitor", "redis") - before) / (time.monotonic() - began)
-
-
-if __name__ == "__main__":
-    from stream_rec.settings import Settings
-
-    with tempfile.TemporaryDirectory() as scratch:
-        path = locate(sys.argv[1] if sys.argv[1:] else "kuairand-pure", Path(scratch))
-        print(json.dumps(monitoring_cost(Path(scratch), read_events(path, Settings())), indent=2))

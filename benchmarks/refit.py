@@ -1,22 +1,26 @@
 """The periodic refit beside implicit's ALS from scratch, stopped as soon as it is as accurate."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import numpy as np
 from implicit.cpu.als import AlternatingLeastSquares
-from threadpoolctl import threadpool_limits
+from scipy.sparse import csr_matrix
 
 from benchmarks.rig import Figures
-from stream_rec.engine.interactions import Interactions, gather
+from benchmarks.scene import Scene
+from stream_rec.engine.interactions import gather
+from stream_rec.engine.ranking.model import Model
 from stream_rec.engine.training.fit import learn
-from stream_rec.engine.vectors.factorization import ALS_CONFIDENCE, ALS_RIDGE, Factorization, factorize
+from stream_rec.engine.vectors.als import CONFIDENCE, RIDGE
+from stream_rec.live.history import StoredProfiles
 from stream_rec.settings import Settings
 from stream_rec.signals.records import Profiles
 
 NEW_SHARE = 0.02  # of the events arrive between the earlier fit and the timed one
-QUESTIONS = 4000
+QUESTIONS, QUESTIONS_AT_ONCE = 4000, 200
+STRENGTH = 0.3  # of each item that a questioned user has
 MAX_SWEEPS = 15  # implicit's default
 TOLERANCE = 0.99
 
@@ -25,12 +29,14 @@ class AsAccurate(Exception):
     """Ends implicit's fit from its callback."""
 
 
-def refit(history: Profiles) -> Figures:
+def refit(scene: Scene) -> Iterator[Figures]:
     """Ours is all of `learn`: the profiles, ALS and the sequence model. implicit is handed the matrix.
 
-    Accuracy is the mean reciprocal log rank of one hidden event for each sampled user, by fold-in.
+    Both give the same vectors in every run, so only the first is judged.
     """
-    settings, random = Settings(), np.random.default_rng(0)
+    with scene.rig(with_state=True) as rig:
+        history = StoredProfiles(rig.settings, rig.store).sample()
+    settings, random = Settings(training={"cores": 1}), np.random.default_rng(0)
     lengths = np.diff(history.starts)
     asked = random.permutation(np.flatnonzero(lengths >= 5))[:QUESTIONS]
     hidden = history.starts[asked] + random.integers(lengths[asked])
@@ -41,51 +47,51 @@ def refit(history: Profiles) -> Figures:
     earlier = learn(
         history.only(seconds < np.quantile(seconds, 1 - NEW_SHARE)), [], settings, None, blend=False
     )
-    began = time.process_time()
-    model = learn(history, [], settings, earlier, blend=False)
-    ours = time.process_time() - began
+    confidence, sweeps = gather(history, settings).matrix.copy(), 0
+    confidence.data = np.sign(confidence.data) + np.float32(CONFIDENCE) * confidence.data
+    for _ in scene.runs:
+        began = time.process_time()
+        model = learn(history, [], settings, earlier, blend=False)
+        ours = time.process_time() - began
+        is_good = None if sweeps else _as_accurate_as(model, [history[user] for user in asked], targets)
+        theirs, sweeps = _from_scratch(confidence, settings.training.factors, sweeps or MAX_SWEEPS, is_good)
+        yield {"refit_seconds": ours, "implicit_refit_seconds": theirs, "implicit_refit_sweeps": sweeps}
+
+
+def _as_accurate_as(
+    model: Model, profiles: list[Profiles], targets: np.ndarray
+) -> Callable[[np.ndarray], bool]:
+    """Judges item vectors by the mean reciprocal log rank of each user's target, with the user folded in."""
+    seen = [rows[rows >= 0] for rows in (model.rows_of(np.unique(one.records["item"])) for one in profiles)]
+    questions = [(own, row) for own, row in zip(seen, model.rows_of(targets), strict=True) if row >= 0]
 
     def accuracy(vectors: np.ndarray) -> float:
-        fitted, gains = Factorization("als", vectors, np.zeros(0)), []
-        for user, target in zip(asked, model.rows_of(targets), strict=True):
-            seen = model.rows_of(np.unique(history[user].records["item"]))
-            scores = fitted.scores(seen[seen >= 0], np.full((seen >= 0).sum(), 0.3))
-            scores[seen[seen >= 0]] = -np.inf
-            gains.append(1 / np.log2(2 + (scores > scores[target]).sum()) if target >= 0 else 0)
-        return float(np.mean(gains))
+        gram, extra = vectors.T @ vectors + RIDGE * np.eye(vectors.shape[1]), CONFIDENCE * STRENGTH
+        gain = 0.0
+        for begin in range(0, len(questions), QUESTIONS_AT_ONCE):
+            some = questions[begin : begin + QUESTIONS_AT_ONCE]
+            liked = [vectors[own] for own, _ in some]
+            users = [np.linalg.solve(gram + extra * one.T @ one, one.sum(axis=0)) for one in liked]
+            for scores, (own, row) in zip(np.float32(users) @ vectors.T, some, strict=True):
+                scores[own] = -np.inf
+                gain += 1 / np.log2(2 + np.count_nonzero(scores > scores[row]))
+        return gain
 
-    data = gather(history, settings)
-    with threadpool_limits(1):
-        rows = earlier.rows_of(data.keys)
-        start, began = (
-            np.where(rows[:, None] >= 0, earlier.parts["factors"].vectors[rows], 0),
-            time.process_time(),
-        )
-        factorize("als", data.matrix, settings.training.factors, start)
-        factors_alone = time.process_time() - began
-        goal = accuracy(model.parts["factors"].vectors)
-        spent, sweeps = _from_scratch(
-            data, settings.training.factors, lambda v: accuracy(v) >= TOLERANCE * goal
-        )
-    return {
-        "refit_seconds": ours,
-        "refit_als_seconds": factors_alone,
-        "implicit_refit_seconds": spent,
-        "implicit_refit_sweeps": sweeps,
-    }
+    goal = accuracy(model.parts["factors"].vectors)
+    return lambda vectors: accuracy(vectors) >= TOLERANCE * goal
 
 
-def _from_scratch(data: Interactions, factors: int, good: Callable[[np.ndarray], bool]) -> tuple[float, int]:
-    """CPU seconds and sweeps until `good`, or until MAX_SWEEPS. The judging is not timed."""
-    confidence = data.matrix.copy()
-    confidence.data = np.sign(confidence.data) + np.float32(ALS_CONFIDENCE) * confidence.data
-    peer = AlternatingLeastSquares(factors, ALS_RIDGE, iterations=MAX_SWEEPS, num_threads=1, random_state=0)
+def _from_scratch(
+    confidence: csr_matrix, factors: int, sweeps: int, is_good: Callable[[np.ndarray], bool] | None
+) -> tuple[float, int]:
+    """CPU seconds and sweeps until `is_good`, or until `sweeps`. The judging is not timed."""
+    peer = AlternatingLeastSquares(factors, RIDGE, iterations=sweeps, num_threads=1, random_state=0)
     laps, began = [], time.process_time()
 
     def judge(*_: object) -> None:
         nonlocal began
         laps.append(time.process_time() - began)
-        if good(peer.item_factors):
+        if is_good and is_good(peer.item_factors):
             raise AsAccurate
         began = time.process_time()
 

@@ -17,7 +17,7 @@ _SETTLE_SECONDS = 5  # for ingest to be back in its group
 
 
 def settings_change(folder: Path) -> Figures:
-    with Rig(folder, http={"port": 0}) as rig:
+    with Rig(folder) as rig:
         for role in ROLES:
             rig.start(role)
         ranking = [_timed(rig, {"ranking": {"diversity": (n + 1) / 100}}) for n in range(CHANGES)]

@@ -12,8 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import freshness, live
+from benchmarks import freshness
 from benchmarks.rig import role_of
+from benchmarks.up import Running, up
 from stream_rec.kafka.publisher import Publisher
 
 LIMITS = {"privacy": {"idle_days": 120 / 86400}, "limits": {"max_items": 20_000}}
@@ -29,7 +30,7 @@ def next_event() -> tuple[str, str]:
     return f"u{int(user)}", f"i{int(item)}"
 
 
-def minute(running: live.Running) -> dict[str, float]:
+def minute(running: Running) -> dict[str, float]:
     """Latency in ms over a minute, and the most memory in MB that was seen at its ten-second marks."""
     millis, memory = [], []
     for _ in range(6):
@@ -44,12 +45,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=int, default=20)
     minutes, rows = max(parser.parse_args().minutes, 3), []
-    with tempfile.TemporaryDirectory() as scratch, live.up(Path(scratch), **LIMITS) as running:
+    with tempfile.TemporaryDirectory() as scratch, up(Path(scratch), **LIMITS) as running:
         pairs = [*((user, next_event()[1]) for user in PROBES), *(next_event() for _ in range(2000))]
         records = [(None, f'{{"user_id":"{u}","item_id":"{i}","event":"click"}}'.encode()) for u, i in pairs]
         Publisher(running.settings, running.store).publish(running.settings.topics.events, records, wait=True)
-        live.with_lists(running, PROBES)
-        pids = {process.pid for process in running.processes()}
+        running.with_lists(PROBES)
+        pids = {process.pid for process in running.processes("redis", *ROLES)}
         for number in range(1, minutes + 1):
             rows.append(minute(running))
             print(
@@ -58,7 +59,7 @@ def main() -> None:
                 flush=True,
             )
         restarted, counters = (
-            pids != {process.pid for process in running.processes()},
+            pids != {process.pid for process in running.processes("redis", *ROLES)},
             running.store.counters(),
         )
     third = minutes // 3

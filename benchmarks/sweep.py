@@ -18,8 +18,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from benchmarks.logs import locate
-from benchmarks.rig import Figures, Rig, wait_until
-from benchmarks.undo import command
+from benchmarks.rig import Figures, Rig, command, drop_backlog, wait_for_lists, wait_until
 from stream_rec.live.checkpoints import Checkpoints
 from stream_rec.schema.lists import CachedList, encode_list
 from stream_rec.store import Store
@@ -48,7 +47,7 @@ def sweeps(rig: Rig) -> Iterator[Figures]:
         wait_until(lambda: _is_idle(store))
         sample = random.sample(users, min(RANKED, len(users)))
         store.queue.add(sample)
-        wait_until(lambda: not any(store.queue.backlog().values()))
+        wait_for_lists(store)
         ranked = [one for one in store.lists.read([store.keys.users.of(user) for user in sample]) if one]
         items = [item for item, _ in Counter(item for one in ranked for item in one.items).most_common(2)]
         _fill(rig, keys, [_with_items(one, items) for one in ranked])
@@ -64,7 +63,7 @@ def sweeps(rig: Rig) -> Iterator[Figures]:
 
 def _is_idle(store: Store) -> bool:
     """Empties the queue, and tells whether it stayed so and no item's list was written."""
-    store.connection.run([("UNLINK", keys.stale) for keys in store.shards.keys])
+    drop_backlog(store)
     written = store.counters()["lists:similar"]
     time.sleep(1.5)
     return store.counters()["lists:similar"] == written and not store.queue.backlog()["stale"]
@@ -140,7 +139,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=1)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, Rig(Path(folder)) as rig:
-        command(rig, "import", locate(options.log, Path(folder)))
+        command(rig.settings, "import", locate(options.log, Path(folder)))
         Checkpoints(rig.settings, rig.store).write()
         for figures in islice(sweeps(rig), options.runs):
             print(json.dumps({name: round(value, 2) for name, value in figures.items()}), flush=True)

@@ -1,35 +1,52 @@
-"""Events and lists for each second of CPU, and what the state then weighs."""
+"""Events and lists for each second of CPU, beside the peers, and events a second for `import`."""
 
-import subprocess
 import sys
 import time
+from collections.abc import Callable, Iterator
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
+import polars as pl
+from implicit.cpu.als import AlternatingLeastSquares
+from scipy.sparse import csr_matrix
 
 from benchmarks import plain_agent
-from benchmarks.rig import Figures, Rig, peak_megabytes, wait_until
+from benchmarks.logs import locate, tenth_of
+from benchmarks.rig import Figures, Rig, check_totals, wait_for_lists, wait_for_quiet, wait_until
+from benchmarks.scene import Scene
 from stream_rec.kafka.sender import Sender
 from stream_rec.live.checkpoints import Checkpoints
 from stream_rec.live.follower import Follower
-from stream_rec.local.environment import environment
-from stream_rec.sources.files.log import EventLog
-from stream_rec.store.snapshots import COUNTS, MODEL
+from stream_rec.schema.events import EventBatch
+from stream_rec.settings import Settings
+from stream_rec.sources.files import EventLog, read_events
 
 WARM_UP = 2000  # events sent before the clocks start
 SLICE = 1_000_000  # events between checkpoints
-PLAIN_EVENTS = 40_000
-LISTS = 60_000
+PLAIN_EVENTS = 10_000
+LIST_ROUNDS, LIST_ROUND = 8, 3000  # in a run, and users drawn for each
+PEER_BATCH, PEER_SECONDS = 256, 2
 
 
-def ingest(rig: Rig, log: EventLog) -> Figures:
+def ingest(scene: Scene) -> Iterator[Figures]:
+    """Each run starts from an empty Redis. A generated log takes turns with one of a tenth of its size."""
+    with scene.folder() as folder:
+        tenth = (name := tenth_of(scene.name)) and read_events(locate(name, folder), Settings())
+        for _ in scene.runs:
+            with scene.rig() as rig:
+                figures = _ingest(rig, scene.log)
+            yield figures
+            if tenth:
+                with scene.rig() as rig:
+                    rate = _ingest(rig, tenth)["ingest"]
+                yield {"ingest_growth": len(scene.log) / figures["ingest"] / (len(tenth) / rate)}
+
+
+def _ingest(rig: Rig, log: EventLog) -> Figures:
     """The whole log through Kafka. Folding and checkpoints, the trainer's work, are timed in this process."""
     topic, payloads = rig.settings.topics.events, log.payloads()
-    follower, checkpoints = (
-        Follower(rig.settings, rig.store, counts_only=True),
-        Checkpoints(rig.settings, rig.store),
-    )
+    follower = Follower(rig.settings, rig.store, counts_only=True)
+    checkpoints = Checkpoints(rig.settings, rig.store)
     rig.start("ingest")
     rig.publisher.publish(topic, islice(payloads, WARM_UP), wait=True)
     follower.sync()
@@ -44,89 +61,86 @@ def ingest(rig: Rig, log: EventLog) -> Figures:
         checkpoints.trim()
         agent += between - before
         folding += rig.cpu("ingest", "redis") - between + time.thread_time() - own
-    counters, peak = rig.store.counters(), peak_megabytes(rig.process("ingest"))
-    if counters["applied"] + counters["duplicate"] + counters["rejected"] != len(log):
-        raise RuntimeError(f"Of {len(log)} events, Redis has {counters}")
-    rig.stop("ingest")
+    check_totals(rig.store, len(log))
     timed = len(log) - WARM_UP
-    return {"ingest": timed / agent, "ingest_folded": timed / (agent + folding), "ingest_mb": peak}
+    return {
+        "ingest": timed / agent,
+        "ingest_folded": timed / (agent + folding),
+        "ingest_mb": rig.peak("ingest"),
+    }
 
 
-def plain_ingest(folder: Path, log: EventLog) -> Figures:
+def plain_ingest(scene: Scene) -> Iterator[Figures]:
     """The start of the log, while profiles are short and sorted sets small, which favours the peer."""
-    with Rig(folder) as rig:
-        sender, payloads, sent = Sender(rig.settings), log.payloads(), 0
+    with scene.rig() as rig:
+        sender, redis = Sender(rig.settings), rig.store.connection
+        records = list(islice(scene.log.payloads(), PLAIN_EVENTS))
 
-        def send(count: int) -> None:
-            nonlocal sent
-            sender.send(rig.settings.topics.events, records := list(islice(payloads, count)))
-            sent += len(records)
-            wait_until(lambda: int(rig.store.connection.call("GET", plain_agent.DONE) or 0) >= sent)
+        def rate(count: int) -> float:
+            redis.call("FLUSHDB")
+            before = rig.cpu("plain", "redis")
+            sender.send(rig.settings.topics.events, records[:count])
+            wait_until(lambda: int(redis.call("GET", plain_agent.DONE) or 0) >= count)
+            return count / (rig.cpu("plain", "redis") - before)
 
         rig.start("plain", [sys.executable, plain_agent.__file__])
-        send(WARM_UP)
-        before = rig.cpu("plain", "redis")
-        for _ in range(0, PLAIN_EVENTS, 10_000):
-            send(10_000)
-        return {"plain_ingest": (sent - WARM_UP) / (rig.cpu("plain", "redis") - before)}
+        rate(WARM_UP)
+        for _ in scene.runs:
+            yield {"plain_ingest": rate(len(records))}
 
 
-def train(rig: Rig) -> Figures:
-    """The trainer's first, full fit."""
-    rig.start("train")
-    wait_until(lambda: rig.store.snapshots.manifest(MODEL), 3600, pause=1)
-    figures = {"train_cpu_seconds": rig.cpu("train"), "train_mb": peak_megabytes(rig.process("train"))}
-    rig.stop("train")
-    return figures
+def importing(scene: Scene) -> Iterator[Figures]:
+    """The command from start to exit, by the wall clock."""
+    for _ in scene.runs:
+        spent = scene.import_log()
+        yield {"import": len(scene.log) / spent.seconds, "import_mb": spent.megabytes}
 
 
-def lasting_state(rig: Rig) -> Figures:
-    """Redis's memory with everything but the cached lists, and with nobody waiting for one."""
-    rig.store.connection.run([("DEL", keys.changed) for keys in rig.store.shards.keys])
-    wait_until(lambda: not rig.store.connection.client.info("memory")["lazyfree_pending_objects"])
-    snapshots = [rig.store.snapshots.manifest(name) for name in (COUNTS, MODEL)]
-    return {
-        "redis_gib": rig.store.memory()[0][0] / 2**30,
-        "snapshots_gib": sum(manifest.size for manifest in snapshots if manifest) / 2**30,
-    }
+def lists(scene: Scene) -> Iterator[Figures]:
+    """Lists for the users of events drawn at random. The refresh is off, so that no others are ranked."""
+    batch, random = scene.log.batch, np.random.default_rng(0)
+    peer_rate = _implicit_lists(batch, random)
+    with scene.rig(with_state=True, lists={"refresh_cores": 0}) as rig:
+        store = rig.store
+        rig.start("rank")
+        wait_for_quiet(store)
+        for _ in scene.runs:
+            drawn = random.choice(len(batch), (LIST_ROUNDS, LIST_ROUND)).tolist()
+            rounds, before = [{batch.users[row] for row in rows} for rows in drawn], rig.cpu("rank", "redis")
+            for users in rounds:
+                store.queue.add(users)
+                store.progress.announce({})
+                wait_for_lists(store)
+            spent = rig.cpu("rank", "redis") - before
+            values = [store.connection.get_many(list(map(store.keys.users.of, users))) for users in rounds]
+            sizes = [len(value) for some in values for value in some if value]
+            yield {
+                "lists": len(sizes) / spent,
+                "implicit_lists": peer_rate(),
+                "list_bytes": max(sizes),
+                "rank_mb": rig.peak("rank"),
+            }
 
 
-def lists(rig: Rig, log: EventLog) -> Figures:
-    """Lists for the users of events drawn at random, once the worker has written the similar-item lists."""
+def _implicit_lists(batch: EventBatch, random: np.random.Generator) -> Callable[[], float]:
+    """Gives implicit's lists a CPU-second, for the computing alone, each with the user folded in anew."""
+    users, items = (
+        pl.Series(ids).rank("dense").to_numpy().astype(np.int32) - 1 for ids in (batch.users, batch.items)
+    )
+    matrix, settings = csr_matrix((np.ones(len(users), np.float32), (users, items))), Settings()
+    matrix.data[:] = 1
+    # Two sweeps are enough, since what a list costs does not depend on how good the vectors are.
+    peer = AlternatingLeastSquares(
+        settings.training.factors, 0.05, iterations=2, num_threads=1, random_state=0
+    )
+    peer.fit(matrix, show_progress=False)
 
-    def settle() -> int:
-        """Wait for the worker to fall idle. Returns the user lists it has written."""
-        totals = [None, rig.store.counters()]
-        while totals[-1] != totals[-2] or any(rig.store.queue.backlog().values()):
-            time.sleep(1.5)
-            totals.append(rig.store.counters())
-        return totals[-1]["lists:personal"] + totals[-1]["lists:trending"]
+    def rate() -> float:
+        done, began = 0, time.thread_time()
+        while time.thread_time() - began < PEER_SECONDS:
+            asked = np.unique(random.choice(users, PEER_BATCH))
+            peer.recommend(asked, matrix[asked], N=settings.lists.size, recalculate_user=True)
+            done += len(asked)
+        return done / (time.thread_time() - began)
 
-    rig.start("rank")
-    written, before = settle(), rig.cpu("rank", "redis")
-    drawn = np.random.default_rng(0).choice(len(log.batch), (LISTS // 3000, 3000))
-    for rows in drawn.tolist():
-        rig.store.queue.add(log.batch.users[row] for row in rows)
-        rig.store.progress.announce({})
-        wait_until(lambda: not rig.store.queue.backlog()["stale"], pause=0.05)
-    spent = rig.cpu("rank", "redis") - before
-    keys = [rig.store.keys.users.of(log.batch.users[row]) for row in drawn[0]]
-    figures = {
-        "lists": (settle() - written) / spent,
-        "list_bytes": max(len(value or b"") for value in rig.store.connection.get_many(keys)),
-        "rank_mb": peak_megabytes(rig.process("rank")),
-    }
-    rig.stop("rank")
-    return figures
-
-
-def importing(folder: Path, path: Path, events: int) -> Figures:
-    """The `import` command from start to exit, by the wall clock, with no worker running."""
-    with Rig(folder) as rig:
-        began = time.perf_counter()
-        command = [sys.executable, "-m", "stream_rec", "import", str(path)]
-        subprocess.run(command, env=environment(rig.settings), capture_output=True, check=False)
-        seconds, counters = time.perf_counter() - began, rig.store.counters()
-    if counters["applied"] + counters["duplicate"] + counters["rejected"] != events:
-        raise RuntimeError(f"Of {events} events, `import` took {counters}")
-    return {"import": events / seconds}
+    return rate

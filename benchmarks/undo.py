@@ -5,9 +5,6 @@ python -m benchmarks.undo [LOG]
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -16,27 +13,12 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.logs import DAYS, START, locate
-from benchmarks.rig import Rig, peak_megabytes, wait_until
+from benchmarks.logs import DAYS, LARGE, START, locate
+from benchmarks.rig import Rig, Spent, command, drop_backlog, wait_until
 from stream_rec.live.checkpoints import Checkpoints
-from stream_rec.local.environment import environment
 from stream_rec.store.snapshots import COUNTS, recount_of
 
 HOUR = START + DAYS * 86400 // 2
-
-
-def command(rig: Rig, *arguments: object) -> tuple[dict[str, float], float, float]:
-    """The command's answer, its seconds and its peak memory in MB."""
-    began = time.monotonic()
-    with subprocess.Popen(
-        [sys.executable, "-m", "stream_rec", *map(str, arguments), "--json"],
-        env=environment(rig.settings),
-        stdout=subprocess.PIPE,
-    ) as process:
-        assert process.stdout
-        answer = json.load(process.stdout)
-        usage = os.wait4(process.pid, 0)[2]
-    return answer, time.monotonic() - began, usage.ru_maxrss / 1000
 
 
 def probe(rig: Rig, stop: threading.Event, at: float) -> list[float]:
@@ -51,30 +33,34 @@ def probe(rig: Rig, stop: threading.Event, at: float) -> list[float]:
     return waits
 
 
+def report(spent: Spent) -> None:
+    print(f"{spent.output.strip()} It took {spent.seconds:.1f} s and {spent.megabytes:.0f} MB.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("log", nargs="?", default="1000000x100000x7000000", help="USERSxITEMSxEVENTS")
+    parser.add_argument("log", nargs="?", default=LARGE, help="USERSxITEMSxEVENTS")
     with tempfile.TemporaryDirectory() as folder, Rig(Path(folder)) as rig:
         store, stop = rig.store, threading.Event()
-        print("import", command(rig, "import", locate(parser.parse_args().log, Path(folder)))[0])
-        store.connection.run([("UNLINK", keys.stale) for keys in store.shards.keys])  # no backlog of lists
+        command(rig.settings, "import", locate(parser.parse_args().log, Path(folder)))
+        drop_backlog(store)
         Checkpoints(rig.settings, store).write()
         store.models.freeze()  # the refit that follows is an ordinary one, and is timed elsewhere
         for role in ("ingest", "rank", "train"):
             rig.start(role)
         wait_until(lambda: store.lists.read([store.keys.trending])[0])
         hour = ("retract", "--since", HOUR, "--until", HOUR + 3600)
-        print("dry run: {} in {:.1f} s and {:.0f} MB".format(*command(rig, *hour, "--dry-run")))
+        report(command(rig.settings, *hour, "--dry-run"))
         with ThreadPoolExecutor(1) as pool:
             probing, began = pool.submit(probe, rig, stop, START + DAYS * 86400), time.monotonic()
             try:
-                print("retraction: {} in {:.1f} s and {:.0f} MB".format(*command(rig, *hour)))
+                report(command(rig.settings, *hour))
                 wait_until(lambda: recount_of(store.snapshots.manifest(COUNTS)))
                 wait_until(lambda: all(beat.get("recount", 1) for beat in store.workers.read().values()))
                 print(f"recounted and loaded after {time.monotonic() - began:.1f} s in all")
             finally:
                 stop.set()
-        print({f"{role} peak MB": round(peak_megabytes(rig.process(role))) for role in ("train", "rank")})
+        print({f"{role} peak MB": round(rig.peak(role)) for role in ("train", "rank")})
         waits = probing.result()
         print(
             f"{len(waits)} probes meanwhile, ms at p50, p99 and most:",
