@@ -4,7 +4,7 @@ import hashlib
 import re
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from redis.exceptions import (
     RedisClusterException,
     RedisError,
     ResponseError,
+    SlotNotCoveredError,
 )
 from redis.retry import Retry
 
@@ -95,31 +96,66 @@ class _Packer:
 
 
 def _run_on_cluster(client: redis.RedisCluster, commands: Sequence[Command]) -> list[Any]:
-    pipeline = client.pipeline(transaction=False)
-    for command in commands:
-        pipeline.execute_command(*command)
-    return pipeline.execute(raise_on_error=False)
+    """Each node is sent the commands whose first key it holds, and all nodes work at once.
+
+    redis-py's cluster pipeline costs several times as much for each command, so it is left to find the
+    successor of a node that has failed, and to send the unanswered commands there.
+    """
+    nodes: dict[str, tuple[Any, list[int]]] = {}  # by name, each with the places of its commands
+    for place, command in enumerate(commands):
+        with suppress(SlotNotCoveredError):
+            node = client.get_node_from_key(command[3 if command[0] == "EVALSHA" else 1])
+            nodes.setdefault(node.name, (node, []))[1].append(place)
+    replies: dict[int, Any] = {}
+    with ExitStack() as cleanup:
+        # One node's failure must not lose the replies of the others, whose commands would then run twice.
+        awaited = []
+        for node, places in nodes.values():
+            with suppress(*FAILURES):
+                sending = _sent(client.get_redis_connection(node), [commands[place] for place in places])
+                awaited.append(zip(places, cleanup.enter_context(sending), strict=True))
+        for answers in awaited:
+            with suppress(*FAILURES):  # a read that fails closes its connection
+                replies.update(answers)
+    if unanswered := [place for place in range(len(commands)) if place not in replies]:
+        pipeline = client.pipeline(transaction=False)
+        for place in unanswered:
+            pipeline.execute_command(*commands[place])
+        replies.update(zip(unanswered, pipeline.execute(raise_on_error=False), strict=True))
+    return [replies[place] for place in range(len(commands))]
 
 
 def _run_on_node(client: Any, commands: Sequence[Command]) -> list[Any]:
-    """Each command's reply or error. redis-py's pipeline would add a fifth to the cost of a small batch."""
-    connection, replies = client.connection_pool.get_connection(), []
-    try:
-        packed = [_Packer.pack(*command)[0] for command in commands]
-        connection.send_packed_command([b"".join(packed)] if sum(map(len, packed)) < _ONE_SEND else packed)
+    with _sent(client, commands) as replies:
+        return list(replies)
+
+
+@contextmanager
+def _sent(client: Any, commands: Sequence[Command]) -> Iterator[Iterator[Any]]:
+    """Sends the commands, and gives each one's reply or error. Read them all.
+
+    redis-py's pipeline would add a fifth to the cost of a small batch.
+    """
+
+    def replies() -> Iterator[Any]:
         shapes = {name: client.response_callbacks.get(name) for name in {command[0] for command in commands}}
         for command in commands:
             try:
                 reply, shape = connection.read_response(), shapes[command[0]]
-                replies.append(shape(reply) if shape else reply)
             except ResponseError as error:
-                replies.append(error)
+                reply, shape = error, None
+            yield shape(reply) if shape else reply
+
+    connection = client.connection_pool.get_connection()
+    try:
+        packed = [_Packer.pack(*command)[0] for command in commands]
+        connection.send_packed_command([b"".join(packed)] if sum(map(len, packed)) < _ONE_SEND else packed)
+        yield replies()
     except BaseException:
         connection.disconnect()  # or the next caller would get the replies that are left
         raise
     finally:
         client.connection_pool.release(connection)
-    return replies
 
 
 class Connection:
