@@ -1,10 +1,5 @@
 FROM python:3.13-slim
 
-# implicit's wheels link the system's OpenMP.
-RUN apt-get update \
-    && apt-get install -y --no-install-recommends libgomp1 \
-    && rm -rf /var/lib/apt/lists/*
-
 COPY . /source
 RUN pip install --no-cache-dir --constraint /source/constraints.txt /source \
     && rm -r /source \

@@ -43,8 +43,3 @@ class StoredProfiles:
                 yield users[: len(page)], page
                 if self.events >= limit:
                     return
-
-
-def load_history(settings: Settings, store: Store) -> tuple[Profiles]:
-    """The sample, for the benchmarks."""
-    return (StoredProfiles(settings, store).sample(),)

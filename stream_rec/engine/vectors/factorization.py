@@ -18,7 +18,6 @@ from stream_rec.threads import ONE_CORE, Cores
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
-ALS_CONFIDENCE, ALS_RIDGE = als.CONFIDENCE, als.RIDGE
 ALS_SWEEPS = 10
 SGD_EPOCHS = 30
 SGD_RATE = 0.01
