@@ -16,7 +16,7 @@ from stream_rec.schema.events import RECORD_ERRORS, BadRecord, Faults, Rejection
 from stream_rec.settings import Settings
 from stream_rec.settings.sources import FIELDS, Paths, SourceSettings
 from stream_rec.sources.flags import field_named, flag_of, said
-from stream_rec.sources.paths import ABSENT, Cells, filled, first_value
+from stream_rec.sources.paths import ABSENT, Cells, filled, first_value, shape_of
 from stream_rec.sources.presets import PRESETS, debezium
 from stream_rec.sources.presets.preset import Ignored, Preset, Record
 
@@ -114,15 +114,22 @@ class EventMapping(_Mapping):
         """Our name for an event, IGNORED or MERGE, if the source or its preset lists it."""
         return self._names.get(theirs.strip().lower())
 
-    def events(self, record_at: Callable[[int], Any], positions: Sequence[int]) -> MappedEvents:
-        """Map the records at these positions. `record_at` may raise one of `RECORD_ERRORS`."""
-        faults = Faults()
-        records = faults.each(record_at, positions, blank=None, rows=positions)
+    @property
+    def shape(self) -> Any:
+        """The type as which to decode a record, which leaves out what `events` does not read."""
+        if self._preset.unwrap:
+            return Any
+        return shape_of([*chain(*self.paths.values()), *filter(None, [self.each])])
+
+    def events(self, sources: Sequence[Any], decode: Callable[[Any], Any] | None = None) -> MappedEvents:
+        """Map records, or what `decode` makes records of. It may raise one of `RECORD_ERRORS`."""
+        faults, positions = Faults(), list(range(len(sources)))
+        records = faults.each(decode, sources, blank=None) if decode else list(sources)
         if self._preset.unwrap or set(map(type, records)) != {dict}:
-            records = faults.each(self._of_events, records, blank=None, rows=positions)
+            records = faults.each(self._of_events, records, blank=None)
         cells, arrays = Cells(records), None
         if self.each and (found := cells.first_values([self.each])):
-            arrays = faults.each(self._elements, found, blank=(), rows=positions)
+            arrays = faults.each(self._elements, found, blank=())
         bare_items, orders = dict[int, Any](), list[tuple[Record, range]]()
         if faults or arrays:
             rows, kept = list[Record](), list[int]()
@@ -137,7 +144,7 @@ class EventMapping(_Mapping):
                     rows.append(record | element if type(element) is dict else record)
                     kept.append(position)
             cells, positions = Cells(rows), kept
-        events = MappedEvents(list(positions), cells.values, self._fields(cells), list(faults.values()))
+        events = MappedEvents(positions, cells.values, self._fields(cells), list(faults.values()))
         for row, item in bare_items.items():
             events.fields["item_id"][row] = item
         passed = self._name(events)
@@ -170,7 +177,7 @@ class EventMapping(_Mapping):
         fields = {field: [None] * len(cells.values) for field in ("item_id", "event")}
         for field, paths in self.paths.items():
             found = cells.first_values(paths)
-            if found and None in found and (own := cells.at(field)):  # empty text there is not "no value"
+            if found and (own := cells.at(field)) and None in found:  # empty text there is not "no value"
                 found = filled(found, own)
             if found:
                 fields[field] = found
@@ -179,18 +186,22 @@ class EventMapping(_Mapping):
     def _name(self, events: MappedEvents) -> dict[int, tuple[str, bool]]:
         """Give the events our names. Returns the rows to pass over, each with why and whether it merges."""
         theirs, items = events.fields["event"], events.fields["item_id"]
-        if set(map(type, theirs)) == {str} and all(theirs):
-            ours = list(map({name: self.name(name) for name in set(theirs)}.get, theirs))
-        else:
+        if set(map(type, theirs)) != {str} or not all(theirs):
             theirs = [str(name) if type(name) is int else name or self._default_event for name in theirs]
-            ours = [self.name(name) if type(name) is str else None for name in theirs]
-        events.fields["event"], passed = [a or b for a, b in zip(ours, theirs, strict=True)], {}
-        needs_items = self._preset.ignores_itemless and not all(items)
-        for row, name in enumerate(ours) if needs_items or not {IGNORED, MERGE}.isdisjoint(ours) else ():
+            listed = {name: self.name(name) for name in {name for name in theirs if type(name) is str}}
+            events.fields["event"] = [(type(name) is str and listed[name]) or name for name in theirs]
+        else:
+            listed = {name: self.name(name) for name in set(theirs)}
+            events.fields["event"] = list(map({name: to or name for name, to in listed.items()}.get, theirs))
+        passed, needs_items = dict[int, tuple[str, bool]](), self._preset.ignores_itemless and not all(items)
+        if not needs_items and {IGNORED, MERGE}.isdisjoint(listed.values()):
+            return passed
+        for row, their_name in enumerate(theirs):
+            name = listed[their_name] if type(their_name) is str else None
             if name is IGNORED or name is MERGE:
-                passed[row] = f"the event is {theirs[row]!r}", name is MERGE
+                passed[row] = f"the event is {their_name!r}", name is MERGE
             elif name is None and needs_items and items[row] in (None, ""):
-                passed[row] = f"the event {theirs[row]!r:.80} names no item", False
+                passed[row] = f"the event {their_name!r:.80} names no item", False
         return passed
 
     def _tell_apart(self, record: Record, rows: range, event_ids: list[Any] | None) -> None:

@@ -1,9 +1,10 @@
 """Dotted paths into nested records."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import repeat
-from typing import Any
+from typing import Any, TypedDict
 
 ABSENT: Any = object()  # the record does not have the path, which is not the same as a null there
 
@@ -57,6 +58,17 @@ def first_value(record: dict[str, Any], paths: Sequence[str]) -> Any:
         elif value is not ABSENT:
             return value
     return found
+
+
+def shape_of(paths: Iterable[str]) -> Any:
+    """A type as which msgspec decodes an object without the parts that none of these paths leads to."""
+    keys: dict[str, Any] = dict.fromkeys(paths, Any)
+    below = defaultdict(list)
+    for first, _, rest in (path.partition(".") for path in keys):
+        if first not in keys:
+            below[first].append(rest)
+    keys |= {key: shape_of(rests) | list | str | int | float | bool | None for key, rests in below.items()}
+    return TypedDict("Shape", keys, total=False)  # type: ignore[operator]
 
 
 class Cells:

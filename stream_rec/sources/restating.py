@@ -24,8 +24,7 @@ def restated(
         for at, changes in EntryReader(source, unframe).users(records)[0].items():
             yield from ((*change.record(), records.times[at]) for change in changes)
     else:
-        record_at = Decoder(source, unframe).values(records)
-        events = EventMapping(source, settings).events(record_at, range(len(records.times)))
+        events = EventMapping(source, settings).events(*Decoder(source, unframe).plan(records))
         for at, event in zip(events.positions, events.objects(), strict=True):
             with suppress(*RECORD_ERRORS):
                 wire = msgspec.convert(event, WireEvent, strict=False)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -34,7 +35,6 @@ from stream_rec.sources.presets.preset import Ignored, Record
 
 MAX_SOURCE_BYTES = 2**20  # Kafka's default limit; an order with its context is far larger than one event
 _RECORDS_AT_ONCE = 256  # so that their decoded objects stay in the processor's cache
-_BRACE, _json = ord("{"), msgspec.json.Decoder().decode
 
 # Decodes a value that begins with a zero byte and a schema's id. It may raise what is no record's fault.
 Unframe = Callable[[bytes], Any]
@@ -58,22 +58,20 @@ class Decoder:
     """A record's value as plain objects, whichever encoding it has."""
 
     def __init__(
-        self, source: SourceSettings, unframe: Unframe | None, limit: int = MAX_SOURCE_BYTES
+        self, source: SourceSettings, unframe: Unframe | None, limit: int = MAX_SOURCE_BYTES, shape: Any = Any
     ) -> None:
+        """JSON objects lose what `shape` does not have."""
+        self._json = msgspec.json.Decoder(shape).decode
         self._preset, self._unframe, self._limit = source.preset, unframe or _no_registry, limit
 
-    def values(self, records: Records) -> Callable[[int], Any]:
-        """A function from a position to `value`."""
-        raws, limit = records.values, self._limit
+    def plan(self, records: Records) -> tuple[Sequence[Any], Callable[[Any], Any]]:
+        """Something for each record, and the quickest function that makes its `value` of that."""
+        raws: Sequence[Any] = records.values
         if self._preset == "cloudevents":
-            return partial(self.value, records)
-
-        def value_at(position: int) -> Any:
-            raw = raws[position]
-            is_json = raw and raw[0] == _BRACE and len(raw) <= limit  # the usual case, in one call less
-            return _json(raw) if is_json else self.decode(raw)  # type: ignore[arg-type]
-
-        return value_at
+            return range(len(raws)), partial(self.value, records)
+        if all(raws) and set(map(itemgetter(0), raws)) == {ord("{")} and max(map(len, raws)) <= self._limit:
+            return raws, self._json
+        return raws, self.decode
 
     def value(self, records: Records, position: int) -> Any:
         value = self.decode(records.values[position])
@@ -87,7 +85,7 @@ class Decoder:
                 return self._unframe(raw)
             if self._preset == "snowplow" and snowplow.is_line(raw):
                 return snowplow.read_line(raw)
-        return decode(raw, self._limit, _json, msgspec.msgpack.decode)
+        return decode(raw, self._limit, msgspec.json.decode, msgspec.msgpack.decode)
 
 
 class EventReader:
@@ -103,7 +101,9 @@ class EventReader:
         short_form = source is None and topic not in settings.sources
         source = source or settings.source_of(topic)
         self._parser, self._mapping = EventParser(settings), EventMapping(source, settings)
-        self._decoder = Decoder(source, unframe, MAX_EVENT_BYTES if short_form else MAX_SOURCE_BYTES)
+        self._decoder = Decoder(
+            source, unframe, MAX_EVENT_BYTES if short_form else MAX_SOURCE_BYTES, self._mapping.shape
+        )
         self._in_our_shape, self._event = short_form and not settings.events.fields, source.event or ""
         self._may_be_framed = unframe is not None
 
@@ -112,21 +112,23 @@ class EventReader:
         values, times = records.values, records.times
         if self._in_our_shape and not (self._may_be_framed and any(v and v[0] == 0 for v in values)):
             return *self._parser.parse_records(values, times, self._event), []
-        return self.read_decoded(self._decoder.values(records), times)
+        return self.read_objects(times, *self._decoder.plan(records))
 
-    def read_decoded(
-        self, record_at: Callable[[int], Any], times: Sequence[float]
+    def read_objects(
+        self, times: Sequence[float], sources: Sequence[Any], decode: Callable[[Any], Any] | None = None
     ) -> tuple[EventBatch, list[Rejection], list[Merge]]:
-        """As `read`, given a function from a position to the record as plain objects."""
+        """As `read`, given the records as plain objects, or something that `decode` makes those of."""
         positions, rejections, merges = list[int](), list[Rejection](), list[Merge]()
         columns = defaultdict[str, list[Any]](list)
         for start in range(0, len(times), _RECORDS_AT_ONCE):
-            mapped = self._mapping.events(record_at, range(len(times))[start : start + _RECORDS_AT_ONCE])
-            rejections += passed_over(mapped, times.__getitem__, merges)
+            part = slice(start, start + _RECORDS_AT_ONCE)
+            mapped = self._mapping.events(sources[part], decode)
+            passed = passed_over(mapped, times[part], merges)
+            rejections += [one._replace(position=start + one.position) for one in passed]
             for field in {*columns, *mapped.fields}:
                 columns[field] += repeat(None, len(positions) - len(columns[field]))
                 columns[field] += mapped.fields.get(field) or repeat(None, len(mapped.positions))
-            positions += mapped.positions
+            positions += [start + position for position in mapped.positions]
         batch, refused = self._parser.parse_columns(
             columns, len(positions), map(times.__getitem__, positions)
         )
@@ -135,14 +137,12 @@ class EventReader:
         return replace(batch, positions=np.array(positions, np.int64)[batch.positions]), rejections, merges
 
 
-def passed_over(
-    mapped: MappedEvents, time_at: Callable[[int], float], merges: list[Merge]
-) -> list[Rejection]:
+def passed_over(mapped: MappedEvents, times: Sequence[float], merges: list[Merge]) -> list[Rejection]:
     """What became of the records that gave no event. The merges that they ask for are added to `merges`."""
     rejections = list(mapped.rejections)
     for ignored, entry in mapped.merging:
         try:
-            merges += _merges_of(entry, time_at(ignored.position))
+            merges += _merges_of(entry, times[ignored.position])
             rejections.append(ignored)
         except RECORD_ERRORS as error:
             rejections.append(Rejection.of(ignored.position, error)._replace(user=ignored.user))

@@ -67,7 +67,7 @@ class EventChecker:
         batch, rejections, _ = self._reader.read(Records(values, (), times))
         # JSON has no NaN, and the decoder would only name a byte. From the object it names the field.
         refused = [events[bad.position] for bad in rejections]
-        for at, _, reason, _ in self._reader.read_decoded(refused.__getitem__, times[: len(refused)])[1]:
+        for at, _, reason, _ in self._reader.read_objects(times[: len(refused)], refused)[1]:
             rejections[at] = rejections[at]._replace(reason=reason)
         users = dict(zip(batch.positions.tolist(), batch.users, strict=True))
         return Checked(values, users, rejections, dropped)

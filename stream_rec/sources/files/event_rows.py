@@ -93,9 +93,9 @@ class EventRows:
 
     def _mapped(self, table: Table, merges: list[Merge]) -> Table:
         records, lines, faults = table.records(), table.lines.tolist(), table.faults
-        events = self.mapping.events(records.__getitem__, range(len(records)))
+        events = self.mapping.events(records)
         for at, code, reason, _ in sorted(
-            passed_over(events, lambda _: time.time(), merges), key=itemgetter(0)
+            passed_over(events, [time.time()] * len(records), merges), key=itemgetter(0)
         ):
             if code == "ignored":
                 faults.append(BadRow(lines[at], code, reason))

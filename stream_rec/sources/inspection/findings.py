@@ -110,8 +110,8 @@ def _unknown_names(
     records: Records, source: SourceSettings, settings: Settings, unframe: Unframe | None
 ) -> list[str]:
     """The names of mapped events that have no weight."""
-    record_at, parser = Decoder(source, unframe).values(records), EventParser(settings)
-    names = EventMapping(source, settings).events(record_at, range(len(records.values))).fields["event"]
+    plan, parser = Decoder(source, unframe).plan(records), EventParser(settings)
+    names = EventMapping(source, settings).events(*plan).fields["event"]
     return list(dict.fromkeys(name for name in names if type(name) is str and parser.kind(name) is None))
 
 
