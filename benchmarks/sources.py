@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from datetime import UTC, datetime
 from functools import partial
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ from stream_rec.store import Unavailable
 from tests.support.registry import MockRegistry, avro
 
 RUN_EVENTS, WARM_UP = 100_000, 2000
+TURN_EVENTS = 50_000
 PART_ROWS = 1_000_000
 VERBS = ("import", "send")
 
@@ -78,11 +79,12 @@ def _segment(event: dict[str, Any]) -> bytes:
 def rates(scene: Scene) -> Iterator[Figures]:
     """The start of the log in each shape, over the CPU time of the ingest worker and of Redis.
 
-    Each run takes the next part of it.
+    Each run takes the next part of it. The shapes take turns in one worker, each with users of its own, so
+    that a change in the machine's speed falls on all alike.
     """
     count = min(RUN_EVENTS, (len(scene.log.valid) - WARM_UP) // len(scene.runs))
     payloads = islice(scene.log.payloads(), WARM_UP + count * len(scene.runs))
-    events, plain = [msgspec.json.decode(value) for _, value in payloads], {}
+    events = [msgspec.json.decode(value) for _, value in payloads]
     with closing(MockRegistry()) as registry:
         number, schema = registry.register(AVRO), fastavro.parse_schema(AVRO)
         shapes: dict[str, tuple[Any, Callable[[dict[str, Any]], bytes]]] = {
@@ -91,22 +93,29 @@ def rates(scene: Scene) -> Iterator[Figures]:
             "segment": (SEGMENT, _segment),
             "avro": ({}, lambda e: avro(number, schema, e | {"timestamp": round(e["timestamp"] * 1000)})),
         }
-        for shape, (source, encode) in shapes.items():
-            records = [(event["user_id"].encode(), encode(event)) for event in events]
-            sources = {} if source is None else {"theirs": source}
-            with scene.rig(sources=sources, kafka_options={"schema_registry": registry.url}) as rig:
-                topic = "theirs" if sources else rig.settings.topics.events
-                rig.start("ingest")
-                rig.publisher.publish(topic, records[:WARM_UP], wait=True)
-                for run in scene.runs:
-                    before = rig.cpu("ingest", "redis")
-                    rig.publisher.publish(topic, records[WARM_UP + run * count :][:count], wait=True)
-                    rate = count / (rig.cpu("ingest", "redis") - before)
-                    yield {
-                        f"{shape}_rate": rate,
-                        f"{shape}_percent": 100 * rate / plain.setdefault(run, rate),
-                    }
-                _check_accepted(rig, len(records))
+        sources = {shape: source for shape, (source, _) in shapes.items() if source is not None}
+        with scene.rig(sources=sources, kafka_options={"schema_registry": registry.url}) as rig:
+
+            def cost(shape: str, begin: int, end: int) -> float:
+                own = (event | {"user_id": shape[0] + event["user_id"]} for event in events[begin:end])
+                records = [(event["user_id"].encode(), shapes[shape][1](event)) for event in own]
+                topic, before = (
+                    shape if shape in sources else rig.settings.topics.events,
+                    rig.cpu("ingest", "redis"),
+                )
+                rig.publisher.publish(topic, records, wait=True)
+                return rig.cpu("ingest", "redis") - before
+
+            rig.start("ingest")
+            for shape in shapes:
+                cost(shape, 0, WARM_UP)
+            for run in scene.runs:
+                spent, end = dict.fromkeys(shapes, 0.0), WARM_UP + (run + 1) * count
+                for begin, shape in product(range(end - count, end, TURN_EVENTS), shapes):
+                    spent[shape] += cost(shape, begin, min(begin + TURN_EVENTS, end))
+                rates = {f"{shape}_rate": count / seconds for shape, seconds in spent.items()}
+                yield rates | {f"{shape}_percent": 100 * spent["plain"] / spent[shape] for shape in shapes}
+            _check_accepted(rig, len(shapes) * len(events))
 
 
 def memory(folder: Path, rows: int, verbs: Sequence[str]) -> Figures:

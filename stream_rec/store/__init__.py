@@ -11,6 +11,7 @@ from stream_rec.store import server
 from stream_rec.store.catalogue import StoredCatalogue
 from stream_rec.store.connection import Connection, Unavailable
 from stream_rec.store.coordination import Lease, Listener, Progress, Workers
+from stream_rec.store.feedback import read_totals
 from stream_rec.store.format import Format
 from stream_rec.store.journals import Journals
 from stream_rec.store.keys import Keys
@@ -124,8 +125,7 @@ class Store:
 
     def feedback(self, experiment: str) -> list[dict[str, int]]:
         """Each shard's click-through totals."""
-        replies = self.connection.run([("HGETALL", keys.feedback(experiment)) for keys in self.shards.keys])
-        return [{name.decode(): int(amount) for name, amount in counts.items()} for counts in replies]
+        return read_totals(self.connection, (keys.feedback(experiment) for keys in self.shards.keys))
 
     def memory(self) -> list[tuple[int, int]]:
         """Bytes used and allowed (0: no limit) on each primary."""

@@ -56,7 +56,8 @@ class ShardKeys(LedgerKeys):
     def feedback(self, experiment: str) -> str:
         """Hash of click-through totals, with fields for each variant and each feed that exists.
 
-        Expires privacy.idle_days after its last write.
+        Each writer adds up to 32 fields of packed counts: see feedback.py. Expires privacy.idle_days after
+        its last write.
         """
         return f"{self.prefix}feedback:{experiment}"
 

@@ -15,12 +15,13 @@ from stream_rec.store.keys import LedgerKeys
 _STATE_FIELDS = ("version", "erasures", "retractions", "written", "trimmed")
 _NO_REVISION = bytes(8)
 
-# A version need only differ from the others. Asking the system for each was 3% of a small batch's cost.
+# A token, such as a version, need only differ from the others.
+# Asking the system for each was 3% of a small batch's cost.
 _random = random.Random()
 os.register_at_fork(after_in_child=_random.seed)
 
 
-def _new_version() -> str:
+def new_token() -> str:
     return f"{_random.getrandbits(64):x}"
 
 
@@ -88,7 +89,7 @@ class Commit:
 
     def replace(self, names: list[str], revisions: bytes, new: Sequence[bytes] | None) -> None:
         """Set entries, or with None delete them. `revisions` is `revisions_of` them as they were read."""
-        self._state["version"] = _new_version()
+        self._state["version"] = new_token()
         if new is None:
             self.write("HDEL", self.view.keys.entries, names, revisions)
         else:

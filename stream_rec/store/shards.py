@@ -102,11 +102,6 @@ class ShardCommit(Commit):
         if erasure.account:
             self.write("HSET", self.keys.erased_ahead, (_erased_name(user), erasure.account))
 
-    def count_feedback(self, experiment: str, counts: Mapping[str, int], seconds: float) -> None:
-        if counts:
-            self.count(self.keys.feedback(experiment), counts)
-            self.write("PEXPIRE", self.keys.feedback(experiment), (str(int(seconds * 1000)),))
-
 
 def _erased_name(user: str) -> bytes:
     return struct.pack("<Q", user_digest(user, ERASED))

@@ -6,9 +6,10 @@ Both are counted in the commits of the events themselves, so each event counts o
 import math
 import random
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
-from itertools import product
+from itertools import pairwise, product
+from typing import Any
 
 import numpy as np
 
@@ -20,12 +21,14 @@ from stream_rec.settings import Settings
 from stream_rec.signals.merge import COMPLETED, DISCOVERED, FLAGGED, OPENED
 from stream_rec.signals.records import IMPRESSION, SKIP
 from stream_rec.store import Store
+from stream_rec.store.feedback import Responses, add_up, count_responses
 from stream_rec.store.shards import ShardCommit
 
 MAX_POSITION = 50  # later and unknown positions are counted together, as position 0
 GROUPS = 32  # of users, at least, over all shards. Groups are independent, as events of one user are not
 SAMPLES_PER_SECOND = 200  # for live accuracy, in each ingest worker
 TOP = 10
+_PACKED_COMMITS = 32  # to a shard, before their counts are added up
 
 
 def group_of(hashes: np.ndarray, shards: int) -> np.ndarray:
@@ -46,15 +49,16 @@ class Feedback:
         cells: list[tuple[Axis, int, str]] = [("p", position, "") for position in range(MAX_POSITION + 1)]
         cells += [("g", group, feed) for feed in ("", *self._feeds) for group in range(self._groups)]
         self._cells = len(cells)
-        self._names = [
+        names = [
             total_name(variant, axis, number, measure, feed)
             for variant, (axis, number, feed), measure in product(self._variants, cells, MEASURES)
         ]
+        self._names, self._packed = np.array(names, object), Counter[str]()  # commits, by key
         self._allowance, self._allowed_at = float(SAMPLES_PER_SECOND), time.monotonic()
 
     def responses(
         self, batch: EventBatch, rows: np.ndarray, hashes: np.ndarray, outcomes: np.ndarray
-    ) -> dict[int, dict[str, int]]:
+    ) -> dict[int, Responses]:
         """By shard, what these rows of the batch add to each click-through total. `hashes` are their users'.
 
         A viewing is one click and at most one completion, however many events report it. A list id that names
@@ -62,7 +66,7 @@ class Feedback:
         """
         if not any(batch.list_ids):
             return {}
-        list_ids = [list_id or "" for list_id in batch.list_ids]
+        list_ids: list[Any] = batch.list_ids if all(batch.list_ids) else [one or "" for one in batch.list_ids]
         variants, positions, feeds = places(list_ids, batch.items, self._variants, self._feeds)[:, rows]
         positions[positions > MAX_POSITION] = 0
         shards, groups = hashes % len(self._store.shards), group_of(hashes, len(self._store.shards))
@@ -77,15 +81,21 @@ class Feedback:
         )
         totals = np.bincount(fields)
         used = np.flatnonzero(totals)
-        counts: dict[int, dict[str, int]] = defaultdict(dict)
-        for field, total in zip(used.tolist(), totals[used].tolist(), strict=True):
-            counts[field // len(self._names)][self._names[field % len(self._names)]] = total
-        return counts
+        names, counts = self._names[used % len(self._names)].tolist(), totals[used].tolist()
+        bounds = used.searchsorted(np.arange(len(self._store.shards) + 1) * len(self._names)).tolist()
+        return {
+            shard: Responses(names[a:b], counts[a:b])
+            for shard, (a, b) in enumerate(pairwise(bounds))
+            if a < b
+        }
 
-    def record(self, commit: ShardCommit, counts: Mapping[str, int]) -> None:
-        commit.count_feedback(
-            self._settings.experiment.name, counts, self._settings.privacy.idle_days * 86400
-        )
+    def record(self, commit: ShardCommit, responses: Responses) -> None:
+        key = commit.keys.feedback(self._settings.experiment.name)
+        if self._packed[key] == _PACKED_COMMITS:
+            add_up(self._store.connection, key)
+            self._packed[key] = 0
+        self._packed[key] += 1
+        count_responses(commit, key, responses, self._settings.privacy.idle_days * 86400)
 
     def sample_accuracy(
         self,

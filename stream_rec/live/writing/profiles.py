@@ -205,7 +205,8 @@ class ProfileWriter:
                 for _, code, _, _ in compress(rejections, new):
                     counts[view.shard][code if code == IGNORED else f"rejected:{code}"] += 1
             commit.count(commit.keys.counters, counts[view.shard])
-            self._feedback.record(commit, feedback.get(view.shard, {}))
+            if view.shard in feedback:
+                self._feedback.record(commit, feedback[view.shard])
         return commits, counts
 
     def _count(self, shards: np.ndarray, kinds: np.ndarray, outcomes: np.ndarray) -> dict[int, Totals]:

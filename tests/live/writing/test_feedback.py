@@ -76,6 +76,16 @@ def test_responses_count_once_by_variant_and_position(make_settings):
     assert [summary[rate]["value"] for rate in ("ctr", "completion_rate", "skip_rate")] == [0.5, 1, 0]
 
 
+def test_totals_are_the_same_while_packed_and_once_added_up(settings):
+    system, list_id = Inline(settings), make_list_id("default", "xy")
+    key = system.store.shards.keys[system.store.shards.of("ann")].feedback("experiment")
+    for sent in range(1, 41):
+        system.send([event("ann", item, "impression", at=sent, list_id=list_id) for item in "xy"])
+        assert results(settings, system.store)["variants"]["default"]["impressions"] == 2 * sent
+    assert system.store.connection.call("HLEN", key) == 3 + 8  # two positions, a group, and the last commits
+    assert system.store.connection.call("PTTL", key) > 0
+
+
 def test_each_feed_has_its_own_totals_and_a_deleted_one_leaves_no_field(make_settings):
     settings = make_settings(experiment={"variants": {"old": {}, "new": {}}}, feeds={"home": {}, "row": {}})
     system, events = Inline(settings), []
