@@ -40,6 +40,14 @@ def kernel(function: Callable[..., Any] | None = None, allocates: bool = True, *
         config.CACHE_DIR = usual
 
 
+def bare(named: tuple) -> Any:
+    """A named tuple as a plain one, for a kernel that unpacks it by position.
+
+    numba reads every field's name at every call, which can take longer than a small kernel runs.
+    """
+    return tuple(named)
+
+
 @cache
 def cache_folder() -> Path | None:
     """The folder for these sources in the first place that can be written, or None if there is no place."""

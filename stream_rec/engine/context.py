@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from stream_rec.compiled import kernel
+from stream_rec.compiled import bare, kernel
 from stream_rec.engine.repeats import may_return
 from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.vectors.recency import DEPTH, view_weights
@@ -37,7 +37,6 @@ class Context:
     # One for each of `own`.
     rows: np.ndarray  # DIGEST
     barred: np.ndarray  # consumed, skipped or disliked
-    returning: np.ndarray | None  # consumed, but let back in by the `repeat` setting; None without it
 
     # (users, LIKED + DISLIKED): the latest liked items and then the latest disliked ones, the newest first.
     latest: np.ndarray  # slots
@@ -46,18 +45,20 @@ class Context:
 
     recent: np.ndarray  # (users, DEPTH): the first of `latest`
     seconds: np.ndarray  # their times
-    recency: np.ndarray  # (users, VIEWS, DEPTH): their weights by age
-    weights: np.ndarray  # the same, times `emphasis`
+    weights: np.ndarray  # (users, VIEWS, DEPTH): their weights by age, times `emphasis`
 
     # (users, DEPTH): the latest items of either sign. A skip, too, tells what the user is being shown.
     met: np.ndarray
     refused: np.ndarray  # flags those that were skipped or disliked
-    met_recency: np.ndarray  # (users, VIEWS, DEPTH)
+    met_recency: np.ndarray  # (users, VIEWS, DEPTH): their weights by age
 
     likes: np.ndarray  # how many liked items the profile has
     personal: np.ndarray  # whether the user has done or stated anything
     luck: np.ndarray  # from 0 to 1: differs between users and with each event
-    interests: np.ndarray | None  # (users, MAX_TERMS) packed terms; None if there are none to match
+
+    # For each of `own`: consumed, but let back in by the `repeat` setting. None without that setting.
+    returning: np.ndarray | None = None
+    interests: np.ndarray | None = None  # (users, MAX_TERMS) packed terms; None if there are none to match
     derived: dict[Callable, Any] = field(default_factory=dict)  # see `once_per_batch`
 
 
@@ -84,39 +85,14 @@ def read_context(
 ) -> Context:
     rows, starts = digest_all(profiles.records, profiles.starts, signals)
     own = OwnItems(evidence.table.find(rows["item"]), starts)
-    latest, strengths, seconds, met, met_seconds, refused, likes, personal, luck = _latest(
-        profiles.records, profiles.starts, rows, own
-    )
-    recent, emphasis = latest[:, :DEPTH].copy(), np.sqrt(np.abs(strengths))
-    recency = view_weights(recent >= 0, seconds)
-    barred, returning = rows["first"] >= 0, None
+    context = Context(own, rows, *_latest(profiles.records, profiles.starts, rows, bare(own)))
     if repeat:
-        returning = may_return(profiles, (rows, starts), signals, repeat, evidence.trends.clock.now)
-        barred &= ~returning
-    stated = None
+        context.returning = may_return(profiles, (rows, starts), signals, repeat, evidence.trends.clock.now)
+        context.barred &= ~context.returning
     if interests and evidence.content.described and any(interests):
-        stated = evidence.content.vocabulary.pack(interests)
-        personal |= stated[:, 0] != 0
-    return Context(
-        own=own,
-        rows=rows,
-        barred=barred,
-        returning=returning,
-        latest=latest,
-        strengths=strengths,
-        emphasis=emphasis,
-        recent=recent,
-        seconds=seconds,
-        recency=recency,
-        weights=recency * emphasis[:, None, :DEPTH],
-        met=met,
-        refused=refused,
-        met_recency=view_weights(met >= 0, met_seconds) if np.count_nonzero(refused) else recency,
-        likes=likes,
-        personal=personal,
-        luck=luck,
-        interests=stated,
-    )
+        context.interests = evidence.content.vocabulary.pack(interests)
+        context.personal |= context.interests[:, 0] != 0
+    return context
 
 
 def own_values(
@@ -130,9 +106,8 @@ def own_values(
 def _latest(
     records: np.ndarray, record_starts: np.ndarray, rows: np.ndarray, own: OwnItems
 ) -> tuple[np.ndarray, ...]:
-    """From the arrays of `Profiles` and their DIGEST rows, these fields of `Context`:
+    """From the arrays of `Profiles` and their DIGEST rows, the fields of `Context` from `barred` to `luck`.
 
-    `latest`, `strengths`, `seconds`, `met`, the seconds of those, `refused`, `likes`, `personal` and `luck`.
     An item is as old as its last event.
     """
     slots, starts = own
@@ -172,7 +147,14 @@ def _latest(
             elif strength < 0 and disliked < LIKED + DISLIKED:
                 latest[user, disliked], strengths[user, disliked] = slots[row], strength
                 disliked += 1
-    return latest, strengths, seconds, met, met_seconds, refused, likes, personal, luck
+    recent, emphasis = latest[:, :DEPTH].copy(), np.sqrt(np.abs(strengths))
+    weights, met_recency = view_weights(recent >= 0, seconds), view_weights(met >= 0, met_seconds)
+    for user in range(users):
+        for view in range(weights.shape[1]):
+            for age in range(DEPTH):
+                weights[user, view, age] *= emphasis[user, age]
+    likings = latest, strengths, emphasis, recent, seconds, weights
+    return (rows["first"] >= 0, *likings, met, refused, met_recency, likes, personal, luck)
 
 
 @kernel

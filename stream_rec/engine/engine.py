@@ -30,7 +30,7 @@ from stream_rec.signals.deltas import Deltas
 from stream_rec.signals.records import Profiles
 from stream_rec.signals.weights import SignalTable
 
-BATCH = 24  # users ranked together: enough to spread Python's overhead, few enough to stay in the cache
+BATCH = 48  # users ranked together: enough to spread Python's overhead, few enough to stay in the cache
 NOBODY = Subject()
 _NO_RULES = RankingSettings().without_rules()
 _UNFILTERED = Feed(TRENDING, "trending", _NO_RULES)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import ClassVar
 
 import numpy as np
 
@@ -18,6 +19,7 @@ RECIPES = {
     for scorer in SCORERS
 }
 DEFAULT_WEIGHTS = {scorer.name: scorer.default_weight for scorer in SCORERS}
+_AT_ONCE = 8  # users whose features, clipped, fit in the processor's second cache
 _TIE_BREAK = 1e-4  # trending orders the items that the chosen scorers say nothing about
 
 
@@ -32,6 +34,8 @@ class FixedBlend:
         self.shares = as_shares(MEMBERS @ self._weights)
         on_demand = [scorer.name for scorer in SCORERS if scorer.on_demand and scorer.name in self.shares]
         self.focus = focus or (max(self.shares, key=self.shares.__getitem__), *on_demand)
+        # Exploration reads the content's match, whatever its weight.
+        self.unread = tuple(scorer.name for scorer in SCORERS if scorer.name not in (*self.shares, "content"))
 
     def logits(self, features: np.ndarray) -> np.ndarray:
         """(users, candidates), from features of (users, NAMES, candidates)."""
@@ -74,11 +78,14 @@ class LearnedBlend:
     high: np.ndarray
     shares: dict[str, float] = field(default_factory=dict)  # measured on held-out examples
     focus: Focus = ()
+    unread: ClassVar[Focus] = ()
 
     def logits(self, features: np.ndarray) -> np.ndarray:
         logits = np.zeros(features.shape[::2], np.float32)
-        clipped = _add_linear(logits, features, self.linear, self.low, self.high)
-        _add_hidden(logits, self.hidden @ clipped, self.bias, self.output)
+        for begin in range(0, len(logits), _AT_ONCE):
+            own = logits[begin : begin + _AT_ONCE]
+            clipped = _add_linear(own, features[begin : begin + _AT_ONCE], self.linear, self.low, self.high)
+            _add_hidden(own, self.hidden @ clipped, self.bias, self.output)
         return logits
 
     def contributions(self, features: np.ndarray, columns: np.ndarray | slice = slice(None)) -> np.ndarray:

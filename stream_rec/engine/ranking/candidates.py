@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_rec.compiled import kernel
-from stream_rec.engine.context import Context
+from stream_rec.compiled import bare, kernel
+from stream_rec.engine.context import Context, OwnItems
 from stream_rec.engine.offers import Offers, Proposal, same_for_all
 from stream_rec.engine.ranking.filters import Filter
 from stream_rec.engine.scorers import SCORERS
 from stream_rec.engine.scorers.base import Focus
 from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.state.masks import in_mask
-from stream_rec.engine.state.visibility import may_show
+from stream_rec.engine.state.visibility import Visibility, may_show
 
 WIDTH = 160  # candidates for a list of the usual length
 NEWCOMERS = 3  # drawn at random from the NEWCOMER_POOL latest items, for exploration
@@ -38,10 +38,10 @@ class Selection(NamedTuple):
 
     def fill(self, proposals: Iterable[Proposal], allowed: Filter, width: int, misses: int = 0) -> None:
         """Each proposal may have its share of `width`, and may add so many `misses`."""
-        quotas = np.empty(len(self.filled), np.int64)
+        quotas, allowed = np.empty(len(self.filled), np.int64), allowed.bare()
         for offers, share in proposals:
             quotas[:] = share * width
-            if _take(self, offers, quotas, allowed, misses):
+            if _take(bare(self), bare(offers), quotas, allowed, misses):
                 break
 
     def add(self, proposals: Iterable[Proposal], allowed: Filter, count: int) -> None:
@@ -49,7 +49,7 @@ class Selection(NamedTuple):
         limits, quotas = self.filled + count, np.empty(len(self.filled), np.int64)
         for offers, share in proposals:
             quotas[:] = share * count + 0.99
-            _take(self, offers, np.minimum(quotas, limits - self.filled), allowed, 0)
+            _take(bare(self), bare(offers), np.minimum(quotas, limits - self.filled), allowed.bare(), 0)
             if not np.count_nonzero(limits - self.filled):
                 break
 
@@ -101,13 +101,14 @@ def _take(selection: Selection, offers: Offers, quotas: np.ndarray, allowed: Fil
     Also adds at most `misses` to their `missed`. Returns whether every user's row is now full.
     """
     candidates, filled, missed, struck = selection
-    visibility, barred, bits, rows = allowed
-    slots, width = offers.slots, candidates.shape[1]
+    slots, begins, ends = offers
+    visibility, barred, bits, rows = Visibility(*allowed[0]), OwnItems(*allowed[1]), allowed[2], allowed[3]
+    width = candidates.shape[1]
     full = True
     for user in range(len(candidates)):
         count = filled[user]
         limit = min(count + quotas[user], width)
-        if count < limit and offers.begins[user] < offers.ends[user]:
+        if count < limit and begins[user] < ends[user]:
             for row in range(barred.starts[user], barred.starts[user + 1]):
                 struck[barred.slots[row]] = 1
             for c in range(count):
@@ -116,7 +117,7 @@ def _take(selection: Selection, offers: Offers, quotas: np.ndarray, allowed: Fil
             while noted < missed.shape[1] and missed[user, noted] >= 0:
                 noted += 1
             most_noted = min(noted + misses, missed.shape[1])
-            for at in range(offers.begins[user], offers.ends[user]):
+            for at in range(begins[user], ends[user]):
                 slot, passes = slots[at], True
                 if slot < 0:
                     continue

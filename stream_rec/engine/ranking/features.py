@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_rec.compiled import kernel
+from stream_rec.compiled import bare, kernel
 from stream_rec.engine.context import Context
 from stream_rec.engine.scorers import SCORERS
 from stream_rec.engine.scorers.base import Focus, Scorer, rough_log2
@@ -66,12 +66,15 @@ class _Habits(NamedTuple):
     likes: np.ndarray
 
 
-def describe(evidence: Evidence, context: Context, candidates: np.ndarray, focus: Focus = ()) -> np.ndarray:
-    """(users, NAMES, candidates) float32."""
+def describe(
+    evidence: Evidence, context: Context, candidates: np.ndarray, focus: Focus = (), unread: Focus = ()
+) -> np.ndarray:
+    """(users, NAMES, candidates) float32. The `unread` scorers are not asked, and count as silent."""
     users, width = candidates.shape
     features = np.empty((users, len(NAMES), width), np.float32)
     for scorer, layout in _LAYOUTS:
-        said = scorer.describe(evidence, context, candidates) if scorer.serves(focus) else None
+        asked = scorer.serves(focus) and scorer.name not in unread
+        said = scorer.describe(evidence, context, candidates) if asked else None
         shape = users, len(layout), width
         if said is None:
             said = np.zeros(shape, np.float32)
@@ -79,7 +82,7 @@ def describe(evidence: Evidence, context: Context, candidates: np.ndarray, focus
             raise ValueError(f"The scorer {scorer.name} gave features of shape {said.shape}, not {shape}.")
         _place(features, np.ascontiguousarray(said, np.float32), layout)
     habits = _Habits(context.recent, context.seconds, context.likes)
-    _add_situation(features, len(OWNERS), habits, evidence.table.stats)
+    _add_situation(features, len(OWNERS), bare(habits), evidence.table.stats)
     return features
 
 

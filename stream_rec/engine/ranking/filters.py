@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_rec.compiled import kernel
+from stream_rec.compiled import bare, kernel
 from stream_rec.engine.context import Context, OwnItems
 from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.state.visibility import Visibility
@@ -25,6 +25,10 @@ class Filter(NamedTuple):
         rows = np.empty((len(barred.starts) - 1, 0), np.int32) if rows is None else rows
         return cls(Visibility.of(evidence.table, now), barred, evidence.masks.bits, rows)
 
+    def bare(self) -> "Filter":
+        """As `compiled.bare`, at every depth."""
+        return bare((bare(self.visibility), bare(self.barred), self.bits, self.rows))
+
     def within(self, rows: np.ndarray) -> "Filter":
         """With more masks, of (users, n)."""
         return Filter(self.visibility, self.barred, self.bits, np.concatenate([rows, self.rows], axis=1))
@@ -32,7 +36,13 @@ class Filter(NamedTuple):
 
 def barred_items(context: Context) -> OwnItems:
     """What the users have consumed, skipped or disliked."""
-    return OwnItems(np.where(context.barred, context.own.slots, np.int32(-1)), context.own.starts)
+    return OwnItems(_flagged(context.own.slots, context.barred), context.own.starts)
+
+
+@kernel
+def _flagged(slots: np.ndarray, flags: np.ndarray) -> np.ndarray:
+    """The `slots` (n,), with -1 for each whose flag is false."""
+    return np.where(flags, slots, np.int32(-1))
 
 
 def joined(first: OwnItems, second: OwnItems) -> OwnItems:

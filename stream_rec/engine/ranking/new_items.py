@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_rec.compiled import kernel
+from stream_rec.compiled import bare, kernel
 from stream_rec.engine.context import Context
 from stream_rec.engine.ranking.rules import MATCH_ROW, SAFE_PLACES, Scored
 from stream_rec.engine.scorers import borrowed
@@ -59,11 +59,11 @@ def score_new_items(evidence: Evidence, context: Context, scored: Scored, raisin
     if not content.described:
         return None
     items = _Standing(evidence.table.stats, content.arrivals, trends.clock.now, trends.usual_weight)
-    chosen = _Chosen(*_choose(items, scored, context.personal))
+    chosen = _Chosen(*_choose(bare(items), bare(scored), context.personal))
     if not chosen.slots.size:
         return None
     expected = borrowed.logits(evidence, context, chosen.slots)
-    return _rescore(scored, chosen, expected, np.sort(scored.logits), raising)
+    return _rescore(bare(scored), bare(chosen), expected, np.sort(scored.logits), raising)
 
 
 @kernel

@@ -63,7 +63,8 @@ def order_candidates(
     lift: np.ndarray | None = None,
 ) -> Ranked:
     """`lift` is as for `boost`."""
-    features = describe(evidence, context, candidates, policy.blend.focus)
+    unread = () if policy.stand_ins else policy.blend.unread
+    features = describe(evidence, context, candidates, policy.blend.focus, unread)
     logits, blends = _score(evidence, context, features, policy)
     scored, raised = Scored(candidates, features, logits), None
     if policy.stand_ins:
@@ -98,26 +99,25 @@ def boost(logits: np.ndarray, candidates: np.ndarray, lift: np.ndarray) -> None:
 def _score(
     evidence: Evidence, context: Context, features: np.ndarray, policy: Policy
 ) -> tuple[np.ndarray, list[Blend]]:
-    """Logits of (users, candidates), and the blend that gave each user's."""
+    """Logits of (users, candidates), and the blend that gave each user's.
+
+    A learned blend has met few users with no item that a crowd has used, and would give them what is trending.
+    """
     logits, blends = policy.blend.logits(features), [policy.blend] * len(features)
-    if policy.stand_ins:
-        by_content = _only_content_applies(evidence, context)
+    if policy.stand_ins and np.count_nonzero(
+        lonely := _without_a_crowd(evidence.table.stats, context.recent)
+    ):
+        by_content = lonely & _has_content(evidence, context)
         for user in (by_content | ~context.personal).nonzero()[0].tolist():
             blends[user] = DEFAULT_BLEND if by_content[user] else TRENDING_BLEND
             logits[user] = blends[user].logits(features[user])
     return logits, blends
 
 
-def _only_content_applies(evidence: Evidence, context: Context) -> np.ndarray:
-    """Flags users who have stated interests or liked described items, but no item that a crowd has used.
-
-    A learned blend has met few or none like them, and would give them what is trending.
-    """
-    lonely = _without_a_crowd(evidence.table.stats, context.recent)
-    if not np.count_nonzero(lonely):
-        return lonely
+def _has_content(evidence: Evidence, context: Context) -> np.ndarray:
+    """Flags users who have stated interests or liked described items."""
     stated = context.interests is not None and context.interests[:, 0] != 0
-    return lonely & (stated | evidence.content.has(context.recent).any(axis=1))
+    return stated | evidence.content.has(context.recent).any(axis=1)
 
 
 @kernel
@@ -132,10 +132,13 @@ def _without_a_crowd(stats: np.ndarray, recent: np.ndarray) -> np.ndarray:
 
 def listings(evidence: Evidence, personal: np.ndarray, ranked: Ranked, k: int) -> list[Listing]:
     """Each user's first k. Scores are relative to the best; one that the rules moved takes its place's."""
-    slots, lengths, expiries = _cut(ranked.candidates, ranked.order, evidence.table.blocked_from, k)
-    logits = np.maximum(np.sort(ranked.logits)[:, : -k - 1 : -1], -1e30)
-    columns = (evidence.table.names[slots], np.exp(logits - logits[:, :1]), personal, expiries)
-    lists = list(map(Listing, *[column.tolist() for column in columns]))
+    table = evidence.table
+    slots, scores, lengths, expiries = _cut(
+        ranked.candidates, ranked.logits, ranked.order, table.blocked_from, k
+    )
+    lists = list(
+        map(Listing, table.names[slots].tolist(), scores.tolist(), personal.tolist(), expiries.tolist())
+    )
     for listing, length in zip(lists, lengths.tolist(), strict=True):
         del listing.items[length:], listing.scores[length:]
     return lists
@@ -143,18 +146,29 @@ def listings(evidence: Evidence, personal: np.ndarray, ranked: Ranked, k: int) -
 
 @kernel
 def _cut(
-    candidates: np.ndarray, order: np.ndarray, blocked_from: np.ndarray, k: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The first k of `candidates` (users, width) by `order`, as (users, k) slots.
+    candidates: np.ndarray, logits: np.ndarray, order: np.ndarray, blocked_from: np.ndarray, k: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The first k of `candidates` (users, width) by `order` as (users, k) slots, and the k highest scores.
 
-    Also returns, for each user, how many of them are not -1, and when the first of them expires.
+    Also returns, for each user, how many of the slots are not -1, and when the first of them expires.
     """
-    slots = np.empty((len(order), min(k, order.shape[1])), np.int32)
-    lengths, expiries = np.zeros(len(order), np.int64), np.full(len(order), np.inf)
-    for user in range(len(order)):
-        for place in range(slots.shape[1]):
+    users, k = len(order), min(k, order.shape[1])
+    slots, scores = np.empty((users, k), np.int32), np.full((users, k), -1e30, logits.dtype)
+    lengths, expiries = np.zeros(users, np.int64), np.full(users, np.inf)
+    for user in range(users if k else 0):
+        for place in range(k):
             slots[user, place] = slot = candidates[user, order[user, place]]
             if slot >= 0:
                 lengths[user] += 1
                 expiries[user] = min(expiries[user], blocked_from[slot])
-    return slots, lengths, expiries
+        for place in range(order.shape[1]):  # by insertion, since the rules have moved only a few
+            logit, at = logits[user, order[user, place]], min(place, k - 1)
+            if logit > scores[user, at]:
+                while at and scores[user, at - 1] < logit:
+                    scores[user, at] = scores[user, at - 1]
+                    at -= 1
+                scores[user, at] = logit
+        best = scores[user, 0]
+        for place in range(k):
+            scores[user, place] = np.exp(scores[user, place] - best)
+    return slots, scores, lengths, expiries

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_rec.compiled import kernel
+from stream_rec.compiled import bare, kernel
 from stream_rec.engine.context import Context, own_values
 from stream_rec.engine.ranking.aversion import aversion
 from stream_rec.engine.ranking.features import ROW
@@ -40,8 +40,7 @@ def arrange(
     """Each user's columns of `candidates`, best first and the empty ones last, and what `explore` moved."""
     for penalize in PENALTIES:
         penalize(evidence, context, scored, ranking)
-    scored.logits[scored.candidates < 0] = -np.inf
-    order, explored = (-scored.logits).argsort(), None
+    order, explored = _sort_keys(scored.logits, scored.candidates).argsort(), None
     if ranking.diversity:
         diversify(order, evidence, scored, ranking.diversity)
     if ranking.exploration and ranking.model == "hybrid":
@@ -98,7 +97,18 @@ def explore(
 ) -> np.ndarray:
     """Move the most promising new items up into `share` of the first k places. Flags those it moved."""
     shares = share * context.personal
-    return _explore(order, scored, evidence.table.stats, context.luck, shares, min(k, order.shape[1]))
+    return _explore(order, bare(scored), evidence.table.stats, context.luck, shares, min(k, order.shape[1]))
+
+
+@kernel
+def _sort_keys(logits: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    """The `logits` (users, width) negated, after giving minus infinity to the columns with no candidate."""
+    keys = np.empty_like(logits)
+    for user in range(len(logits)):
+        for c in range(logits.shape[1]):
+            logits[user, c] = logits[user, c] if candidates[user, c] >= 0 else -np.inf
+            keys[user, c] = -logits[user, c]
+    return keys
 
 
 @kernel

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_rec.compiled import kernel
+from stream_rec.compiled import bare, kernel
 from stream_rec.engine.state.pairs import AFTER, BEFORE, BEGIN, LENGTH, MAX_WIDTH, UNIT, USERS, PairRows
 from stream_rec.engine.state.table import FANS
 from stream_rec.engine.state.trends import Trends, standing
@@ -36,7 +36,7 @@ class Neighbours:
 
     def around(self, seeds: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Every neighbour of each user's seeds with a rough score, as (slots, scores, starts)."""
-        return _around(self._graph(), seeds, weights)
+        return _around(bare(self._graph()), seeds, weights)
 
     def scores(self, seeds: np.ndarray, weights: np.ndarray, candidates: np.ndarray) -> np.ndarray:
         """(users, views x RELATIONS, candidates), from weights of (users, views, n).
@@ -44,7 +44,7 @@ class Neighbours:
         `after` and `before` are closeness per user of the seed. `together` is the cosine of the two
         items' users, times the candidate's `standing`. All three are shrunk where there are few.
         """
-        return _score(self._graph(), seeds, weights, candidates)
+        return _score(bare(self._graph()), seeds, weights, candidates)
 
     def _graph(self) -> _Graph:
         if len(self._places) < self._table.capacity:
@@ -115,6 +115,8 @@ def _score(graph: _Graph, seeds: np.ndarray, weights: np.ndarray, candidates: np
     lone = np.empty(width, np.float32)
     said = flat.reshape(len(RELATIONS), width)  # by one seed
     for user in range(len(seeds)):
+        if seeds[user].max() < 0:  # many users have disliked nothing
+            continue
         for c in range(width):
             places[candidates[user, c]] = c + 1
             fans = stats[candidates[user, c], FANS]

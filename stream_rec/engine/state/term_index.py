@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_rec.compiled import kernel
+from stream_rec.compiled import bare, kernel
 from stream_rec.engine.state.table import ItemTable
 from stream_rec.engine.state.terms import MAX_TERMS
 
@@ -101,11 +101,11 @@ class TermIndex:
 
         The seeds have one view.
         """
-        return _around(self._arrays, self.terms, self.described, seeds)
+        return _around(bare(self._arrays), self.terms, self.described, bare(seeds))
 
     def scores(self, seeds: Seeds, candidates: np.ndarray) -> np.ndarray:
         """(users, views, candidates): the weighted sum of dot products, with common terms counting less."""
-        return _score(self._arrays, self.terms, self.described, seeds, candidates)
+        return _score(bare(self._arrays), self.terms, self.described, bare(seeds), candidates)
 
     def _count(self, packed: np.ndarray, sign: int) -> np.ndarray:
         numbers, holders = packed[packed != 0] >> LEVEL_BITS, self._arrays.holders
@@ -151,7 +151,7 @@ def _spread(
     Each is scaled by its rarity among the `items`, from 1 down toward 0. Lists their numbers in `touched`,
     for the caller to clear, and returns how many there are.
     """
-    commonness, sums = arrays.commonness, arrays.sums
+    _, commonness, sums, _, _ = arrays
     slots, weights, stated = seeds
     most = np.float32(np.log(max(items, 1) + 1.0))
     scale = np.float32(1 / (FULL_LEVEL * FULL_LEVEL)) / most
@@ -177,6 +177,7 @@ def _around(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The slots posted under each user's PROBES heaviest terms, their scores, and starts of (users + 1,)."""
     holders, _, sums, postings, posted = arrays
+    seeds = Seeds(*seeds)
     users, n = seeds.slots.shape
     slots = np.empty(users * PROBES * POSTINGS, np.int32)
     scores, starts = np.empty(len(slots), np.float32), np.empty(users + 1, np.int64)
@@ -220,7 +221,8 @@ def _score(
     arrays: _Arrays, terms: np.ndarray, items: int, seeds: Seeds, candidates: np.ndarray
 ) -> np.ndarray:
     """(users, views, width), for candidates of (users, width) whose vectors are rows of `terms`."""
-    sums, views = arrays.sums, seeds.weights.shape[1]
+    seeds = Seeds(*seeds)
+    sums, views = _Arrays(*arrays).sums, seeds.weights.shape[1]
     scores = np.zeros((len(candidates), views, candidates.shape[1]), np.float32)
     touched = np.empty((seeds.slots.shape[1] + 1) * MAX_TERMS, np.uint32)
     for user in range(len(candidates)):
