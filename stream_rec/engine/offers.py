@@ -25,6 +25,12 @@ class Proposal(NamedTuple):
     share: float | np.ndarray  # of the candidates that these may fill: one number, or one for each user
 
 
+def share_by(flags: np.ndarray, flagged: float, others: float) -> float | np.ndarray:
+    """A `Proposal.share` that goes by a flag for each user. If all agree it is one number, for speed."""
+    count = np.count_nonzero(flags)
+    return flagged if count == len(flags) else np.where(flags, flagged, others) if count else others
+
+
 def same_for_all(slots: np.ndarray, users: int) -> Offers:
     return Offers(np.ascontiguousarray(slots), np.zeros(users, np.int64), np.array([len(slots)] * users))
 
@@ -45,8 +51,7 @@ def by_score(slots: np.ndarray, scores: np.ndarray, starts: np.ndarray) -> Offer
 
 def by_score_table(slots: np.ndarray, scores: np.ndarray) -> Offers:
     """The same for users who all score the same (n,) slots, with scores of (users, n)."""
-    starts = np.arange(len(scores) + 1) * len(slots)
-    return Offers(*_sort_roughly(slots, np.zeros(len(scores), np.int64), scores.ravel(), starts))
+    return Offers(*_sort_table(slots, scores.ravel(), len(scores)))
 
 
 def in_turns(first: Offers, second: Offers) -> Offers:
@@ -67,6 +72,14 @@ def _in_turns(first: Offers, second: Offers) -> tuple[np.ndarray, np.ndarray, np
             if second.begins[user] + turn < second.ends[user]:
                 slots[end], end = second.slots[second.begins[user] + turn], end + 1
     return slots, ends - lengths, ends
+
+
+@kernel
+def _sort_table(
+    slots: np.ndarray, scores: np.ndarray, users: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The fields of `Offers`, from (n,) slots and (users x n,) scores."""
+    return _sort_roughly(slots, np.zeros(users, np.int64), scores, np.arange(users + 1) * len(slots))
 
 
 @kernel

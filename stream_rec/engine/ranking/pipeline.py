@@ -101,7 +101,7 @@ def _score(
 ) -> tuple[np.ndarray, list[Blend]]:
     """Logits of (users, candidates), and the blend that gave each user's.
 
-    A learned blend has met few users with no item that a crowd has used, and would give them what is trending.
+    A learned blend has met few users with no item that a crowd has used, and would give them trending ones.
     """
     logits, blends = policy.blend.logits(features), [policy.blend] * len(features)
     if policy.stand_ins and np.count_nonzero(
@@ -117,7 +117,7 @@ def _score(
 def _has_content(evidence: Evidence, context: Context) -> np.ndarray:
     """Flags users who have stated interests or liked described items."""
     stated = context.interests is not None and context.interests[:, 0] != 0
-    return stated | evidence.content.has(context.recent).any(axis=1)
+    return evidence.content.has(context.recent).any(axis=1) | np.asarray(stated)
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_rec.engine.context import Context, once_per_batch
-from stream_rec.engine.offers import Offers, Proposal, by_score, in_turns
+from stream_rec.engine.offers import Offers, Proposal, by_score, in_turns, share_by
 from stream_rec.engine.scorers import borrowed
 from stream_rec.engine.scorers.base import Clues, Focus, Scorer, each_alone, strongest
 from stream_rec.engine.state.embeddings import Embeddings
@@ -30,7 +30,7 @@ def offer(evidence: Evidence, context: Context, focus: Focus) -> Proposal | None
     offers = by_score(*evidence.content.index.around(seeds))
     for kind in evidence.content.embeddings:
         offers = in_turns(_closest(kind, seeds), offers)
-    share = SOLE_SHARE if "content" in focus else np.where(context.likes, SHARE, SOLE_SHARE)
+    share = SOLE_SHARE if "content" in focus else share_by(context.likes, SHARE, SOLE_SHARE)
     return Proposal(offers, share)
 
 

@@ -91,22 +91,19 @@ def offer(evidence: Evidence, context: Context, focus: Focus) -> Proposal | None
 def describe(evidence: Evidence, context: Context, candidates: np.ndarray) -> np.ndarray | None:
     if (part := evidence.fitted.parts.get(NAME)) is None:
         return None
-    tastes, rows = _tastes(evidence, context), evidence.table.model_rows.take(candidates)
-    distaste = np.square(tastes[:, _DISTASTE]).sum(axis=1)
-    return _describe(dots(part.whitened, rows, tastes), rows, part.inverse_lengths, distaste)
+    rows = evidence.table.model_rows.take(candidates)
+    return _describe(part.whitened, part.inverse_lengths, rows, _tastes(evidence, context))
 
 
 @kernel(error_model="numpy")
 def _describe(
-    products: np.ndarray, rows: np.ndarray, inverse_lengths: np.ndarray, distaste: np.ndarray
+    vectors: np.ndarray, inverse_lengths: np.ndarray, rows: np.ndarray, tastes: np.ndarray
 ) -> np.ndarray:
-    """(users, SCORES + FACTS, width), from `products` (users, tastes, width) and the model's `rows`.
-
-    `distaste` (users,) is the squared length of that taste.
-    """
+    """(users, SCORES + FACTS, width), from the model's `rows` (users, width) and `_tastes`."""
+    products = dots(vectors, rows, tastes)
     said = np.zeros((len(rows), _ROWS, rows.shape[1]), np.float32)
     for user in range(len(rows)):
-        length = np.sqrt(distaste[user]) + np.float32(1e-9)
+        length = np.sqrt(np.square(tastes[user, _DISTASTE]).sum()) + np.float32(1e-9)
         for c in range(rows.shape[1]):
             if rows[user, c] >= 0:
                 inverse = inverse_lengths[rows[user, c]]
@@ -124,10 +121,25 @@ def likeness(
     if (part := evidence.fitted.parts.get(NAME)) is None:
         return None
     seed_rows, rows = evidence.table.model_rows.take(seeds), evidence.table.model_rows.take(candidates)
-    directions = weighted_sums(
-        part.whitened, seed_rows, weights * part.inverse_lengths.take(seed_rows)[:, None]
-    )
-    return dots(part.whitened, rows, directions) * part.inverse_lengths.take(rows)[:, None]
+    return _cosines(part.whitened, part.inverse_lengths, seed_rows, weights, rows)
+
+
+@kernel
+def _cosines(
+    vectors: np.ndarray,
+    inverse_lengths: np.ndarray,
+    seed_rows: np.ndarray,
+    weights: np.ndarray,
+    rows: np.ndarray,
+) -> np.ndarray:
+    """`likeness`, with the seeds and the candidates as rows of the model."""
+    scaled = weights.copy()
+    for user, view, age in np.ndindex(scaled.shape):
+        scaled[user, view, age] *= inverse_lengths[seed_rows[user, age]]
+    cosines = dots(vectors, rows, weighted_sums(vectors, seed_rows, scaled))
+    for user, view, c in np.ndindex(cosines.shape):
+        cosines[user, view, c] *= inverse_lengths[rows[user, c]]
+    return cosines
 
 
 SCORER = Scorer(

@@ -10,7 +10,7 @@ import numpy as np
 
 from stream_rec.compiled import kernel
 from stream_rec.engine.context import Context, once_per_batch
-from stream_rec.engine.offers import Proposal, by_score_table
+from stream_rec.engine.offers import Proposal, by_score_table, share_by
 from stream_rec.engine.scorers.base import FitInput, Fitter, Focus, Scorer, because_of_cause
 from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.vectors.products import dots
@@ -74,7 +74,7 @@ def offer(evidence: Evidence, context: Context, focus: Focus) -> Proposal | None
         return None
     logits = intents_of(evidence, context) @ evidence.head_columns(NAME, network.vectors)
     _roughly_exponentiate(logits.ravel())
-    return Proposal(by_score_table(evidence.head, logits), SHARE * known)
+    return Proposal(by_score_table(evidence.head, logits), share_by(known, SHARE, 0))
 
 
 @kernel(fastmath=True)
@@ -90,18 +90,18 @@ def describe(evidence: Evidence, context: Context, candidates: np.ndarray) -> np
     if (network := evidence.fitted.parts.get(NAME)) is None:
         return None
     rows = evidence.table.model_rows.take(candidates)
-    intents = intents_of(evidence, context).reshape(len(rows), 1, -1)
-    said = _describe(dots(network.vectors, rows, intents), rows)
+    said = _describe(network.vectors, rows, intents_of(evidence, context))
     said[:, _CHANCE] *= np.exp(said[:, _LOGIT])  # here, where it is vector code
     return said
 
 
 @kernel
-def _describe(products: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """(users, SCORES + FACTS, width), from `products` (users, 1, width) and the model's `rows`.
+def _describe(vectors: np.ndarray, rows: np.ndarray, intents: np.ndarray) -> np.ndarray:
+    """(users, SCORES + FACTS, width), from the model's `rows` (users, width) and `intents_of`.
 
     `chance` is left at 1. Both features are 0 for an item that has no vector.
     """
+    products = dots(vectors, rows, intents.reshape(len(rows), 1, -1))
     said = np.zeros((len(rows), _ROWS, rows.shape[1]), np.float32)
     for user in range(len(rows)):
         best = np.float32(-np.inf)

@@ -26,9 +26,10 @@ _BOARD = 0  # of `Trends.leaders`
 
 def offer(evidence: Evidence, context: Context, focus: Focus) -> Proposal | None:
     """To everyone where trending is the focus, and otherwise to the users of whom nothing is known."""
-    if "popularity" in focus or ("trending" not in focus and context.personal.all()):
+    users = len(context.personal)
+    if "popularity" in focus or ("trending" not in focus and np.count_nonzero(context.personal) == users):
         return None
-    leaders = same_for_all(evidence.trends.leaders()[:, _BOARD], len(context.recent))
+    leaders = same_for_all(evidence.trends.leaders()[:, _BOARD], users)
     return Proposal(leaders, 1 if "trending" in focus else ~context.personal)
 
 
