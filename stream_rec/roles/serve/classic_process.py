@@ -29,7 +29,6 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _MODULE = "stream_rec.roles.serve.classic_process"
-_NICENESS = 10
 _TIDY_SECONDS = 1.0
 _DYING_SECONDS = 5  # from closing its connection to leaving its status
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -129,7 +128,6 @@ class ClassicProcess:
 
 def _yield_to_the_server() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server answers Ctrl-C
-    os.nice(_NICENESS)
     with suppress(OSError):  # where memory runs out, Linux is to kill this process first
         Path("/proc/self/oom_score_adj").write_text("1000")
 
