@@ -4,10 +4,11 @@ Nothing is kept between two calls, so an answer is never stale and no erased use
 """
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from stream_rec.conditions import tree
@@ -20,6 +21,7 @@ from stream_rec.errors import BadRequest
 from stream_rec.feed_names import OWN_ITEMS
 from stream_rec.ids import item_key, pseudonymiser
 from stream_rec.schema.accounts import Account
+from stream_rec.schema.attributes import Attributes
 from stream_rec.settings import Settings
 from stream_rec.signals.batches import digest_all
 from stream_rec.signals.records import Profiles
@@ -27,6 +29,9 @@ from stream_rec.store import Store
 
 MAX_AUDIENCE = 100_000
 _STEP = 1000  # users judged at a time
+_PROFILES_AT_ONCE = 100  # since any of them may be long
+_VERDICTS = 10_000  # that are remembered
+_UNSTATED = (0.0, None)
 
 Held = Callable[[], AbstractContextManager[Engine]]  # gives the engine, which others may use in between
 
@@ -68,13 +73,13 @@ class Audience:
         self.conditions = [condition for one in self._feeds.values() for condition in one.conditions]
         filters = [condition for one in self._feeds.values() for condition in one.filters]
         self._read = sorted({name for condition in filters for name in condition.names(tree.USER)})
-        self._verdicts: dict[tuple, bool] = {}
+        self._verdicts: dict[bytes, bool] = {}
 
     def best(self, k: int) -> dict[str, float]:
         """Up to k stored ids with their scores, best first. An item need not be published yet."""
         if (self._entry and self._entry.blocked_from <= time.time()) or not self._is_for_anyone():
             return {}
-        users, scores = self._scored()
+        users, scores = self._scored(k)
         order, chosen = np.argsort(-scores), dict[str, float]()
         for begin in range(0, len(order), _STEP):
             rows = order[begin : begin + _STEP]
@@ -98,18 +103,43 @@ class Audience:
             for feed in self._feeds.values()
         )
 
-    def _scored(self) -> tuple[np.ndarray, np.ndarray]:
+    def _scored(self, k: int) -> tuple[np.ndarray, np.ndarray]:
         """The ids and scores of all users who may belong."""
         appeal, shards = self._appeal(), self._store.shards
         repeats = any(feed.ranking.repeat for feed in self._feeds.values())
         users, scores = [np.zeros(0, object)], [np.zeros(0)]
-        for page in (page for shard in range(len(shards)) for page in shards.scan(shard)):
+        everyone = (page for shard in range(len(shards)) for page in shards.scan(shard))
+        for page in self._profiles_of_those_who_pass() if self._few_pass(k) else everyone:
             names, profiles = np.fromiter(page, object, len(page)), Profiles.unpack(list(page.values()))
             own, had = appeal.scores(profiles)
             kept = (own > 0) & (~had | (repeats and self._due_again(names, profiles, had)))
             users.append(names[kept])
             scores.append(own[kept])
         return np.concatenate(users), np.concatenate(scores)
+
+    def _few_pass(self, k: int) -> bool:
+        """Whether it is quicker to read all accounts and score those who pass than the other way round.
+
+        Both start by reading something of everyone. If a `share` of a sample passes, this way then reads
+        `share * users` profiles, and the other `k / share` accounts.
+        """
+        if not self._read or "id" in self._read or any(self._holds(one, "", {}) for one in self._feeds):
+            return False  # a user with no account may pass
+        shards = self._store.shards
+        sample = next(shards.scan_accounts(0), {})
+        share = len(self._judged(map(bytes.decode, sample), sample.values())) / max(len(sample), 1)
+        return share * share * shards.count_users() <= k
+
+    def _profiles_of_those_who_pass(self) -> Iterator[dict[str, bytes]]:
+        shards = self._store.shards
+        for shard in range(len(shards)):
+            judged = (
+                self._judged(map(bytes.decode, page), page.values()) for page in shards.scan_accounts(shard)
+            )
+            users = list(set().union(*judged))
+            for begin in range(0, len(users), _PROFILES_AT_ONCE):
+                found = shards.profiles(shards.heads(users[begin : begin + _PROFILES_AT_ONCE]))
+                yield {user: profile for user, profile in found.items() if profile}
 
     def _appeal(self) -> Appeal:
         with self._held() as engine:
@@ -124,19 +154,30 @@ class Audience:
 
     def _passing(self, users: list[str]) -> list[str]:
         accounts = self._store.shards.accounts(users) if self._read else {}
-        return [user for user in users if self._passes(user, Account.unpack(accounts.get(user)))]
+        return self._judged(users, map(accounts.get, users))
 
-    def _passes(self, user: str, account: Account) -> bool:
-        """Users are judged once for each combination of the values that the filters read."""
-        variant, attributes = self._variant_of(user), account.attributes
-        values = [user if name == "id" else attributes.get(name) for name in self._read]
-        case = (variant, *values, *map(type, values))  # since True == 1
-        if (verdict := self._verdicts.get(case)) is None:
-            self._scope.user_id, self._scope.attributes = user, attributes
-            verdict = all(holds(one, self._entry, self._scope) for one in self._feeds[variant].filters)
-            if len(self._verdicts) < 10_000:
-                self._verdicts[case] = verdict
-        return verdict
+    def _judged(self, users: Iterable[str], accounts: Iterable[bytes | None]) -> list[str]:
+        """Those who pass. The filters are asked once for each combination of the values that they read."""
+        passing, verdicts, names, by_id = [], self._verdicts, self._read, "id" in self._read
+        [variant, *others] = self._feeds
+        for user, account in zip(users, map(Account.unpack, accounts), strict=True):
+            if others:
+                variant = self._variant_of(user)
+            values = [account.stated.get(name, _UNSTATED)[1] for name in names]
+            case = msgspec.msgpack.encode(
+                (variant, by_id and user, values)
+            )  # as keys, True and 1 are the same
+            if (verdict := verdicts.get(case)) is None:
+                verdict = self._holds(variant, user, account.attributes)
+                if len(verdicts) < _VERDICTS:
+                    verdicts[case] = verdict
+            if verdict:
+                passing.append(user)
+        return passing
+
+    def _holds(self, variant: str, user: str, attributes: Attributes) -> bool:
+        self._scope.user_id, self._scope.attributes = user, attributes
+        return all(holds(one, self._entry, self._scope) for one in self._feeds[variant].filters)
 
     def _due_again(self, users: np.ndarray, profiles: Profiles, had: np.ndarray) -> np.ndarray:
         """Flags those of the users who `had` the item to whom their variant's `repeat` lets it return."""

@@ -212,11 +212,14 @@ class Shards:
         commands = [("HMGET", self.keys[shard].accounts, *names) for shard, names in by_shard.items()]
         return by_user(by_shard, self._connection.run(commands))
 
-    def present(self, users: Sequence[str]) -> list[str]:
-        """Those of the users who have a profile, in the order given."""
+    def heads(self, users: Iterable[str]) -> dict[str, bytes | None]:
         by_shard = self.group(users)
         commands = [("HMGET", self.keys[shard].entries, *names) for shard, names in by_shard.items()]
-        heads = by_user(by_shard, self._connection.run(commands))
+        return by_user(by_shard, self._connection.run(commands))
+
+    def present(self, users: Sequence[str]) -> list[str]:
+        """Those of the users who have a profile, in the order given."""
+        heads = self.heads(users)
         return [user for user in users if heads[user]]
 
     def profiles(self, heads: Mapping[str, bytes | None]) -> dict[str, bytes | None]:
@@ -257,6 +260,10 @@ class Shards:
 
     def scan_heads(self, shard: int) -> Iterator[dict[bytes, bytes]]:
         return self._connection.scan_hash(self.keys[shard].entries)
+
+    def scan_accounts(self, shard: int) -> Iterator[dict[bytes, bytes]]:
+        """A shard's packed accounts by user, in pages. A user may come twice."""
+        return self._connection.scan_hash(self.keys[shard].accounts)
 
     def recent(self) -> list[tuple[str, float]]:
         """Users whose profiles changed lately, the latest first, each with that time in epoch seconds.

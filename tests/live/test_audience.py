@@ -66,8 +66,8 @@ def test_who_is_left_out(settings, monkeypatch):
     system.users.apply(Erase("erased", time.time()))
     scored = Audience._scored
 
-    def scored_and_then_erased(audience):
-        found = scored(audience)
+    def scored_and_then_erased(audience, k):
+        found = scored(audience, k)
         system.users.apply(Erase("erased meanwhile", time.time()))
         return found
 
@@ -101,6 +101,19 @@ def test_every_filter_holds_as_each_users_variant_has_it(make_settings):
     for feed, cause in (("like", "no audiences"), ("mial", "Did you mean `mail`")):
         with pytest.raises(BadRequest, match=cause):
             system.audience("a1", 10, feed)
+
+
+def test_a_filter_that_few_pass_gives_their_usual_scores_without_reading_every_profile(
+    make_settings, monkeypatch
+):
+    system = System(make_settings(feeds={"mail": {"filter": "user.member = 1"}}))
+    system.send_items([{"item_id": "a1", "title": "A"}])
+    everyone = system.audience("a1")
+    users = sorted(everyone)
+    for number, user in enumerate([*users[:12], "no-events"]):
+        system.describe(user, member=[1, True, 2][number % 3])
+    monkeypatch.delattr(type(system.store.shards), "scan")
+    assert system.audience("a1", 1000, "mail") == {user: everyone[user] for user in users[:12:3]}
 
 
 def test_repeat_lets_those_back_in_whose_wait_is_over(make_settings):
