@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
@@ -56,7 +57,7 @@ class Making:
             cut_short = np.flatnonzero((filled < k) & (selection.filled > filled)).tolist()
         if cut_short and len(batch) == 1:
             ranked = self._order_with_more(selection, ranked, filled)
-        made = listings(batch.evidence, self.source.personal, ranked, k)
+        self._ranked, made = ranked, listings(batch.evidence, self.source.personal, ranked, k)
         self.source.annotate(made)
         if batch.query.explain:
             made[0].explanations = self._explain(ranked, len(made[0].items))
@@ -65,6 +66,10 @@ class Making:
         for row in cut_short if len(batch) > 1 else ():
             [made[row]] = Making(batch.alone(row)).lists()
         return made
+
+    def explain_place(self, at: int) -> Explanation:
+        """For one item, counted from 0, of the list that `lists` has made for a batch of one."""
+        return self._explain(replace(self._ranked, order=self._ranked.order[:, at:]), 1)[0]
 
     def _select(self) -> Selection:
         """Pins come first, and then the items that quotas and boosts wish for, so that all find room."""

@@ -29,19 +29,20 @@ class Verdict:
 
 def why(batch: Batch, item_id: str) -> Verdict:
     """For a batch of one. An item that is not in the list of the length asked is sought in the longest."""
-    making, keys = Making(replace(batch, query=replace(batch.query, explain=True))), keys_of([item_id])
+    making, keys = Making(batch), keys_of([item_id])
     [slot] = batch.evidence.table.find(keys).tolist()
     if struck := _struck_by(making, keys, slot):
         return Verdict(None, struck)
     [listing] = making.lists()
     if item_id not in listing.items:
-        [listing] = Making(replace(batch, query=replace(batch.query, k=MAX_DEPTH, explain=True))).lists()
+        making = Making(replace(batch, query=replace(batch.query, k=MAX_DEPTH)))
+        [listing] = making.lists()
     if item_id not in listing.items:
         return Verdict(
             None, [making.source.outside, *_caps(making, listing, keys), *_penalties(making, slot)]
         )
     at = listing.items.index(item_id)
-    reasons = listing.explanations[at].reasons if listing.explanations else []
+    reasons = making.explain_place(at).reasons
     listing.items = listing.items[:at]
     return Verdict(at + 1, [*reasons, *_caps(making, listing, keys), *_penalties(making, slot)])
 
@@ -95,6 +96,8 @@ def _unshown(entry: Item | None, now: float) -> str:
 
 def _caps(making: Making, above: Listing, keys: np.ndarray) -> list[str]:
     """The caps that the items above it have reached, and that may therefore have held it back."""
+    if not making.batch.feed.caps:
+        return []
     entry_of, reasons = making.batch.evidence.catalogue.entry, []
     entries = [entry_of(key) for key in [*keys.tolist(), *keys_of(above.items).tolist()]]
     for cap in making.batch.feed.caps:

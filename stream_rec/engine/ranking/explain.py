@@ -21,6 +21,7 @@ from stream_rec.signals.weights import SignalTable, weights_of
 
 MIN_SHARE = 0.15  # a scorer with less gives no reason
 FILLER = "fills up the list"
+_MOSTLY_WATCHED = round(UNKNOWN_WATCH_SHARE * VALUE_STEPS)
 _DEEDS = {
     BUILT_IN_KINDS[name]: deed
     for name, deed in {
@@ -54,7 +55,8 @@ def explain(
     amounts = ranked.blends[0].contributions(ranked.features, columns)[0]
     # A learned blend credits no scorer for an item that is below average on all of them.
     unexplained = amounts.sum(axis=0) == 0
-    amounts[:, unexplained] = DEFAULT_BLEND.contributions(ranked.features, columns[unexplained])[0]
+    if unexplained.any():
+        amounts[:, unexplained] = DEFAULT_BLEND.contributions(ranked.features, columns[unexplained])[0]
 
     own = context.recent[0][context.recent[0] >= 0]
     if len(own) > 1 and context.personal[0] and count:
@@ -63,7 +65,7 @@ def explain(
         ].argmin(0)
     else:
         causes = np.full(len(columns), min(len(own), 1) - 1)
-    deeds = [_deed(evidence, slot, past) for slot in own.tolist()]
+    deeds = _deeds(evidence, evidence.table.keys[own], past)
     clues = Clues(slots, deeds, causes.tolist(), for_user=past.records is not None)
     worded = {scorer.name: scorer.reasons(evidence, context, clues) for scorer in SCORERS}
 
@@ -92,18 +94,19 @@ def title_of(evidence: Evidence, key: int) -> str:
     return (entry.title if entry and not entry.hidden else "") or evidence.name_of(key) or ""
 
 
-def _deed(evidence: Evidence, slot: int, past: Past) -> str:
-    """The item's title, after the weightiest thing that the user did to it and has not taken back."""
-    key = evidence.table.keys[slot]
-    title = title_of(evidence, key)
-    if past.records is None:
-        return title
-    records = past.records[past.records["item"] == key]
+def _deeds(evidence: Evidence, keys: np.ndarray, past: Past) -> list[str]:
+    """Each item's title, after the weightiest thing that the user did to it and has not taken back."""
+    titles, records = [title_of(evidence, key) for key in keys.tolist()], past.records
+    if records is None or not titles:
+        return titles
     weights = weights_of(records, past.signals.weights) * (records["flags"] & UNDONE == 0)
-    chief = records[weights.argmax()]
-    if chief["kind"] == WATCH and chief["value"] < round(UNKNOWN_WATCH_SHARE * VALUE_STEPS):
-        return f"started {title}"
-    return _DEEDS.get(int(chief["kind"]), "chose {}").format(title)
+    chiefs = records.take(np.where(records["item"] == keys[:, None], weights, -np.inf).argmax(axis=1))
+    return [
+        ("started {}" if kind == WATCH and value < _MOSTLY_WATCHED else _DEEDS.get(kind, "chose {}")).format(
+            title
+        )
+        for title, kind, value in zip(titles, chiefs["kind"].tolist(), chiefs["value"].tolist(), strict=True)
+    ]
 
 
 def _reasons(
