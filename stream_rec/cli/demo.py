@@ -76,7 +76,7 @@ def _traffic(file: Path | None, items: Path | None, settings: Settings, options:
     if items is None:
         return LogTraffic(file.name, log, [])
     catalogue = read_catalogue(items, settings, options.for_catalogue({}))
-    return LogTraffic(file.name, log, catalogue.objects)
+    return LogTraffic(file.name, log, list(catalogue.objects))
 
 
 def _show(stop: "Stop") -> None:

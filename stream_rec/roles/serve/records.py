@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,14 +33,10 @@ _IGNORED_NAMES = 100
 class Checked:
     """One record for each object. Bad ones go to Kafka too: ingest counts them and keeps a dead letter."""
 
-    values: list[bytes]
+    records: Iterable[tuple[bytes | None, bytes]]
     ids: dict[int, str]  # the user or item of each good one, by position
     rejections: list[Rejection]
     dropped: set[str]  # the paths of the unknown fields
-
-    def records(self) -> Iterable[tuple[bytes | None, bytes]]:
-        for position, value in enumerate(self.values):
-            yield self.ids[position].encode() if position in self.ids else None, value
 
 
 class EventChecker:
@@ -70,20 +66,39 @@ class EventChecker:
         for at, _, reason, _ in self._reader.read_objects(times[: len(refused)], refused)[1]:
             rejections[at] = rejections[at]._replace(reason=reason)
         users = dict(zip(batch.positions.tolist(), batch.users, strict=True))
-        return Checked(values, users, rejections, dropped)
+        keys = (users[at].encode() if at in users else None for at in range(len(values)))
+        return Checked(list(zip(keys, values, strict=True)), users, rejections, dropped)
 
 
-def check_items(objects: Sequence[Any]) -> Checked:
-    checked, fields = Checked([], {}, [], set()), _tree(WireItem.__struct_fields__)
-    for position, source in enumerate(objects):
-        item = _pruned(source, fields, checked.dropped)
-        checked.values.append(_encoded(item, MAX_ITEM_BYTES))
-        try:
-            parse_item(item)  # first, for the same reason as with events
-            checked.ids[position] = parse_item_record(None, checked.values[-1]).item_id
-        except RECORD_ERRORS as error:
-            checked.rejections.append(Rejection.of(position, error))
+def check_items(objects: Iterable[Any]) -> Checked:
+    """Each is checked as its record is taken, so the records of a catalogue are never held together.
+
+    The other fields are complete only once all `records` have been taken.
+    """
+
+    def records() -> Iterator[tuple[bytes | None, bytes]]:
+        fields = _tree(WireItem.__struct_fields__)
+        for position, source in enumerate(objects):
+            item = _pruned(source, fields, checked.dropped)
+            key, value = None, _encoded(item, MAX_ITEM_BYTES)
+            try:
+                checked.ids[position] = item_id = _id_of(item, value)
+                key = item_id.encode()
+            except RECORD_ERRORS as error:
+                checked.rejections.append(Rejection.of(position, error))
+            yield key, value
+
+    checked = Checked(records(), {}, [], set())
     return checked
+
+
+def _id_of(item: Any, value: bytes) -> str:
+    """As with events, the bytes are judged, and the object gives the better reason. Raises RECORD_ERRORS."""
+    try:
+        return parse_item_record(None, value).item_id
+    except RECORD_ERRORS:
+        parse_item(item)
+        raise
 
 
 class WireUser(WireInterests):

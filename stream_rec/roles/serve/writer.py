@@ -1,7 +1,7 @@
 """Events, catalogue edits and changes to users, on their way to Kafka."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from stream_rec.kafka.clients import KafkaUnavailable
@@ -38,17 +38,17 @@ class Writer:
 
     def events(self, objects: Sequence[Any], wait: bool) -> Receipt:
         checked = self._checker.check(objects)
-        self._publisher.publish(self._settings.topics.events, checked.records(), wait)
+        self._publisher.publish(self._settings.topics.events, checked.records, wait)
         if wait:
             self._settle([self._settings.stored_id(user) for user in set(checked.ids.values())])
         return _receipt(checked, {})
 
     def items(
-        self, objects: Sequence[Any], wait: bool, on_progress: Callable[[int], None] | None = None
+        self, objects: Iterable[Any], wait: bool, on_progress: Callable[[int], None] | None = None
     ) -> Receipt:
         """Only with `wait` can the receipt tell of items for which the catalogue had no room."""
         checked = check_items(objects)
-        self._publisher.publish(self._settings.topics.items, checked.records(), wait, on_progress)
+        self._publisher.publish(self._settings.topics.items, checked.records, wait, on_progress)
         return _receipt(checked, self._without_room(checked.ids) if wait else {})
 
     def state(self, user_id: str, statement: Statement) -> None:
@@ -107,7 +107,7 @@ class Writer:
 def _receipt(checked: Checked, refused: dict[int, str]) -> Receipt:
     reasons = {rejection.position: rejection.reason for rejection in checked.rejections} | refused
     receipt: Receipt = {
-        "accepted": len(checked.values) - len(reasons),
+        "accepted": len(checked.ids) - len(refused),
         "rejected": [{"index": index, "reason": reasons[index]} for index in sorted(reasons)],
     }
     if checked.dropped:

@@ -13,6 +13,7 @@ from stream_rec.sources.files.formats import read_tables
 from stream_rec.sources.files.inputs import Paths, opened
 from stream_rec.sources.files.item_columns import ATTRIBUTE_PREFIX, ItemColumns
 from stream_rec.sources.files.options import ReadOptions
+from stream_rec.sources.files.packed import Packed
 from stream_rec.sources.files.rejected import RejectedRows
 from stream_rec.sources.files.table import BadRow, ObjectTable, Table, joined
 from stream_rec.sources.files.usage import Usage
@@ -41,7 +42,7 @@ ALIASES = {
 class ItemFile:
     """`objects` are the valid rows in file order, each with only the fields that it gives."""
 
-    objects: list[dict[str, Any]]
+    objects: Packed[dict[str, Any]]
     rejected: RejectedRows
     usages: dict[Usage, str]  # each with the first file that has it
     not_found: list[str]  # of the columns to leave: a misspelt one would be published as an attribute
@@ -73,7 +74,7 @@ def read_items(
     layout = Layout(ALIASES, ("item_id",), {} if mapping else chosen, left=options.leave)
     most, count = 1 if preview else None, 0
     with opened(paths) as inputs:
-        read = ItemFile([], RejectedRows([one.name for one in inputs[:most]]), {}, list(options.leave))
+        read = ItemFile(Packed(), RejectedRows([one.name for one in inputs[:most]]), {}, list(options.leave))
         for number, one in enumerate(inputs[:most]):
             with one.naming():
                 tables = []
@@ -89,11 +90,7 @@ def read_items(
                 columns = ItemColumns(table, layout, options, mapping)
                 read.usages.setdefault(columns.usage, one.name)
                 faults = list(table.faults)
-                for outcome in columns.rows():
-                    if isinstance(outcome, BadRow):
-                        faults.append(outcome)
-                    else:
-                        read.objects.append(outcome)
+                read.objects.extend(columns.rows(faults))
                 read.rejected.add(number, faults)
     return read
 

@@ -1,9 +1,10 @@
 """One catalogue file's columns, each as a field, a feature or an attribute."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import polars as pl
@@ -16,6 +17,7 @@ from stream_rec.sources.files import item_cells
 from stream_rec.sources.files.cells import as_ids, as_numbers, as_text, number_clues
 from stream_rec.sources.files.columns import Layout
 from stream_rec.sources.files.options import ReadOptions
+from stream_rec.sources.files.packed import Packed
 from stream_rec.sources.files.questions import use_or_leave
 from stream_rec.sources.files.survey import Signs, has_path, matched
 from stream_rec.sources.files.table import BadRow, Table
@@ -41,7 +43,7 @@ class ItemColumns:
         self._table, self._options = table, options
         self._used: list[tuple[str, str]] = []
         self._problems: dict[int, str] = {}  # by row
-        self._fields: dict[str, list[Any]] = {}
+        self._fields: dict[str, Packed[Any]] = {}
         named = {
             f.removeprefix(ATTRIBUTE_PREFIX): h
             for f, h in options.columns.items()
@@ -85,40 +87,41 @@ class ItemColumns:
                 self._problems |= dict.fromkeys(
                     bad.arg_true(), "`item_id` must be text or an exact whole number"
                 )
-                self._fields[field] = ids.to_list()
+                self._fields[field] = Packed(ids)
             elif field in ("published_at", "expires_at"):
                 times, bad = as_times(item_cells.years_as_dates(column), lines, self._options)
                 self._fields[field] = self._checked(header, column, times, bad, "a time")
             elif field in ("title", "description"):
-                self._fields[field] = item_cells.texts(column)
+                self._fields[field] = Packed(item_cells.texts(column))
             elif field in ("hidden", "visible"):
                 self._hide(column, field)
             elif field == "deleted":
-                self._fields[field] = item_cells.flags(column, field)
+                self._fields[field] = Packed(item_cells.flags(column, field))
             elif field == "tags":
                 self._read_tags([header, *(g[0] for g in layout.groups(field, headers)[1:] if len(g) == 1)])
             else:
                 read = {"features": item_cells.features, "embedding": item_cells.embedding}
-                self._fields[field] = list(map(read.get(field, item_cells.unpacked), column.to_list()))
+                self._fields[field] = Packed(map(read.get(field, item_cells.unpacked), column.to_list()))
 
     def _read_tags(self, headers: list[str]) -> None:
         """A row with nothing in the first column takes its tags from the next."""
-        tags = self._fields["tags"] = item_cells.tags(self._table.column(headers[0]), headers[0])
+        tags = item_cells.tags(self._table.column(headers[0]), headers[0])
         for header in headers[1:]:
             others = item_cells.tags(self._table.column(header), header)
             if rows := [row for row, cell in enumerate(others) if cell and not tags[row]]:
                 self._used.append(("tags", header))
                 for row in rows:
                     tags[row] = others[row]
+        self._fields["tags"] = Packed(tags)
 
     def _hide(self, column: pl.Series, field: str) -> None:
         """An item is hidden if any column says so."""
         cells = item_cells.flags(column, field)
         said = [not cell if field == "visible" and isinstance(cell, bool) else cell for cell in cells]
         before = self._fields.get("hidden", said)
-        self._fields["hidden"] = [
+        self._fields["hidden"] = Packed(
             old if old or new is None else new for old, new in zip(before, said, strict=True)
-        ]
+        )
 
     def _read_flag(self, header: str) -> bool:
         """Use a column that says whether items are shown, or ask about one that may. True if it is used."""
@@ -137,7 +140,7 @@ class ItemColumns:
         self._hide(column, flag.field)
         return True
 
-    def _numbers(self, field: str, header: str) -> list[Any]:
+    def _numbers(self, field: str, header: str) -> Packed[Any]:
         self._used.append((field, header))
         column = self._table.column(header)
         return self._checked(header, column, *self._read_numbers(column), "a number")
@@ -158,62 +161,76 @@ class ItemColumns:
 
     def _checked(
         self, header: str, column: pl.Series, values: pl.Series, bad: pl.Series, kind: str
-    ) -> list[Any]:
+    ) -> Packed[Any]:
         for row, text in zip(bad.arg_true(), as_text(column.filter(bad)), strict=True):
             self._problems.setdefault(row, f"{text!r:.60} in the column {header!r} is not {kind}")
-        return values.to_list()
+        return Packed(values)
 
-    def _read_attributes(self, named: dict[str, str], others: list[str]) -> list[dict[str, Any]]:
+    def _read_attributes(self, named: dict[str, str], others: list[str]) -> Packed[dict[str, Any]]:
         """Each row's. A cell that no attribute can hold is left, and costs its row nothing."""
         table, by_plain = self._table, {plain(header): header for header in self._table.headers}
         if missing := [header for header in named.values() if plain(header) not in by_plain]:
             raise StreamRecError(f"there is no column {missing[0]!r}, which --column names.")
         names = {by_plain[plain(header)]: name for name, header in named.items()}
         names |= {header: _attribute_name(header) if table.is_text else header for header in others}
-        rows: list[dict[str, Any]] = [{} for _ in range(len(table))]
         kinds: dict[str, str] = {}
+        kept: set[str] = set()
 
-        def keep(row: int, header: str, value: Any, kind: str) -> None:
-            if value is not None and len(rows[row]) < MAX_ATTRIBUTES and is_attribute(names[header], value):
-                rows[row][names[header]], kinds[header] = value, kind
+        def as_attributes(cells: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+            row: dict[str, Any] = {}
+            for header, value in cells:
+                if value is not None and len(row) < MAX_ATTRIBUTES and is_attribute(names[header], value):
+                    row[names[header]] = value
+                    kept.add(header)
+            return row
 
-        if table.is_text:
-            for header in names:
-                column = as_text(table.column(header))
-                values, kind = item_cells.dates(column, table.lines, self._options) or item_cells.attributes(
-                    column, self._read_numbers
-                )
-                for row, value in enumerate(values):
-                    keep(row, header, value, f" ({kind})")
-        elif names:  # row by row: objects may have thousands of keys between them, and a few each
-            for row, record in enumerate(table.records()):
-                for header in record:
-                    if header in names:
-                        keep(row, header, item_cells.typed_attribute(record[header]), "")
-        self._used += [(f"{ATTRIBUTE_PREFIX}{names[h]}{kinds[h]}", h) for h in names if h in kinds]
+        def read_column(header: str) -> Packed[Any]:
+            column = as_text(table.column(header))
+            values, kind = item_cells.dates(column, table.lines, self._options) or item_cells.attributes(
+                column, self._read_numbers
+            )
+            kinds[header] = f" ({kind})"
+            return Packed(values)
+
+        cells: Iterable[Iterable[tuple[str, Any]]]
+        if table.is_text or not names:
+            cells = (row.items() for row in _by_row({h: read_column(h) for h in names}, len(table)))
+        else:  # row by row: objects may have thousands of keys between them, and a few each
+            cells = (
+                [(h, item_cells.typed_attribute(cell)) for h, cell in record.items() if h in names]
+                for record in table.each_record()
+            )
+        rows = Packed(map(as_attributes, cells))
+        self._used += [(f"{ATTRIBUTE_PREFIX}{names[h]}{kinds.get(h, '')}", h) for h in names if h in kept]
         return rows
 
-    def rows(self) -> Iterator[dict[str, Any] | BadRow]:
-        for row, line in enumerate(self._table.lines.tolist()):
-            item = {name: values[row] for name, values in self._fields.items() if values[row] is not None}
+    def rows(self, faults: list[BadRow]) -> Iterator[dict[str, Any]]:
+        """The valid rows as wire objects. The others are added to `faults`."""
+        fields, features = (_by_row(columns, len(self._table)) for columns in (self._fields, self._features))
+        parts = zip(self._table.lines.tolist(), fields, features, self._attributes, strict=True)
+        for row, (line, item, given, attributes) in enumerate(parts):
             try:
                 if row in self._problems:
                     raise BadRecord("bad_value", self._problems[row])
-                if given := {
-                    name: cells[row] for name, cells in self._features.items() if cells[row] is not None
-                }:
+                if given:
                     item["features"] = item.get("features", {}) | given
-                if self._attributes[row]:
-                    item["attributes"] = self._attributes[row] | item.get("attributes", {})
+                if attributes:
+                    item["attributes"] = attributes | item.get("attributes", {})
                 if row == len(self._table) - 1 and _is_totals(item):
                     raise BadRecord(
                         "invalid", "this looks like a row of totals; if it is an item, give it a title"
                     )
                 parse_item(item)
             except RECORD_ERRORS as error:
-                yield BadRow(line, *Rejection.of(row, error)[1:3])
+                faults.append(BadRow(line, *Rejection.of(row, error)[1:3]))
             else:
                 yield item
+
+
+def _by_row(columns: Mapping[str, Packed[Any]], rows: int) -> Iterator[dict[str, Any]]:
+    """Each row's cells by the names of their columns, without the empty ones."""
+    for cells in zip(*columns.values(), strict=True) if columns else repeat((), rows):
+        yield {name: cell for name, cell in zip(columns, cells, strict=True) if cell is not None}
 
 
 def _attribute_name(header: str) -> str:

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -63,9 +64,12 @@ class Table(ABC):
     @abstractmethod
     def _column(self, header: str) -> pl.Series | None: ...
 
-    @abstractmethod
     def records(self, count: int | None = None) -> list[dict[str, Any]]:
         """All rows, or the first so many, as objects."""
+        return list(islice(self.each_record(), count))
+
+    @abstractmethod
+    def each_record(self) -> Iterator[dict[str, Any]]: ...
 
     @abstractmethod
     def content(self) -> bytes:
@@ -88,11 +92,9 @@ class ColumnTable(Table):
     def _column(self, header: str) -> pl.Series | None:
         return self.frame[:, self.headers.index(header)] if header in self.headers else None
 
-    def records(self, count: int | None = None) -> list[dict[str, Any]]:
-        rows = self.frame[:count].iter_rows()
-        return [
-            {h: cell for h, cell in zip(self.headers, row, strict=True) if cell is not None} for row in rows
-        ]
+    def each_record(self) -> Iterator[dict[str, Any]]:
+        for row in self.frame.iter_rows():
+            yield {h: cell for h, cell in zip(self.headers, row, strict=True) if cell is not None}
 
     def content(self) -> bytes:
         if self.is_text:
@@ -129,8 +131,8 @@ class ObjectTable(Table):
             values = [row.get(key, value) for row, value in zip(self._rows, values, strict=True)]
         return _series(values)
 
-    def records(self, count: int | None = None) -> list[dict[str, Any]]:
-        return self._rows[:count]
+    def each_record(self) -> Iterator[dict[str, Any]]:
+        return iter(self._rows)
 
     def content(self) -> bytes:
         return b"".join(map(as_json, self._rows))

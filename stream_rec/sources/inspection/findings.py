@@ -155,7 +155,7 @@ def _load(path: Path, name: str, settings: Settings, options: ReadOptions, into:
     source = options.source_for(settings, into)
     if into == "items":
         items = read_items(path, options, settings, preview=True)
-        found = Findings(name, source, False, items.objects, items.rejected, items.usages)
+        found = Findings(name, source, False, list(items.objects), items.rejected, items.usages)
     else:
         log = read_events(path, settings, options, preview=True)
         events = _events(log.batch.take(np.argsort(log.batch.positions)), settings)

@@ -36,12 +36,12 @@ SPELLINGS = {
 def test_each_spelling_gives_the_same_items_with_only_the_given_fields(tmp_path, spelling):
     (tmp_path / "items").write_bytes(SPELLINGS[spelling].encode())
     items = read_items(tmp_path / "items")
-    assert (items.objects, items.rejections) == (OBJECTS, [])
+    assert (list(items.objects), items.rejections) == (OBJECTS, [])
 
 
 def test_parquet_lists_and_structs(tmp_path):
     pl.DataFrame(OBJECTS).write_parquet(tmp_path / "items")
-    assert read_items(tmp_path / "items").objects == OBJECTS
+    assert list(read_items(tmp_path / "items").objects) == OBJECTS
 
 
 def test_bad_rows_are_reported_and_later_rows_update_earlier_ones(tmp_path):

@@ -185,7 +185,9 @@ def test_a_column_that_may_hide_items_is_asked_about(write, column):
         read_items(path)
     assert (
         header
-        in read_items(path, ReadOptions(columns={f"attributes.{header}": header})).objects[0]["attributes"]
+        in next(iter(read_items(path, ReadOptions(columns={f"attributes.{header}": header})).objects))[
+            "attributes"
+        ]
     )
 
 
@@ -231,7 +233,7 @@ def test_a_number_is_written_like_those_of_the_other_columns(write):
 def test_a_column_to_leave_stays_out_under_a_mapping_and_a_misspelt_one_is_noticed(write):
     path = write('{"op": "c", "after": {"id": 1, "price": 2, "cost": 1}}')
     items = read_items(path, ReadOptions(preset="debezium", leave=["Cost", "margin"]))
-    assert (items.objects[0]["attributes"], items.not_found) == ({"price": 2}, ["margin"])
+    assert (next(iter(items.objects))["attributes"], items.not_found) == ({"price": 2}, ["margin"])
 
 
 def test_lines_are_counted_through_blank_parts_and_a_bad_number_is_quoted(write, monkeypatch):
