@@ -9,6 +9,7 @@ from stream_rec.compiled import kernel
 from stream_rec.engine.ranking.aims import NEXT, Aim
 from stream_rec.engine.ranking.blend import Blend, LearnedBlend, as_shares
 from stream_rec.engine.ranking.features import LASTING, NAMES, ROW
+from stream_rec.engine.state.trends import PASSED_SPANS, SPANS
 from stream_rec.engine.training.examples import Examples
 from stream_rec.engine.vectors.optimizer import Adam
 
@@ -23,14 +24,20 @@ DECAY = 1.0
 LEANINGS = (2.0, 1.5, 1.0, 0.5, 0.0)  # see `_leaning_on_affinity`
 LEANING_PRICE = 0.02  # in `quality`
 
+# The features that say what happened in the last day or so. Where an item has a user or two a day they are
+# chance, and a blend that reads them ranks by who happened to come last. So they have to earn their place.
+_OF_TODAY = (*(f"trending.{span}" for span in SPANS[:PASSED_SPANS]), "trending.idle", "user.best_trend")
+STEADY = np.array([not name.startswith(_OF_TODAY) for name in NAMES])
+TODAY_PRICE = 0.01  # in `log_loss`
+
 
 def learn_blend(
     examples: Examples, held_out: Examples, current: Blend, aim: Aim = NEXT
 ) -> tuple[LearnedBlend | None, dict[str, Any]]:
     """A new blend, or None if `current` beats it, and a report for status pages.
 
-    For `next` it is the better of a linear blend and one with a hidden layer. For `taste` it is linear, in
-    the features that do not go by the user's last few items.
+    For `next` it is the best of a linear blend, one with a hidden layer, and such a one of the STEADY
+    features alone. For `taste` it is linear, in the features that do not go by the user's last few items.
 
     `held_out` judges, and must have every rival: a rank among sampled ones flatters whichever blend
     differs most from the one that chose the sample.
@@ -41,8 +48,9 @@ def learn_blend(
     if aim.goal == "taste":
         best = _fit(examples, 0, LASTING)
     else:
-        fits = [_fit(examples, hidden) for hidden in (0, HIDDEN_UNITS)]
-        best = min(fits, key=lambda blend: log_loss(blend, held_out))
+        fits = [(_fit(examples, hidden), TODAY_PRICE) for hidden in (0, HIDDEN_UNITS)]
+        fits.append((_fit(examples, HIDDEN_UNITS, STEADY), 0.0))
+        best, _ = min(fits, key=lambda fit: log_loss(fit[0], held_out) + fit[1])
     before, after = quality(current, held_out), quality(best, held_out)
     report |= {"blend_quality": after, "previous_blend_quality": before, "blend_replaced": after >= before}
     if after < before:
