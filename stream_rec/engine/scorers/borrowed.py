@@ -12,21 +12,13 @@ from stream_rec.compiled import kernel
 from stream_rec.engine.context import Context
 from stream_rec.engine.scorers import sequence
 from stream_rec.engine.scorers.base import FitInput, Fitter
-from stream_rec.engine.state.content import ContentIndex
+from stream_rec.engine.scorers.described import described_items
 from stream_rec.engine.state.evidence import Evidence
-from stream_rec.engine.state.table import ItemTable
 from stream_rec.engine.state.term_index import FULL_LEVEL, LEVEL_BITS, LEVEL_MASK
-from stream_rec.engine.vectors.regression import Inputs, ridge, sharpen
-from stream_rec.ids import item_keys
-from stream_rec.schema.items import Item
+from stream_rec.engine.vectors.regression import ridge, sharpen
 
 PART = "content"
-# These bound the time of a fit and the size of the model. The most used items and terms are kept.
-MAX_ITEMS = 30_000
-MAX_DENSE_NUMBERS = 10_000_000
-MAX_FITTED_TERMS = 50_000
-MAX_EXAMPLES = 100_000  # the latest
-PENALTY = 1.0
+MAX_EXAMPLES = 100_000  # the latest, which bounds the time of a fit
 
 
 @dataclass(frozen=True)
@@ -47,15 +39,10 @@ def fit(given: FitInput) -> ContentMap:
     if (earlier := given.previous.parts.get(PART)) and not given.thorough:
         return earlier
     network, data = given.parts[sequence.NAME], given.data.sequences
-    items, entries = _most_used(given)
-    table = ItemTable()
-    content, slots = ContentIndex(table), table.add(given.data.keys[items])
-    content.put(slots, entries)
-    described = content.has(slots)
-    if not described.any():
+    if (described := described_items(given)) is None:
         return ContentMap(np.zeros(0, np.uint64), *[network.vectors[:0]] * 3)
-    items, (keys, inputs) = items[described], _inputs(content, slots[described])
-    weights = ridge(inputs, network.vectors[items] - network.vectors[items].mean(axis=0), PENALTY)
+    items, keys, inputs, given_dimensions = described
+    weights = ridge(inputs, network.vectors[items] - network.vectors[items].mean(axis=0))
 
     rows = np.full(len(network.vectors), -1)
     rows[items] = np.arange(len(items))
@@ -63,7 +50,7 @@ def fit(given: FitInput) -> ContentMap:
     positions = positions[rows[data.items[positions]] >= 0]
     latest = positions[np.argsort(data.seconds[positions], kind="stable")[-MAX_EXAMPLES:]]
     sharpen(weights, inputs, rows, network, data, latest)
-    return ContentMap(keys, *np.split(weights, [len(keys), len(keys) + content.given.dimensions]))
+    return ContentMap(keys, *np.split(weights, [len(keys), len(keys) + given_dimensions]))
 
 
 FITTER = Fitter(fit, tuple(f"content_{array.name}" for array in fields(ContentMap)), ContentMap)
@@ -84,33 +71,6 @@ def logits(evidence: Evidence, context: Context, candidates: np.ndarray) -> np.n
         if kind.dimensions == len(weights) > 0:
             found += kind.products((intents @ weights.T)[:, None], candidates)[:, 0]
     return found
-
-
-def _most_used(given: FitInput) -> tuple[np.ndarray, list[Item]]:
-    """Fitted items that have an entry, as positions in `data.keys`, and those entries."""
-    keys = np.fromiter(item_keys(item.item_id for item in given.catalogue), np.uint64, len(given.catalogue))
-    _, items, listed = np.intersect1d(given.data.keys, keys, return_indices=True)
-    uses = np.bincount(given.data.sequences.items, minlength=len(given.data.keys))[items]
-    order = np.argsort(-uses, kind="stable")[:MAX_ITEMS]
-    entries = [given.catalogue[at] for at in listed[order].tolist()]
-    widest = max((len(item.embedding) + len(item.text_vector) for item in entries), default=0)
-    count = MAX_DENSE_NUMBERS // max(widest, 1)
-    return items[order[:count]], entries[:count]
-
-
-def _inputs(content: ContentIndex, slots: np.ndarray) -> tuple[np.ndarray, Inputs]:
-    """The ascending keys of the terms that have a column, and a row for each of these slots."""
-    from scipy.sparse import csr_matrix
-
-    packed = content.index.terms[slots]
-    rows, terms = np.nonzero(packed)[0], packed[packed != 0]
-    keys, columns, holders = np.unique(
-        content.vocabulary.keys[terms >> LEVEL_BITS], return_inverse=True, return_counts=True
-    )
-    kept = np.sort(np.argsort(-holders, kind="stable")[:MAX_FITTED_TERMS])
-    weights = terms.astype(np.int8) / np.float32(FULL_LEVEL)
-    sparse = csr_matrix((weights, (rows, columns)), shape=(len(slots), len(keys)))[:, kept]
-    return keys[kept], Inputs(sparse, np.hstack([content.given.vectors(slots), content.texts.vectors(slots)]))
 
 
 @kernel

@@ -12,8 +12,10 @@ from stream_rec.compiled import kernel
 from stream_rec.engine.context import Context, once_per_batch
 from stream_rec.engine.offers import Proposal, by_score_table, share_by
 from stream_rec.engine.scorers.base import FitInput, Fitter, Focus, Scorer, because_of_cause
+from stream_rec.engine.scorers.described import described_items
 from stream_rec.engine.state.evidence import Evidence
 from stream_rec.engine.vectors.products import dots
+from stream_rec.engine.vectors.regression import ContentPrior
 from stream_rec.engine.vectors.sequence import SequenceModel, Sequences
 
 NAME = "sequence"
@@ -24,10 +26,11 @@ _ROWS = len(SCORES + FACTS)
 _CHANCE, _LOGIT = range(_ROWS)
 LOWEST_LOGIT = -12
 
-EPOCHS = 2
-MAX_EXAMPLES = 2_000_000  # over all epochs, which bounds the time of a fit
+EPOCHS = 4
+MAX_EXAMPLES = 3_000_000  # over all epochs, which bounds the time of a fit
 WARM_EPOCHS = 2
-RESTART_RATE = 0.5
+RESTART_EPOCHS, RESTART_RATE = 2, 0.5
+DROPOUT = 0.2
 
 
 def fit(given: FitInput) -> SequenceModel:
@@ -36,8 +39,21 @@ def fit(given: FitInput) -> SequenceModel:
     if earlier and not given.thorough:
         _continue(network, data, given.new, rows >= 0)
     else:
-        network.train(data, _shuffled(data.predictable(), EPOCHS), rate=RESTART_RATE if earlier else 1.0)
+        _study(network, given, afresh=earlier is None)
     return network
+
+
+def _study(network: SequenceModel, given: FitInput, afresh: bool) -> None:
+    """Train on all positions, with the items' content to go by where they have few uses."""
+    data, pull = given.data.sequences, None
+    if described := described_items(given):
+        uses = np.bincount(data.items, minlength=len(network.vectors))
+        prior = ContentPrior(described.items, described.inputs, uses[described.items])
+        pull = prior.pull
+        if afresh:
+            prior.seed(network.vectors)
+    epochs, rate = (EPOCHS, 1.0) if afresh else (RESTART_EPOCHS, RESTART_RATE)
+    network.train(data, _shuffled(data.predictable(), epochs), rate=rate, dropout=DROPOUT, pull=pull)
 
 
 def _continue(network: SequenceModel, data: Sequences, new: int, known: np.ndarray) -> None:

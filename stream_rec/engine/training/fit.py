@@ -58,7 +58,7 @@ class Training:
             # All the fits come first, so that they and the counts never need memory at the same time.
             for stage in np.array_split(course.places, STAGES):
                 begins.append(int(stage[0]))
-                models.append(self.refit(replay.played(begins[-1]), models[-1]))
+                models.append(self.refit(replay.played(begins[-1]), models[-1], catalogue=self._catalogue))
             engine.update_catalogue(self._catalogue)
             for begin, end in pairwise([*begins, len(replay.order)]):
                 engine.use(replace(models.pop(1), trend_mix=mix))

@@ -10,9 +10,13 @@ from stream_rec.engine.vectors.sequence import STEP_EXAMPLES, SequenceModel, Seq
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
-RIDGE_STEPS = 12
+RIDGE_STEPS, ROUGH_STEPS = 12, 4
+PENALTY = 1.0
 NEGATIVES = 384
 RATE = 0.02
+SEED_SPREAD = 0.3  # of the random vector that each term starts with
+PULL_PER_EPOCH = 1.5  # toward what its content predicts, for an item that is hardly used
+HALF_PULL_USES = 30
 _FIRST_SQUARES = 0.01  # what each row's Adagrad accumulator starts at
 
 
@@ -39,19 +43,19 @@ class Inputs:
         return Inputs(narrow, self.dense[rows]), np.concatenate([used, dense_columns])
 
 
-def ridge(inputs: Inputs, targets: np.ndarray, penalty: float) -> np.ndarray:
-    """The W of (columns, outputs) with the least |inputs W - targets|² + penalty |W|².
+def ridge(inputs: Inputs, targets: np.ndarray, steps: int = RIDGE_STEPS) -> np.ndarray:
+    """The W of (columns, outputs) with the least |inputs W - targets|² + PENALTY |W|².
 
     Conjugate gradients, preconditioned by the diagonal. All outputs share each pass over the inputs, which
     the solvers of scikit-learn make again for every output.
     """
     squares = Inputs(inputs.sparse.power(2), inputs.dense**2)
-    diagonal = squares.transposed_times(np.ones((len(targets), 1), np.float32)) + penalty
+    diagonal = squares.transposed_times(np.ones((len(targets), 1), np.float32)) + PENALTY
     residual = inputs.transposed_times(targets)
     weights, direction = np.zeros_like(residual), residual / diagonal
     size = (residual * direction).sum(axis=0)
-    for _ in range(RIDGE_STEPS):
-        pushed = inputs.transposed_times(inputs.times(direction)) + penalty * direction
+    for _ in range(steps):
+        pushed = inputs.transposed_times(inputs.times(direction)) + PENALTY * direction
         step = size / ((direction * pushed).sum(axis=0) + 1e-20)
         weights += step * direction
         residual -= step * pushed
@@ -59,6 +63,32 @@ def ridge(inputs: Inputs, targets: np.ndarray, penalty: float) -> np.ndarray:
         size, earlier = (residual * scaled).sum(axis=0), size
         direction = scaled + size / (earlier + 1e-20) * direction
     return weights
+
+
+@dataclass(frozen=True)
+class ContentPrior:
+    """Keeps the vectors of little-used items near those of items with like content, while they are trained.
+
+    `items` are the rows of the vectors that `inputs` describes, and `uses` how often each of them occurs.
+    """
+
+    items: np.ndarray
+    inputs: Inputs
+    uses: np.ndarray
+
+    def seed(self, vectors: np.ndarray) -> None:
+        """Make untrained vectors alike where their content is."""
+        shape = self.inputs.sparse.shape[1] + self.inputs.dense.shape[1], vectors.shape[1]
+        directions = np.random.default_rng(0).standard_normal(shape, np.float32)
+        vectors[self.items] += SEED_SPREAD * self.inputs.times(directions)
+
+    def pull(self, vectors: np.ndarray, epochs: float) -> None:
+        """Move each toward what a regression on all of them predicts, as far as is due in so many epochs."""
+        own = vectors[self.items]
+        own -= own.mean(axis=0)
+        predicted = self.inputs.times(ridge(self.inputs, own, ROUGH_STEPS))
+        shares = -np.expm1(-epochs * PULL_PER_EPOCH / (1 + self.uses / HALF_PULL_USES))
+        vectors[self.items] += shares.astype(np.float32)[:, None] * (predicted - own)
 
 
 def sharpen(

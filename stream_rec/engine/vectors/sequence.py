@@ -6,6 +6,7 @@ sampled items with the log-Q correction (Bengio and Senecal, 2008), leaving out 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,12 +20,13 @@ from stream_rec.engine.vectors.recency import DEPTH, VIEWS, view_weights
 DIMENSIONS = 64
 HIDDEN_UNITS = 128
 STEP_EXAMPLES = 512
-NEGATIVES = 700
+NEGATIVES = 400
 SEEN_DEPTH = 300  # how far back items count as seen
 VECTOR_RATE = 0.25
 LAYER_RATE = 0.004
 SHRINK_PER_EPOCH = 0.5  # weight decay on the vectors, applied every SHRINK_STEPS
 SHRINK_STEPS = 16
+PULLS = 24  # the most calls of `pull` in one training
 MEMORY = 20.0  # what each past use of an item adds to its Adagrad accumulator
 
 
@@ -37,7 +39,9 @@ class Sequences(NamedTuple):
 
     def predictable(self) -> np.ndarray:
         """The positions that have an item before them."""
-        return np.flatnonzero(self.begins != np.arange(len(self.begins)))
+        positions = np.flatnonzero(self.begins[1:] == self.begins[:-1])
+        positions += 1
+        return positions
 
 
 class _Adagrad(NamedTuple):
@@ -84,21 +88,33 @@ class SequenceModel:
         return self._forward(earlier_rows, weights)[2]
 
     def _forward(
-        self, earlier_rows: np.ndarray, weights: np.ndarray
+        self, earlier_rows: np.ndarray, weights: np.ndarray, kept: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         pooled = weighted_sums(self.vectors, earlier_rows, weights).reshape(len(earlier_rows), -1)
+        if kept is not None:
+            pooled *= kept
         active = np.maximum(pooled @ self.hidden + self.hidden_bias, 0)
         intents = active @ self.output + pooled @ self.shortcut
         intents[:, -1] = 1
         return pooled, active, intents
 
     def train(
-        self, data: Sequences, positions: np.ndarray, settled: np.ndarray | None = None, rate: float = 1.0
+        self,
+        data: Sequences,
+        positions: np.ndarray,
+        settled: np.ndarray | None = None,
+        rate: float = 1.0,
+        dropout: float = 0.0,
+        pull: Callable[[np.ndarray, float], None] | None = None,
     ) -> None:
         """Predict each of `positions` from those before it, STEP_EXAMPLES at a time. `rate` falls to 0.
 
         `settled` says how many of each item's uses an earlier training has seen. The more there are, the
         less that item's vector and the layers move, so that a short refit does not undo a long one.
+
+        Two things keep many epochs from learning the log by heart. `dropout` is the share of the pooled
+        inputs that each example goes without. `pull` may change the vectors now and then, and is told how
+        many epochs have passed since it last did, counted at the rate of the moment.
         """
         random = np.random.default_rng(len(positions))
         uses = np.bincount(data.items, minlength=len(self.vectors))
@@ -111,14 +127,21 @@ class SequenceModel:
         scratch = np.full(len(self.vectors), -1, np.int32)
         adagrad = _Adagrad(self.vectors, (0.1 + MEMORY * settled).astype(np.float32), scratch)
         novelty = 1 - float(settled.sum()) / len(data.items)
+        # Each step takes a run of these rows, which is far cheaper than drawing its own.
+        shape = (4 * STEP_EXAMPLES if dropout else 0, len(self.hidden))
+        masks = (random.random(shape, np.float32) >= dropout) / np.float32(1 - dropout)
+        between_pulls = STEP_EXAMPLES * max(len(positions) // (PULLS * STEP_EXAMPLES) + 1, SHRINK_STEPS)
         for begin in range(0, len(positions), STEP_EXAMPLES):
             at = positions[begin : begin + STEP_EXAMPLES]
             pace = rate * (1 - begin / len(positions))
             if begin % (SHRINK_STEPS * STEP_EXAMPLES) == 0:
                 examples = min(SHRINK_STEPS * STEP_EXAMPLES, len(positions) - begin)
                 self.vectors *= math.exp(-pace * novelty * SHRINK_PER_EPOCH * examples / len(data.items))
+            if pull and begin and begin % between_pulls == 0:
+                pull(self.vectors, pace * between_pulls / len(data.items))
             earlier_rows, weights = preceding(data, at)
-            pooled, active, intents = self._forward(earlier_rows, weights)
+            kept = masks[random.integers(len(masks) - len(at)) :][: len(at)] if dropout else None
+            pooled, active, intents = self._forward(earlier_rows, weights, kept)
             wanted = data.items[at]
             sampled = np.unique(np.searchsorted(cumulative[:-1], random.random(NEGATIVES)))
             right, wrong = self.vectors[wanted], self.vectors[sampled]
@@ -128,21 +151,22 @@ class SequenceModel:
             np.exp(np.minimum(odds, 30, out=odds), out=odds)
             _strike_seen(odds, data, at, sampled, scratch)
             total = odds.sum(axis=1, keepdims=True)
-            odds /= 1 + total
-            miss = total / (1 + total)
+            hit, miss = 1 / (1 + total), total / (1 + total)
 
-            d_intents = odds @ wrong - miss * right
+            d_intents = hit * (odds @ wrong) - miss * right
             d_intents[:, -1] = 0
             d_active = (d_intents @ self.output.T) * (active > 0)
             d_pooled = d_active @ self.hidden.T + d_intents @ self.shortcut.T
+            if kept is not None:
+                d_pooled *= kept
             layers.step(
                 [pooled.T @ d_active, d_active.sum(axis=0), active.T @ d_intents, pooled.T @ d_intents],
                 LAYER_RATE * pace * novelty,
             )
             d_earlier = weights.transpose(0, 2, 1) @ d_pooled.reshape(len(at), len(VIEWS), DIMENSIONS)
             rows = np.concatenate([earlier_rows.ravel(), wanted, sampled], dtype=np.int32)
-            slopes = np.concatenate([d_earlier.reshape(-1, DIMENSIONS), -miss * intents, odds.T @ intents])
-            _descend(adagrad, rows, slopes, VECTOR_RATE * pace)
+            slopes = [d_earlier.reshape(-1, DIMENSIONS), -miss * intents, odds.T @ (hit * intents)]
+            _descend(adagrad, rows, np.concatenate(slopes), VECTOR_RATE * pace)
 
 
 def preceding(data: Sequences, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

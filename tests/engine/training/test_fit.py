@@ -161,6 +161,33 @@ def test_stronger_signals_count_for_more():
     assert quality(blend, examples[1::2]) > quality(blend, examples[::2]) + 0.2
 
 
+def test_a_blend_reads_the_last_hours_only_if_they_help():
+    examples = examples_favouring(["trending.15m", "content.match"] * 1000)
+    blend, _ = learn_blend(examples, examples[:200], DEFAULT_BLEND)
+    assert blend.linear[ROW["trending.15m"]] > 0
+    examples = examples_favouring(["content.match"] * 1200)
+    blend, _ = learn_blend(examples[:1000], examples[1000:], DEFAULT_BLEND)
+    assert blend.linear[ROW["trending.15m"]] == 0
+    assert not blend.hidden[:, ROW["trending.15m"]].any()
+
+
+def test_a_little_used_item_gets_a_vector_like_those_of_its_tag():
+    """The rare items are only ever taken with each other, so that their events cannot tell their group."""
+    world = World().send(taste_events(users=300))
+    world.send([(f"r{n}", f"rare{(n + step) % 20}") for n in range(20) for step in (0, 1, 3)])
+    tags = {f"{group}{n}": group for group in "ab" for n in range(30)}
+    for item, tag in (tags | {f"rare{n}": "ab"[n // 10] for n in range(20)}).items():
+        world.describe(item, tags=[tag])
+    model = world.train(blend=False)
+
+    def vectors(prefix, count):
+        keys = np.array([item_key(f"{prefix}{n}") for n in range(count)], np.uint64)
+        return model.parts["sequence"].vectors[model.rows_of(keys)]
+
+    leanings = vectors("rare", 20) @ (vectors("a", 30) - vectors("b", 30)).mean(axis=0)
+    assert leanings[:10].min() > leanings[10:].max()
+
+
 def test_a_replay_gives_the_counts_of_the_live_run(trained):
     history, engine = trained.history(), Engine(trained.settings)
     replay = Replay(

@@ -69,7 +69,7 @@ def test_goal_events_favour_what_is_bought_over_what_is_only_looked_at():
     for user in range(550):
         looked = [f"bait{n}" for n in random.permutation(30)[:8]]
         bought = [f"good{n}" for n in random.permutation(30)[:3]]
-        events += [(f"u{user}", item, "view") for item in random.permutation(looked + bought)]
+        events += [(f"u{user}", item, "view") for item in random.permutation(looked + bought).tolist()]
         events += [(f"u{user}", item, "purchase") for item in bought]
     world = World(feeds=FEEDS, signals={"weights": {"purchase": 0.2}}).send(events)
     world.train()

@@ -6,6 +6,7 @@ from stream_rec.engine.vectors import item_weights
 from stream_rec.engine.vectors.factorization import factorize
 from stream_rec.engine.vectors.products import dots
 from stream_rec.engine.vectors.recency import DEPTH, view_weights
+from stream_rec.engine.vectors.regression import ContentPrior, Inputs
 from stream_rec.engine.vectors.sequence import SequenceModel, Sequences
 
 METHODS = ["als", "sgd", "svd", "pca"]
@@ -42,6 +43,16 @@ def test_the_sequence_model_learns_what_depends_on_two_items():
     context[:, 0], context[:, 1] = second[:100], first[:100]
     intents = model.intents(context, view_weights(context >= 0, np.zeros(context.shape, np.int64)))
     assert (8 + (intents @ model.vectors[8:].T).argmax(axis=1) == third[:100]).all()
+
+
+def test_content_pulls_a_rare_item_toward_its_tag_and_hardly_moves_a_much_used_one():
+    tags = np.arange(40) % 2
+    vectors = np.column_stack([2 * tags - 1, np.zeros(40)]).astype(np.float32)
+    vectors[:2, 0] *= -1  # each is where the other tag's items are
+    inputs = Inputs(csr_matrix(np.eye(2, dtype=np.float32)[tags]), np.zeros((40, 0), np.float32))
+    ContentPrior(np.arange(40), inputs, np.array([2] + [3000] * 39)).pull(vectors, epochs=2)
+    assert vectors[0, 0] < -0.7
+    assert vectors[1, 0] == pytest.approx(-1, abs=0.1)
 
 
 def test_item_weights_are_each_items_ridge_regression_on_the_others():
