@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from stream_rec.schema.attributes import parse_attribute
-from stream_rec.schema.events import RECORD_ERRORS, BadRecord, Faults, Rejection
+from stream_rec.schema.events import RECORD_ERRORS, BadRecord, Faults, Rejection, WireEvent
 from stream_rec.settings import Settings
 from stream_rec.settings.sources import FIELDS, Paths, SourceSettings
 from stream_rec.sources.flags import field_named, flag_of, said
@@ -154,6 +154,9 @@ class EventMapping(_Mapping):
             # A record of which nothing is used counts once, however many elements it has.
             repeats = {row for _, span in orders if all(map(passed.__contains__, span)) for row in span[1:]}
             events.pass_over(passed, repeats)
+            for _, merge in events.merging:
+                anonymous = first_value(merge, self.paths["anonymous_id"])
+                merge["anonymous_id"] = None if anonymous is ABSENT else anonymous
         return events
 
     def _of_events(self, record: Any) -> Record:
@@ -175,8 +178,8 @@ class EventMapping(_Mapping):
 
     def _fields(self, cells: Cells) -> dict[str, list[Any]]:
         fields = {field: [None] * len(cells.values) for field in ("item_id", "event")}
-        for field, paths in self.paths.items():
-            found = cells.first_values(paths)
+        for field in WireEvent.__struct_fields__:
+            found = cells.first_values(self.paths[field])
             if found and (own := cells.at(field)) and None in found:  # empty text there is not "no value"
                 found = filled(found, own)
             if found:

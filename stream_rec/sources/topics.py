@@ -1,11 +1,9 @@
 """From the records of one topic to events, item changes or changes to users."""
 
 import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import repeat
 from operator import itemgetter
 from typing import Any
 
@@ -34,7 +32,7 @@ from stream_rec.sources.presets import cloudevents, snowplow
 from stream_rec.sources.presets.preset import Ignored, Record
 
 MAX_SOURCE_BYTES = 2**20  # Kafka's default limit; an order with its context is far larger than one event
-_RECORDS_AT_ONCE = 256  # so that their decoded objects stay in the processor's cache
+_RECORDS_AT_ONCE = 1000  # so that their decoded objects stay in the processor's cache
 
 # Decodes a value that begins with a zero byte and a schema's id. It may raise what is no record's fault.
 Unframe = Callable[[bytes], Any]
@@ -118,23 +116,21 @@ class EventReader:
         self, times: Sequence[float], sources: Sequence[Any], decode: Callable[[Any], Any] | None = None
     ) -> tuple[EventBatch, list[Rejection], list[Merge]]:
         """As `read`, given the records as plain objects, or something that `decode` makes those of."""
-        positions, rejections, merges = list[int](), list[Rejection](), list[Merge]()
-        columns = defaultdict[str, list[Any]](list)
+        batches, rejections, merges = [], list[Rejection](), list[Merge]()
         for start in range(0, len(times), _RECORDS_AT_ONCE):
             part = slice(start, start + _RECORDS_AT_ONCE)
-            mapped = self._mapping.events(sources[part], decode)
-            passed = passed_over(mapped, times[part], merges)
-            rejections += [one._replace(position=start + one.position) for one in passed]
-            for field in {*columns, *mapped.fields}:
-                columns[field] += repeat(None, len(positions) - len(columns[field]))
-                columns[field] += mapped.fields.get(field) or repeat(None, len(mapped.positions))
-            positions += [start + position for position in mapped.positions]
-        batch, refused = self._parser.parse_columns(
-            columns, len(positions), map(times.__getitem__, positions)
-        )
-        rejections += [one._replace(position=positions[one.position]) for one in refused]
+            mapped, own_times = self._mapping.events(sources[part], decode), times[part]
+            places = mapped.positions
+            batch, refused = self._parser.parse_columns(
+                mapped.fields, len(places), map(own_times.__getitem__, places)
+            )
+            batches.append(replace(batch, positions=start + np.array(places, np.int64)[batch.positions]))
+            rejections += [
+                one._replace(position=start + one.position) for one in passed_over(mapped, own_times, merges)
+            ]
+            rejections += [one._replace(position=start + places[one.position]) for one in refused]
         rejections.sort(key=lambda one: one.position)
-        return replace(batch, positions=np.array(positions, np.int64)[batch.positions]), rejections, merges
+        return EventBatch.joined(batches), rejections, merges
 
 
 def passed_over(mapped: MappedEvents, times: Sequence[float], merges: list[Merge]) -> list[Rejection]:

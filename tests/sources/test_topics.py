@@ -237,7 +237,8 @@ def test_a_mapped_flag_with_an_unknown_word_is_rejected():
     assert catalogue(source, {"id": "mug", "state": "on order"}) == ([], [(0, "invalid")])
 
 
-def test_records_read_together_give_what_each_gives_alone():
+def test_records_read_together_give_what_each_gives_alone(monkeypatch):
+    monkeypatch.setattr("stream_rec.sources.topics._RECORDS_AT_ONCE", 20)
     rng, source = random.Random(0), {"preset": "segment"}
     odd = [None, "", 7, "7", 1.5, [], {"a": 1}, "é" * 200, 1_700_000_000_123, "2024-02-01", -1]
 
@@ -258,7 +259,8 @@ def test_records_read_together_give_what_each_gives_alone():
 
     calls = [call() for _ in range(300)]
     alone = [outcome(Read(source, one)) for one in calls]
-    together = outcome(Read(source, *calls))
+    together = outcome(read := Read(source, *calls))
+    assert sorted({*read.batch.positions.tolist(), *(one[0] for one in read.rejections)}) == list(range(300))
     assert all(together) and together == tuple(
         [x for one in part for x in one] for part in zip(*alone, strict=True)
     )
