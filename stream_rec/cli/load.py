@@ -1,5 +1,6 @@
 """`send`, `import` and `items`: files into the system."""
 
+import gc
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -17,6 +18,8 @@ from stream_rec.sources.files.options import ReadOptions
 if TYPE_CHECKING:
     from stream_rec.settings import Settings
     from stream_rec.sources.files import EventLog
+
+_YOUNG_OBJECTS = 200_000
 
 Files = Annotated[
     list[Path],
@@ -100,6 +103,7 @@ def items(
 
 
 def _read_for_loading(files: list[Path], settings: "Settings", options: ReadOptions) -> "EventLog":
+    gc.set_threshold(_YOUNG_OBJECTS)  # or the collector looks through each part's long lists again and again
     log = read_log(files, settings, options)
     with progress("Grouping", len(log.valid)) as report:
         log.group_by_user(report)
