@@ -14,7 +14,7 @@ from stream_rec.store.snapshots import COUNTS, recount_of
 
 _REQUESTED, _DONE = "reranking-requested", "reranking-done"
 _CHECK_SECONDS = 0.5
-SEEDED_BATCH = 24
+SEEDED_BATCH = 48
 
 
 def request_reranking(store: Store) -> None:

@@ -25,6 +25,8 @@ class CachedList(msgspec.Struct, gc=False, omit_defaults=True):
 
 _from_json = msgspec.json.Decoder(CachedList).decode
 _from_msgpack = msgspec.msgpack.Decoder(CachedList).decode
+_floats_from = msgspec.json.Decoder(list[float]).decode
+_in_single_floats = msgpack.Packer(use_single_float=True).pack
 
 
 def decode_list(value: bytes) -> CachedList:
@@ -33,9 +35,8 @@ def decode_list(value: bytes) -> CachedList:
 
 def encode_list(cached: CachedList, encoding: str) -> bytes:
     if encoding == "json":
-        return msgspec.json.encode(
-            msgspec.structs.replace(cached, scores=[float(f"{s:.4g}") for s in cached.scores])
-        )
+        rounded = ",".join(["%.4g"] * len(cached.scores)) % tuple(cached.scores)
+        return msgspec.json.encode(msgspec.structs.replace(cached, scores=_floats_from(f"[{rounded}]")))
     # Single floats keep a list under 1 KB, but are too coarse for times.
-    scores = msgspec.Raw(msgpack.packb(cached.scores, use_single_float=True))
+    scores = msgspec.Raw(_in_single_floats(cached.scores))
     return msgspec.msgpack.encode(msgspec.structs.replace(cached, scores=scores))

@@ -29,9 +29,9 @@ class Queue:
         self._connection = connection
         self._shards = shards
 
-    def claim(self, shards: Iterable[int], limit: int) -> list[Claim]:
-        """Up to `limit` users from each of these shards, longest waiting first."""
-        return self._claim("queued", dict.fromkeys(shards, ()), limit)
+    def claim(self, shards: Iterable[int], limit: int, stale: bool = True) -> list[Claim]:
+        """Up to `limit` users from each shard: those whose events have waited longest, then `stale` ones."""
+        return self._claim("queued" if stale else "changed", dict.fromkeys(shards, ()), limit)
 
     def claim_users(self, users: Iterable[str]) -> list[Claim]:
         """These users, queued or not: at most MAX_CLAIM."""

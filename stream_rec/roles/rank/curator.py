@@ -62,6 +62,14 @@ class Curator:
             self._checkpoints.maintain(self._follower)
         return self._sweeper.work() | self._write_changed() | self._reranking.work()
 
+    @property
+    def is_pressed(self) -> bool:
+        """Whether `sweep` should have all the time that users' events leave."""
+        return self._leading and self._sweeper.is_pressed
+
+    def sweep(self) -> None:
+        self._sweeper.work()
+
     def take_count(self) -> int:
         """The similar-item lists written since the last call."""
         written, self._written = self._written, 0

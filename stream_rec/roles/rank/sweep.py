@@ -5,8 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import compress
 
-from msgspec.structs import replace
-
 from stream_rec.engine.query import MAX_DEPTH, Query
 from stream_rec.live.edits import CUT
 from stream_rec.live.follower import Follower
@@ -18,6 +16,7 @@ from stream_rec.store import Store
 
 _SETTLE_SECONDS = 1  # for every worker to hear of a change, so that none undoes the sweep behind it
 _DUE_AT_ONCE = 500
+_PRESSED_SECONDS = 60  # for so long on end may laps come before all other upkeep, and then for half the time
 _NOTE = "swept-to"
 
 
@@ -34,6 +33,13 @@ class Sweeper:
         self._planned: tuple[float, Iterator[bool]] | None = None  # the next lap, and when it may start
         self._noted: list = [0, ""]  # the mark up to which all lists are mended, and `blocks` then
         self._due_check, self._note_check = Every(0.2), Every(1)
+        self._repaid_at = 0.0  # when the rest will have had as much time as the laps
+
+    @property
+    def is_pressed(self) -> bool:
+        """Whether the lap under way has a hidden item to take out."""
+        under_way = self._steps is not None and self._repaid_at < time.monotonic() + _PRESSED_SECONDS
+        return under_way and self._follower.blocks != self._noted[1]
 
     def work(self) -> bool:
         """Do a few milliseconds of it. Returns whether there is more."""
@@ -44,8 +50,10 @@ class Sweeper:
             return True
         # A lap that an outage ends has recorded nothing, and so starts again.
         steps, self._steps = self._steps or self._begin(), None
+        began = time.monotonic()
         if steps and next(steps, False):
             self._steps = steps
+            self._repaid_at = max(self._repaid_at, began) + 2 * (time.monotonic() - began)
         return self._steps is not None
 
     def _begin(self) -> Iterator[bool] | None:
@@ -96,26 +104,23 @@ class Sweeper:
                 groups[name, cached.list_id.partition(".")[0]][key] = cached
         for (name, variant), lists in groups.items():
             feed = follower.feeds.get(name, variant).for_anyone
-            items = list({item for cached in lists.values() for item in cached.items})
-            shown = set(compress(items, follower.engine.allowed(items, Query(), now, feed)))
-            hit = [
-                (key, one.v, _only(one, shown))
-                for key, one in lists.items()
-                if not shown.issuperset(one.items)
-            ]
-            store.lists.amend(hit)
+            items = list(set().union(*[cached.items for cached in lists.values()]))
+            barred = set(items).difference(
+                compress(items, follower.engine.allowed(items, Query(), now, feed))
+            )
+            store.lists.amend([(key, one.v, one) for key, one in lists.items() if _cut(one, barred)])
         affected = [key for lists in groups.values() for key in lists]
         yield from rank_again(store, follower.feeds, affected, self._write_seeded)
 
 
-def _only(cached: CachedList, shown: set[str]) -> CachedList:
-    kept = [item_id in shown for item_id in cached.items]
-    items = list(compress(cached.items, kept))
-    return replace(
-        cached,
-        items=items,
-        scores=list(compress(cached.scores, kept)),
-        progress=cached.progress and list(compress(cached.progress, kept)),
-        list_id=relisted(cached.list_id, items),
-        catalogue=CUT,
-    )
+def _cut(cached: CachedList, barred: set[str]) -> bool:
+    """Take these items out of the list. Returns whether it had any."""
+    if not (found := barred.intersection(cached.items)):
+        return False
+    for item_id in found:
+        at = cached.items.index(item_id)
+        del cached.items[at], cached.scores[at]
+        if cached.progress:
+            del cached.progress[at]
+    cached.list_id, cached.catalogue = relisted(cached.list_id, cached.items), CUT
+    return True

@@ -49,9 +49,9 @@ class RankWorker:
         """Rank one batch from the shards that were woken. Returns how long the next turn can wait."""
         everything = self._poll.due() or woken == set()
         shards = range(len(self._store.shards)) if everything else self._backlogged | (woken or set())
-        claims = []
+        claims, pressed = [], self._curator.is_pressed
         if shards:
-            claims = self._store.queue.claim(shards, _CLAIM)
+            claims = self._store.queue.claim(shards, _CLAIM, stale=everything or not pressed)
             caught_up = self.follower.sync(None if everything else shards)
             self._backlogged = {claim.shard for claim in claims if len(claim.users) == _CLAIM}
             self._backlogged.update(() if caught_up else shards)
@@ -59,19 +59,19 @@ class RankWorker:
                 self._writer.write(claims)
                 self._busy_at = time.monotonic()
         self._curator.keep_trending()
-        more = True
+        if pressed:
+            self._curator.sweep()
+        more, busy = True, pressed or time.monotonic() - self._busy_at < 0.1
         if not self._upkeep.rest():
-            with self._upkeep.spending(
-                _BUSY_SHARE if time.monotonic() - self._busy_at < 0.1 else _IDLE_SHARE
-            ):
+            with self._upkeep.spending(_BUSY_SHARE if busy else _IDLE_SHARE):
                 more = self._curator.work()
         # After a batch, the next turn first looks whether anyone has acted meanwhile.
-        if not (claims or self._backlogged or self._refresher.rest()):
+        if not (claims or pressed or self._backlogged or self._refresher.rest()):
             self._refresher.step()
         if self._flush.due():
             self._writer.counts["lists:similar"] += self._curator.take_count()
             self._writer.flush_counts()
-        if self._backlogged:
+        if self._backlogged or pressed:
             return 0
         return min(self._upkeep.rest() if more else _POLL_SECONDS / 2, self._refresher.rest())
 

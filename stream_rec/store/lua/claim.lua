@@ -1,7 +1,7 @@
 -- Take users whose lists need ranking. A claim that is not settled in time goes back to the queue.
 -- KEYS: state, heads, accounts, changed, stale, claims, ranked.
--- ARGV: token, most users, seconds to settle, then whom to take: 'queued'; or 'named' and the users, queued
--- or not; or 'oldest' and pairs of a first and a last score in `ranked`.
+-- ARGV: token, most users, seconds to settle, then whom to take: 'queued'; or only the 'changed'; or 'named'
+-- and the users, queued or not; or 'oldest' and pairs of a first and a last score in `ranked`.
 -- Returns {} or {stamp, erasures, users, oldest waiting event of each (ms, 0 if none), heads, accounts}.
 local state, heads, accounts, changed, stale, claims, ranked = unpack(KEYS)
 local limit = tonumber(ARGV[2])
@@ -38,7 +38,7 @@ else
   for i = 1, #popped, 2 do
     users[#users + 1], since[#since + 1] = popped[i], popped[i + 1]
   end
-  if #users < limit then
+  if #users < limit and ARGV[4] == 'queued' then
     for _, user in ipairs(redis.call('SPOP', stale, limit - #users)) do
       users[#users + 1], since[#since + 1] = user, 0
     end

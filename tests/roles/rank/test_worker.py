@@ -1,6 +1,7 @@
 import json
 import random
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -94,6 +95,27 @@ def test_hidden_expired_and_deleted_items_leave_every_cached_value(system):
     )
     system.rank()
     assert len(system.cached("user:a0").items) == 50
+
+
+def test_a_hidden_item_is_taken_out_after_new_events_and_before_lists_are_ranked_again(system):
+    users = [f"visitor{n}" for n in range(3000)]
+    system.send([event(user, "a0", at=20_000) for user in users])
+    system.rank()
+    keys, worker = [system.store.keys.users.of(user) for user in users], system.ranker
+    item = system.cached("user:visitor0").items[0]
+    system.send_items([{"item_id": item, "hidden": True}])
+    system.rank_until(lambda: worker._curator.is_pressed)
+    worker._poll = SimpleNamespace(due=lambda: False)  # each poll lets a few of the queued users through
+    system.send([event("latest", "b0", at=20_001)])
+    while worker._curator.is_pressed:
+        worker.turn(set(range(len(system.store.shards))))
+    lists = system.store.lists.read(keys)
+    assert {(len(cached.items), len(cached.scores), item in cached.items) for cached in lists} == {
+        (49, 49, False)
+    }
+    assert len(system.cached("user:latest").items) == 50
+    system.rank()
+    assert {len(cached.items) for cached in system.store.lists.read(keys)} == {50}
 
 
 def test_a_follower_that_missed_trimmed_deltas_reloads_and_agrees(system):
