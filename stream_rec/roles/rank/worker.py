@@ -51,7 +51,7 @@ class RankWorker:
         shards = range(len(self._store.shards)) if everything else self._backlogged | (woken or set())
         claims, pressed = [], self._curator.is_pressed
         if shards:
-            claims = self._store.queue.claim(shards, _CLAIM, stale=everything or not pressed)
+            claims = self._store.queue.claim(shards, _CLAIM, stale=not pressed)
             caught_up = self.follower.sync(None if everything else shards)
             self._backlogged = {claim.shard for claim in claims if len(claim.users) == _CLAIM}
             self._backlogged.update(() if caught_up else shards)

@@ -1,7 +1,6 @@
 import json
 import random
 import time
-from types import SimpleNamespace
 
 import pytest
 
@@ -105,10 +104,9 @@ def test_a_hidden_item_is_taken_out_after_new_events_and_before_lists_are_ranked
     item = system.cached("user:visitor0").items[0]
     system.send_items([{"item_id": item, "hidden": True}])
     system.rank_until(lambda: worker._curator.is_pressed)
-    worker._poll = SimpleNamespace(due=lambda: False)  # each poll lets a few of the queued users through
     system.send([event("latest", "b0", at=20_001)])
     while worker._curator.is_pressed:
-        worker.turn(set(range(len(system.store.shards))))
+        worker.turn(set())
     lists = system.store.lists.read(keys)
     assert {(len(cached.items), len(cached.scores), item in cached.items) for cached in lists} == {
         (49, 49, False)
