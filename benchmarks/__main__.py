@@ -35,7 +35,7 @@ from benchmarks import (
     throughput,
 )
 from benchmarks.brokers import on_apache_kafka
-from benchmarks.logs import LARGE
+from benchmarks.logs import LARGE, tenth_of
 from benchmarks.results import Results
 from benchmarks.rig import Figures
 from benchmarks.scene import Scene
@@ -46,6 +46,7 @@ ROOT = Path(__file__).parent.parent
 PAGE = ROOT / "docs" / "performance.md"
 SMALL, MIDDLING = "ml-1m", "kuairand-pure"
 LOGS = (SMALL, MIDDLING, LARGE)
+MANY_USERS = tenth_of(LARGE)
 
 
 class Part(NamedTuple):
@@ -78,7 +79,7 @@ PARTS = {
     "sweep": Part(_sweep, (LARGE,)),
     "classic": Part(classic.first_request, (LARGE,)),
     "calls": Part(calls.calls, (SMALL, LARGE)),
-    "scale-out": Part(scale_out.scale_out, (SMALL,)),
+    "scale-out": Part(scale_out.scale_out, (MANY_USERS,)),
     "monitoring": Part(monitoring_cost.monitoring_cost, (MIDDLING,)),
     "shapes": Part(sources.rates, (MIDDLING,)),
 }
@@ -88,7 +89,7 @@ def chosen(options: argparse.Namespace, results: Results, log: str) -> list[str]
     """A part that is named runs on either broker, and on any log that is named too."""
 
     def is_wanted(name: str, part: Part) -> bool:
-        suits = part.logs is None or log in part.logs
+        suits = log in (part.logs or options.logs or LOGS)
         if options.only:
             return name in options.only and (suits or bool(options.logs))
         is_done = options.resume and results.is_done(options.broker, log, name)
@@ -161,7 +162,8 @@ def main() -> None:
         os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         if not warmup.is_done():
             subprocess.run(warmup.command(), check=True)
-    for log in () if options.tables else options.logs or LOGS:
+    logs = options.logs or (MANY_USERS, *LOGS)
+    for log in [log for log in logs if not options.tables and chosen(options, results, log)]:
         with (
             tempfile.TemporaryDirectory() as scratch,
             threadpool_limits(1),

@@ -44,6 +44,7 @@ def calls(scene: Scene) -> Iterator[Figures]:
             timer = _Timer(running, http, scene.runs)
             yield from timer.time(requests.reads())
             yield from _time_commands(scene, running, requests, items)
+            running.wait_until_idle()
             yield from timer.time(requests.writes())
     if timer.untimed:
         raise RuntimeError(f"No call is timed for {sorted(timer.untimed)}")
@@ -207,9 +208,7 @@ class _Requests:
         countries = cycle(COUNTRIES)
         return {
             "1 event": lambda: post("/v1/events", self._clicks(1), wait=True),
-            "10,000 of one user": lambda: post("/v1/events", self._clicks(10_000), wait=True),
             "1 item": lambda: post("/v1/items", entries(1), wait=True),
-            "10,000 items": lambda: post("/v1/items", entries(10_000), wait=True),
             "/put-user": lambda: request(
                 "PUT", "/v1/users", {"attributes": {"country": next(countries)}}, user_id=self.user()
             ),
@@ -219,9 +218,12 @@ class _Requests:
             "/delete-item": delete_item,
             "/put-feed": put_feed,
             "/delete-feed": delete_feed,
-            "/rollback": roll_back,
             "/freeze": partial(post, "/v1/model/freeze"),
-            "/thaw": thaw,  # last, since a fit may follow
+            # These leave work for the other roles, some of which falls on Redis.
+            "10,000 of one user": lambda: post("/v1/events", self._clicks(10_000), wait=True),
+            "10,000 items": lambda: post("/v1/items", entries(10_000), wait=True),
+            "/rollback": roll_back,
+            "/thaw": thaw,
         }
 
     def _clicks(self, size: int) -> list[dict[str, Any]]:
