@@ -4,7 +4,6 @@ from typing import Any
 
 from stream_rec.errors import StreamRecError
 from stream_rec.live.agreement import wait_for_workers
-from stream_rec.live.reranking import request_reranking
 from stream_rec.settings import Settings
 from stream_rec.store import Store
 from stream_rec.store.models import Version
@@ -29,6 +28,8 @@ def roll_back(settings: Settings, store: Store, number: int | None = None) -> No
 
     By default it is the newest version before the live one that no rollback has gone back past.
     """
+    from stream_rec.live.reranking import request_reranking  # slow, since it brings in the engine
+
     while True:
         versions = store.models.versions()
         live = next((version for version in versions if version.live), None)
