@@ -47,9 +47,8 @@ def fit(given: FitInput) -> ContentMap:
     rows = np.full(len(network.vectors), -1)
     rows[items] = np.arange(len(items))
     positions = data.predictable()
-    positions = positions[rows[data.items[positions]] >= 0]
-    latest = positions[np.argsort(data.seconds[positions], kind="stable")[-MAX_EXAMPLES:]]
-    sharpen(weights, inputs, rows, network, data, latest)
+    positions = positions[(rows >= 0)[data.items][positions]]
+    sharpen(weights, inputs, rows, network, data, data.latest(positions, MAX_EXAMPLES))
     return ContentMap(keys, *np.split(weights, [len(keys), len(keys) + given_dimensions]))
 
 

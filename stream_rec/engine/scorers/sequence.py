@@ -28,7 +28,10 @@ LOWEST_LOGIT = -12
 
 EPOCHS = 4
 MAX_EXAMPLES = 3_000_000  # over all epochs, which bounds the time of a fit
+LEAST_SHARE = 0.2  # of the positions: where that is more than MAX_EXAMPLES, it is the bound
 WARM_EPOCHS = 2
+FEW_EXAMPLES = 4096  # one pass over them makes too few steps, and more cost little
+SETTLED_SHARE = 0.85  # of the uses of the items in the new examples
 RESTART_EPOCHS, RESTART_RATE = 2, 0.5
 DROPOUT = 0.2
 
@@ -57,24 +60,34 @@ def _study(network: SequenceModel, given: FitInput, afresh: bool) -> None:
 
 
 def _continue(network: SequenceModel, data: Sequences, new: int, known: np.ndarray) -> None:
-    """Train on the `new` latest positions, and on half as many from anywhere, against forgetting."""
+    """Train on the `new` latest positions.
+
+    Where they are many and add little to what their items had, one pass gains nearly all that there is to
+    gain. Otherwise they get WARM_EPOCHS, with half as many from anywhere, against forgetting.
+    """
     positions = data.predictable()
-    new = min(new, len(positions))
-    if new:
-        latest = positions[np.argpartition(data.seconds[positions], -new)[-new:]]
-        others = np.random.default_rng(len(positions)).choice(positions, new // 2)
-        uses, new_uses = (
-            np.bincount(items, minlength=len(known)) for items in (data.items, data.items[latest])
-        )
-        network.train(
-            data, _shuffled(np.concatenate([latest, others]), WARM_EPOCHS), (uses - new_uses) * known
-        )
+    if not new or not len(positions):
+        return
+    latest = data.latest(positions, new)
+    wanted = data.items[latest]
+    uses, new_uses = (np.bincount(items, minlength=len(known)) for items in (data.items, wanted))
+    settled = (uses - new_uses) * known
+    if len(latest) > FEW_EXAMPLES and np.mean(settled[wanted] / uses[wanted]) > SETTLED_SHARE:
+        examples = _shuffled(latest, 1)
+    else:
+        others = np.random.default_rng(len(positions)).choice(positions, len(latest) // 2)
+        examples = _shuffled(np.concatenate([latest, others]), WARM_EPOCHS)
+    network.train(data, examples, settled)
 
 
 def _shuffled(positions: np.ndarray, epochs: int) -> np.ndarray:
-    random = np.random.default_rng(0)
-    epochs = min(epochs, MAX_EXAMPLES // max(len(positions), 1) + 1)
-    return np.concatenate([random.permutation(positions) for _ in range(epochs)])[-MAX_EXAMPLES:]
+    """The examples for these epochs, within the bound. It may reorder `positions`."""
+    random, most = np.random.default_rng(0), max(MAX_EXAMPLES, int(LEAST_SHARE * len(positions)))
+    if len(positions) > most:
+        random.shuffle(positions)
+        return positions[-most:].copy()
+    epochs = min(epochs, most // max(len(positions), 1) + 1)
+    return np.concatenate([random.permutation(positions) for _ in range(epochs)])[-most:]
 
 
 @once_per_batch

@@ -43,6 +43,15 @@ class Sequences(NamedTuple):
         positions += 1
         return positions
 
+    def latest(self, positions: np.ndarray, count: int) -> np.ndarray:
+        """The `count` latest of these positions, or all if there are fewer, in time order."""
+        if len(positions) > count:  # sorting them all would take seconds, and several times the memory
+            seconds = self.seconds[positions]
+            seconds.partition(-count)
+            earliest = seconds[-count]
+            positions = positions[(self.seconds >= earliest)[positions]]
+        return positions[np.argsort(self.seconds[positions], kind="stable")[-count:]]
+
 
 class _Adagrad(NamedTuple):
     vectors: np.ndarray  # (items, DIMENSIONS)
