@@ -239,10 +239,11 @@ def _required_id(value: str | int | None, field: str) -> str:
 
 def _ids(cells: list[Any], field: str, faults: Faults) -> list[Any]:
     """`id_text` of each, or None. A column of short ASCII text or of numbers is passed at one look."""
-    texts = list(map(str, cells)) if cells and type(cells[0]) is int and None not in cells else cells
-    with suppress(TypeError):
-        if "".join(texts).isascii() and all(texts) and max(map(len, texts), default=0) <= MAX_ID_BYTES:
-            return texts
+    if (types := set(map(type, cells))) in ({str}, {int}):
+        with suppress(ValueError):  # a number of thousands of digits
+            texts = cells if str in types else list(map(str, cells))
+            if "".join(texts).isascii() and all(texts) and max(map(len, texts)) <= MAX_ID_BYTES:
+                return texts
     return faults.each(_required_id, cells, repeat(field), blank=None)
 
 

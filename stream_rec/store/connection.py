@@ -176,7 +176,7 @@ class Connection:
 
     @property
     def clustered(self) -> bool:
-        return isinstance(self.client, redis.RedisCluster)
+        return type(self.client) is redis.RedisCluster  # `isinstance` would ask its slow metaclass
 
     def _connect(self) -> Any:
         # Callers retry whole steps, after reading again: a blind resend could count a batch twice.

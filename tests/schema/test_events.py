@@ -161,3 +161,9 @@ def test_damaged_bytes_never_raise():
     batch, rejections = parse(*map(bytes, records))
     assert len(to_records(batch, 2e9)) + len(rejections) == len(records)
     assert len(batch) > 100
+
+
+def test_ids_come_out_as_plain_text():
+    events = [{"user_id": np.str_("ana"), "item_id": item, "event": "click"} for item in np.array(["a", "b"])]
+    batch, _ = EventParser(Settings()).parse_objects(events)
+    assert [type(text) for text in (*batch.users, *batch.items)] == [str] * 4

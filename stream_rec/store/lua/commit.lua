@@ -9,17 +9,23 @@ local function call(command, key, arguments, first)
   return redis.call(command, key, unpack(arguments, first, math.min(first + STEP - 1, #arguments)))
 end
 
--- The offsets are among these, which is what makes each event count once.
+-- The offsets are among the guards, which is what makes each event count once.
+local count = #guards
+guards[count + 1], guards[count + 2], guards[count + 3] = 'version', 'last', 'written'
+local found = {}
 for first = 1, #guards, STEP do
   for i, value in ipairs(call('HMGET', state, guards, first)) do
-    if (value or '') ~= expected[first + i - 1] then
-      return 0
-    end
+    found[first + i - 1] = value
+  end
+end
+for i = 1, count do
+  if (found[i] or '') ~= expected[i] then
+    return 0
   end
 end
 
 -- If anyone else has committed meanwhile, they must have left these entries alone.
-local latest, previous, written = unpack(redis.call('HMGET', state, 'version', 'last', 'written'))
+local latest, previous, written = unpack(found, count + 1, count + 3)
 if (latest or '') ~= version then
   for _, write in ipairs(writes) do
     local command, _, arguments, revisions = unpack(write)
