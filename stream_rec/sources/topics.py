@@ -27,7 +27,8 @@ from stream_rec.schema.items import ItemChange, parse_interests, parse_item, par
 from stream_rec.settings import Settings
 from stream_rec.settings.sources import SourceSettings
 from stream_rec.signals.encode import arrivals_of
-from stream_rec.sources.mapping import EntryMapping, EventMapping, MappedEvents
+from stream_rec.sources.entry_mapping import EntryMapping
+from stream_rec.sources.mapping import EventMapping, MappedEvents
 from stream_rec.sources.presets import cloudevents, snowplow
 from stream_rec.sources.presets.preset import Ignored, Record
 

@@ -8,6 +8,7 @@ from stream_rec.errors import StreamRecError
 from stream_rec.schema.events import RECORD_ERRORS, Rejection
 from stream_rec.schema.items import Item, parse_item
 from stream_rec.settings import Settings
+from stream_rec.sources.entry_mapping import EntryMapping
 from stream_rec.sources.files.columns import ITEM_HEADERS, MORE_ITEM_HEADERS, Layout
 from stream_rec.sources.files.formats import read_tables
 from stream_rec.sources.files.inputs import Paths, opened
@@ -18,7 +19,6 @@ from stream_rec.sources.files.rejected import RejectedRows
 from stream_rec.sources.files.table import BadRow, ObjectTable, Table, joined
 from stream_rec.sources.files.usage import Usage
 from stream_rec.sources.headers import plain
-from stream_rec.sources.mapping import EntryMapping
 
 MAX_ROWS = 5_000_000  # of one load, which is held in memory
 

@@ -13,6 +13,7 @@ from stream_rec.errors import StreamRecError
 from stream_rec.schema.attributes import MAX_ATTRIBUTES
 from stream_rec.schema.events import RECORD_ERRORS, BadRecord, Rejection
 from stream_rec.schema.items import parse_item
+from stream_rec.sources.entry_mapping import EntryMapping, is_attribute
 from stream_rec.sources.files import item_cells
 from stream_rec.sources.files.cells import as_ids, as_numbers, as_text, number_clues
 from stream_rec.sources.files.columns import Layout
@@ -25,7 +26,6 @@ from stream_rec.sources.files.times import as_times
 from stream_rec.sources.files.usage import Usage
 from stream_rec.sources.flags import field_named, flag_of
 from stream_rec.sources.headers import TYPE_SUFFIX, plain
-from stream_rec.sources.mapping import EntryMapping, is_attribute
 
 _FEATURE_HEADER = re.compile(r"features?[.:_ ](.+)", re.IGNORECASE)
 _GONE_AT = re.compile(

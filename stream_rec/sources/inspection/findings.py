@@ -15,6 +15,7 @@ from stream_rec.schema.events import RECORD_ERRORS, EventBatch, EventParser, Rej
 from stream_rec.settings import Settings
 from stream_rec.settings.events import kind_of
 from stream_rec.settings.sources import FIELDS, SourceSettings, Target
+from stream_rec.sources.entry_mapping import EntryMapping
 from stream_rec.sources.files.catalogue import read_items
 from stream_rec.sources.files.columns import Layout
 from stream_rec.sources.files.formats import read_tables
@@ -25,7 +26,7 @@ from stream_rec.sources.files.rejected import RejectedRows
 from stream_rec.sources.files.table import BadRow
 from stream_rec.sources.files.usage import Usage
 from stream_rec.sources.inspection.guess import guess
-from stream_rec.sources.mapping import EntryMapping, EventMapping
+from stream_rec.sources.mapping import EventMapping
 from stream_rec.sources.presets import cloudevents
 from stream_rec.sources.topics import Decoder, EntryReader, EventReader, Records, Unframe
 
