@@ -33,7 +33,7 @@ WARM_EPOCHS = 2
 FEW_EXAMPLES = 4096  # one pass over them makes too few steps, and more cost little
 SETTLED_SHARE = 0.85  # of the uses of the items in the new examples
 RESTART_EPOCHS, RESTART_RATE = 2, 0.5
-DROPOUT = 0.2
+DROPOUT, SPARSE_USES = 0.2, 40  # it is less where the average item has more uses than this
 
 
 def fit(given: FitInput) -> SequenceModel:
@@ -56,7 +56,8 @@ def _study(network: SequenceModel, given: FitInput, afresh: bool) -> None:
         if afresh:
             prior.seed(network.vectors)
     epochs, rate = (EPOCHS, 1.0) if afresh else (RESTART_EPOCHS, RESTART_RATE)
-    network.train(data, _shuffled(data.predictable(), epochs), rate=rate, dropout=DROPOUT, pull=pull)
+    dropout = DROPOUT * min(SPARSE_USES * len(network.vectors) / len(data.items), 1)
+    network.train(data, _shuffled(data.predictable(), epochs), rate=rate, dropout=dropout, pull=pull)
 
 
 def _continue(network: SequenceModel, data: Sequences, new: int, known: np.ndarray) -> None:
