@@ -20,7 +20,7 @@ from stream_rec.settings import Settings
 
 RUN_SECONDS, MOST_CALLS = 0.1, 50  # a run of a quick call repeats it
 IDLE_SECONDS = 4
-SLOW_SECONDS = 10  # a command that takes longer is run once
+SLOW_SECONDS = 5  # a command that takes longer is run once
 LONG_AGO = 1_000_000  # an event at this time leaves the stream's clock alone
 ROWS = {"because": {"source": "because"}, "resume": {"source": "continue"}, "new": {"source": "newest"}}
 

@@ -20,7 +20,7 @@ from benchmarks.rig import Figures
 from benchmarks.scene import Scene
 
 CONNECTIONS = 64
-SECONDS = 4
+SECONDS = 3
 RATES = {"cached": 4000, "ranked": 2000}  # requests a second
 READS_A_SECOND = 50
 

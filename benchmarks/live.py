@@ -18,7 +18,7 @@ from stream_rec.live.shared_settings.record import change_record
 
 IDLE_SECONDS = 4
 LOOKUPS = 1000
-FRESH_SECONDS = 8
+FRESH_SECONDS = 6
 REFITTING = {"training": {"interval_seconds": 0.5, "blend_interval_seconds": 1e9, "growth": 1e9}}
 TRIAL_SECONDS = 10
 OLDEST_MS, GROWTH_MS = 1000, 200  # what a rate must keep to: see `_sustains`
