@@ -30,7 +30,7 @@ EPOCHS = 4
 MAX_EXAMPLES = 3_000_000  # over all epochs, which bounds the time of a fit
 LEAST_SHARE = 0.2  # of the positions: where that is more than MAX_EXAMPLES, it is the bound
 WARM_EPOCHS = 2
-FEW_EXAMPLES = 4096  # one pass over them makes too few steps, and more cost little
+FEW_EXAMPLES = 4096  # a refit is never cut to fewer, which would be too few steps
 SETTLED_SHARE = 0.85  # of the uses of the items in the new examples
 RESTART_EPOCHS, RESTART_RATE = 2, 0.5
 DROPOUT, SPARSE_USES = 0.2, 40  # it is less where the average item has more uses than this
@@ -63,8 +63,8 @@ def _study(network: SequenceModel, given: FitInput, afresh: bool) -> None:
 def _continue(network: SequenceModel, data: Sequences, new: int, known: np.ndarray) -> None:
     """Train on the `new` latest positions.
 
-    Where they are many and add little to what their items had, one pass gains nearly all that there is to
-    gain. Otherwise they get WARM_EPOCHS, with half as many from anywhere, against forgetting.
+    They get WARM_EPOCHS, with half as many from anywhere, against forgetting. Where they add little to what
+    their items had, the first pass over them gains nearly all of that, and the rest is cut short.
     """
     positions = data.predictable()
     if not new or not len(positions):
@@ -73,11 +73,10 @@ def _continue(network: SequenceModel, data: Sequences, new: int, known: np.ndarr
     wanted = data.items[latest]
     uses, new_uses = (np.bincount(items, minlength=len(known)) for items in (data.items, wanted))
     settled = (uses - new_uses) * known
-    if len(latest) > FEW_EXAMPLES and np.mean(settled[wanted] / uses[wanted]) > SETTLED_SHARE:
-        examples = _shuffled(latest, 1)
-    else:
-        others = np.random.default_rng(len(positions)).choice(positions, len(latest) // 2)
-        examples = _shuffled(np.concatenate([latest, others]), WARM_EPOCHS)
+    others = np.random.default_rng(len(positions)).choice(positions, len(latest) // 2)
+    examples = _shuffled(np.concatenate([latest, others]), WARM_EPOCHS)
+    if len(examples) > FEW_EXAMPLES and np.mean(settled[wanted] / uses[wanted]) > SETTLED_SHARE:
+        examples = np.concatenate([examples[: max(FEW_EXAMPLES - len(latest), 0)], _shuffled(latest, 1)])
     network.train(data, examples, settled)
 
 

@@ -30,11 +30,12 @@ def test_the_latest_positions_are_those_of_a_full_sort(count):
     assert data.latest(positions, count).tolist() == by_time[-count:].tolist()
 
 
-def test_many_new_events_on_old_items_are_studied_once(monkeypatch):
+@pytest.mark.parametrize(("new", "examples"), [(NEW, NEW), (2000, 4096)])
+def test_the_study_of_many_new_events_on_old_items_is_cut_short(new, examples, monkeypatch):
     data = sequences(np.arange(LENGTH))
-    times = studied(data, NEW, monkeypatch)
-    assert (times[data.predictable()[-NEW:]] == 1).all()
-    assert times.sum() == NEW
+    times = studied(data, new, monkeypatch)
+    assert times[data.predictable()[-new:]].all()
+    assert times.sum() == examples
 
 
 @pytest.mark.parametrize(("new", "on_new_items"), [(100, False), (NEW, True)])
