@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-_PAGE = 1000
+_PAGE = 100  # values. Larger pages live long enough to keep the garbage collector busy
 
 
 class Packed(Generic[T]):
