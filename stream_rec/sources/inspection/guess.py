@@ -3,16 +3,18 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
+from stream_rec.schema.events import RECORD_ERRORS
 from stream_rec.settings.sources import FIELDS, SourceSettings, Target
 from stream_rec.sources.files import catalogue, event_rows
 from stream_rec.sources.files.questions import looks_like_times
 from stream_rec.sources.files.survey import samples
 from stream_rec.sources.flags import flag_of
 from stream_rec.sources.headers import plain
-from stream_rec.sources.presets import preset_of
-from stream_rec.sources.presets.preset import Record
+from stream_rec.sources.presets import PRESETS, preset_of
+from stream_rec.sources.presets.preset import Preset, Record
 
 _LAST_RESORTS = {
     "user_id": "actorid accountid",
@@ -24,7 +26,11 @@ _LAST_RESORTS = {
 def guess(records: list[Record], into: Target | None) -> SourceSettings:
     presets = Counter(filter(None, map(preset_of, records)))
     if presets.total() * 2 > len(records):
-        return SourceSettings(preset=presets.most_common(1)[0][0], into=into)
+        name = presets.most_common(1)[0][0]
+        preset, flags = PRESETS[name], {}
+        if SourceSettings(preset=name, into=into).target == "items":
+            flags = _flags(samples(_unwrapped(records, preset)), preset.attributes_under or "")
+        return _source(flags, preset=name, into=into)
     values = samples(records)
     each, elements = next(_arrays_of_items(values), (None, {}))
     fields = _fields(elements | values, event_rows.ALIASES)
@@ -52,10 +58,16 @@ def _source(fields: dict[str, list[str]], **others: Any) -> SourceSettings:
     return SourceSettings(fields=named, **others)
 
 
+def _unwrapped(records: list[Record], preset: Preset) -> Iterator[Record]:
+    for record in records:
+        with suppress(*RECORD_ERRORS):
+            yield preset.unwrap(record) if preset.unwrap else record
+
+
 def _flags(values: dict[str, list[Any]], parent: str) -> dict[str, list[str]]:
-    """The flags directly under `parent`. Those at the top of a record need no mapping."""
+    """The flags directly under `parent`. Once they are named, a word that is not known gets rejected."""
     fields: dict[str, list[str]] = {}
-    for path, cells in values.items() if parent else ():
+    for path, cells in values.items():
         under, _, key = path.rpartition(".")
         if under == parent and (flag := flag_of(key, cells)) and flag.is_clear:
             fields.setdefault(flag.field, []).append(path)

@@ -42,6 +42,12 @@ def test_each_users_rows_keep_their_order_and_the_latest_come_last(path, monkeyp
     assert [json.loads(value)["item_id"] for _, value in after] == log.batch.items
 
 
+def test_progress_moves_through_both_passes(path):
+    told = []
+    read_events(path, Settings()).group_by_user(told.append)
+    assert told == sorted(told) and 0 < told[0] < ROWS / 20 and told[-1] == ROWS
+
+
 def test_a_user_is_taken_up_a_few_times_however_long_the_history(path):
     log = read_events(path, Settings())
     log.group_by_user()
