@@ -4,8 +4,6 @@ Only the weights are learned, and none is negative. So what the counts promise h
 alone is not counted, newcomers count for less, and a skip never raises an item.
 """
 
-from functools import cache
-
 import numpy as np
 
 from stream_rec.engine.state.trends import HALF_LIVES, TrendMix
@@ -19,7 +17,7 @@ _WEIGHTS = (1e-6, 1e-4, 0.001, 0.004, 0.016, 0.06, 0.25, 0.5, 1, 2, 4, 16)  # ag
 _SIGNAL_SHARES = (0.0, 0.5, 1.0)
 _LEAST_WEIGHT = 1e-6  # of the largest
 _ROUNDS = 4
-_LEAST_GAIN = 1.0005  # a change that gains less is likely to be chance
+_LEAST_GAIN = 1.002  # a change that gains less is likely to be chance
 
 
 class TrendExamples:
@@ -53,9 +51,9 @@ class TrendExamples:
             return current
         ingredients = np.array(self._ingredients)
 
-        @cache
         def quality(mix: TrendMix) -> float:
-            ahead = np.minimum(_rivals_ahead(mix.scores(ingredients)), DEPTH)
+            scores = mix.scores(ingredients)
+            ahead = np.minimum(np.count_nonzero(scores[:, 1:] >= scores[:, :1], axis=1), DEPTH)
             return float(np.mean(1 / np.log2(2 + ahead)) - 1 / np.log2(2 + DEPTH))
 
         alone = np.maximum(np.eye(len(HALF_LIVES)), _LEAST_WEIGHT).tolist()
@@ -68,19 +66,6 @@ class TrendExamples:
             if best == start:
                 break
         return best
-
-
-def _rivals_ahead(scores: np.ndarray) -> np.ndarray:
-    """For each row of (examples, columns), how many columns beat the first. A close one counts in part.
-
-    A rival that scores the same counts half, and one that is a tenth behind a sixth. With whole counts, the
-    mix that wins is often just the one that was lucky in the near ties.
-    """
-    scores = scores + np.float32(1e-9)
-    odds = np.clip(scores[:, :1] / scores[:, 1:], 0.1, 10)
-    for _ in range(4):  # to the power of 16
-        odds *= odds
-    return (1 / (1 + odds)).sum(axis=1)
 
 
 def _variations(mix: TrendMix, part: int) -> list[TrendMix]:
