@@ -25,7 +25,7 @@ class Examples:
 
     features: np.ndarray  # (examples, NAMES, columns) float16
     stands_for: np.ndarray  # (examples, columns): how many candidates each column represents; 0 if empty
-    weights: np.ndarray  # the root of the strength of the user's signal
+    weights: np.ndarray  # the strength of the user's signal
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -92,7 +92,7 @@ class ExampleCollector:
         added = self._all[self._count : self._count + len(usable)]
         added.features[:] = features[usable[:, None], :, columns].transpose(0, 2, 1)
         added.stands_for[:] = exists * np.where(np.arange(ranks.shape[1]) > HARD, rest / self._drawn, 1)
-        added.weights[:] = np.sqrt(worth[chosen])
+        added.weights[:] = worth[chosen]
         self._count += len(usable)
 
     def _worth_to_come(self, positions: np.ndarray, candidates: np.ndarray) -> np.ndarray:
