@@ -39,7 +39,7 @@ def _exercise() -> None:
     from stream_rec.schema.events import EventParser
     from stream_rec.schema.items import Interests, Item
     from stream_rec.settings import Settings
-    from stream_rec.settings.feeds import Cap, FeedSettings
+    from stream_rec.settings.feeds import Boost, Cap, FeedSettings
     from stream_rec.signals.deltas import Deltas
     from stream_rec.signals.encode import to_records
     from stream_rec.signals.entries import decode_deltas, encode_deltas
@@ -49,7 +49,8 @@ def _exercise() -> None:
     settings, now, users = Settings(), time.time(), 30
     owners = np.repeat(np.arange(users), 10)
     events = [
-        {"user_id": int(user), "item_id": n * 7 % 41, "event": "click"} for n, user in enumerate(owners)
+        {"user_id": int(user), "item_id": n * 7 % 41, "event": "skip" if n < 5 else "click"}
+        for n, user in enumerate(owners)
     ]
     times = [now - 60 * (len(events) - n) for n in range(len(events))]
     batch, _ = EventParser(settings).parse_records([json.dumps(event).encode() for event in events], times)
@@ -79,8 +80,9 @@ def _exercise() -> None:
     query = Query(tags=("tag 1",), exclude=("1",), explain=True)
     diverse = ranking.model_copy(update={"diversity": 0.5})
     engine.recommend(profiles[0], query, diverse, now, Interests(tags=("tag 1",)))
-    for source in ("continue", "again", "together"):
-        ruled = FeedSettings(source=source, cap=(Cap(by="tags", at_most=1),))
+    boost = Boost(when="'tag 1' IN tags", factor=2)
+    for source in ("personal", "continue", "again", "together"):
+        ruled = FeedSettings(source=source, boost=(boost,), cap=(Cap(by="tags", at_most=1),))
         engine.lists(Feed.of("", ruled, ranking), profiles[0], [Subject(seeds=["1"])], Query(), now)
 
 
