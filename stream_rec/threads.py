@@ -1,9 +1,13 @@
 """Work in threads that never hold up the end of the process."""
 
+import atexit
+import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from functools import partial
 from typing import TypeVar
@@ -24,6 +28,27 @@ def in_thread(job: Callable[[], R]) -> Future[R]:
 
     threading.Thread(target=copy_context().run, args=(work,), daemon=True).start()
     return future
+
+
+@contextmanager
+def abandoning_threads() -> Iterator[None]:
+    """Around all of a process's work. If that ends well, the process exits with 0 and no teardown.
+
+    Python's teardown ends a daemon thread wherever it next asks for the GIL. If that is inside C++ code, as
+    in a fit, the process aborts. The exit handlers that were registered during the work still run.
+    """
+    ended_well = False
+
+    def exit_now() -> None:
+        if ended_well:
+            with suppress(OSError):
+                sys.stdout.flush()
+                sys.stderr.flush()
+            os._exit(0)
+
+    atexit.register(exit_now)
+    yield
+    ended_well = True
 
 
 class Cores:

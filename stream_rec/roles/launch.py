@@ -7,6 +7,7 @@ from contextlib import closing
 from importlib import import_module
 
 from stream_rec.settings import Settings
+from stream_rec.threads import abandoning_threads
 
 # Each module has `run(settings, stop, pulse)`, and is imported only by the process that plays it.
 ROLES = {
@@ -33,6 +34,7 @@ def stop_on_signals() -> threading.Event:
     return stop
 
 
+@abandoning_threads()
 def run_role(role: str, settings: Settings) -> None:
     """Play a role until a signal ends it."""
     stop = stop_on_signals()
