@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from unicodedata import normalize
 
 import numpy as np
@@ -54,14 +54,16 @@ def _entries(engine: Engine, keys: Sequence[int]) -> list[Item]:
 
 
 def _matching(items: Sequence[Item], words: Sequence[str]) -> Iterator[Item]:
-    def has_words(text: str) -> bool:
-        return all(map(_folded(text).__contains__, words))
+    def has_words(folded: str) -> bool:
+        return all(map(folded.__contains__, words))
 
     rest = iter(items)
     while lot := list(islice(rest, _LOT)):
         names = [item.title or item.item_id for item in lot]
-        if has_words("\n".join(names)):
-            yield from (item for item, name in zip(lot, names, strict=True) if has_words(name))
+        # Apart, since one accent would send the whole lot the slow way.
+        plain, others = ("\n".join(choose(str.isascii, names)) for choose in (filter, filterfalse))
+        if has_words(f"{_folded(plain)}\n{_folded(others)}"):
+            yield from (item for item, name in zip(lot, names, strict=True) if has_words(_folded(name)))
 
 
 def _folded(text: str) -> str:
